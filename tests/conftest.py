@@ -1,0 +1,156 @@
+"""Fixtures that run each test against Klamm or, with --broker=kafka, against Apache Kafka.
+
+broker    a running Node, shared between tests: use names of your own and undo what is cluster-wide.
+          @pytest.mark.settings({...}) gives one that is shared by the tests with those settings.
+client    a Client connected to `broker`
+topic     a new topic of one partition on `broker`
+new_node  new_node(settings) makes a Node for this test alone; call start() on it
+"""
+
+import contextlib
+from pathlib import Path
+
+import pytest
+
+from harness.kafka import ROOT
+from harness.node import Node, NodeError, Program
+
+# Background work runs often, so that a test of it waits for moments and not for minutes.
+QUICK_SETTINGS = {
+    "log.initial.task.delay.ms": 0,
+    "log.retention.check.interval.ms": 100,
+    "log.cleaner.backoff.ms": 100,
+    "log.flush.scheduler.interval.ms": 100,
+    "offsets.retention.check.interval.ms": 200,
+    "offsets.topic.num.partitions": 4,
+    "group.min.session.timeout.ms": 100,
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--broker", choices=["klamm", "kafka"], default="klamm", help="the broker under test"
+    )
+    parser.addoption(
+        "--klamm", type=Path, default=ROOT / "build/asan/klamm", help="the klamm program to test"
+    )
+
+
+def pytest_report_header(config):
+    is_klamm = config.getoption("broker") == "klamm"
+    return f"broker: {config.getoption('klamm') if is_klamm else 'Apache Kafka'}"
+
+
+def pytest_collection_modifyitems(config, items):
+    klamm_only = []
+    for item in items:
+        if marker := item.get_closest_marker("klamm_only"):
+            if not (marker.args or marker.kwargs.get("reason")):
+                raise pytest.UsageError(f"{item.nodeid}: klamm_only needs a reason")
+            klamm_only.append(item)
+    if config.getoption("broker") == "kafka":
+        config.hook.pytest_deselected(items=klamm_only)
+        items[:] = [item for item in items if not item.get_closest_marker("klamm_only")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped:
+        report.outcome = "failed"
+        report.longrepr = f"a test runs or is deselected by a marker; it skipped: {report.longrepr}"
+    if report.failed and report.when == "call":
+        for node in item.stash.get(NODES, []):
+            if node.log_file.exists():
+                report.sections.append((f"end of {node.log_file}", node.log()[-3000:]))
+    return report
+
+
+NODES = pytest.StashKey[list]()
+
+
+class SharedNodes:
+    """Keeps the plain node, and the latest one with other settings, running between tests."""
+
+    def __init__(self, program, tmp_path_factory):
+        self.program = program
+        self.tmp_path_factory = tmp_path_factory
+        self.nodes = {}
+
+    def get(self, settings):
+        key = frozenset(settings.items())
+        if key not in self.nodes:
+            for other in [other for other in self.nodes if key and other]:
+                self.nodes.pop(other).close()
+            folder = self.tmp_path_factory.mktemp("shared")
+            with contextlib.ExitStack() as on_failure:
+                node = on_failure.enter_context(
+                    Node(self.program, folder, QUICK_SETTINGS | settings)
+                )
+                self.nodes[key] = node.start()
+                on_failure.pop_all()
+        return self.nodes[key]
+
+    def give_back(self, node):
+        """A node that has failed fails this test alone; the next test gets a new one."""
+        node.close_clients()
+        try:
+            node.check()
+        except NodeError:
+            self.nodes = {key: other for key, other in self.nodes.items() if other is not node}
+            with contextlib.suppress(NodeError):
+                node.close()
+            raise
+
+    def close(self):
+        with contextlib.ExitStack() as stack:
+            for node in self.nodes.values():
+                stack.push(node)
+
+
+@pytest.fixture(scope="session")
+def program(pytestconfig):
+    if pytestconfig.getoption("broker") == "kafka":
+        return Program(None, jvm_options="-XX:TieredStopAtLevel=1")
+    path = pytestconfig.getoption("klamm").resolve()
+    if not path.is_file():
+        pytest.fail(f"there is no {path}: build it, or pass --klamm=PATH", pytrace=False)
+    return Program(path)
+
+
+@pytest.fixture(scope="session")
+def shared_nodes(program, tmp_path_factory):
+    with contextlib.closing(SharedNodes(program, tmp_path_factory)) as nodes:
+        yield nodes
+
+
+@pytest.fixture
+def broker(request, shared_nodes):
+    marker = request.node.get_closest_marker("settings")
+    node = shared_nodes.get(marker.args[0] if marker else {})
+    request.node.stash.setdefault(NODES, []).append(node)
+    yield node
+    shared_nodes.give_back(node)
+
+
+@pytest.fixture
+def client(broker):
+    return broker.client()
+
+
+@pytest.fixture
+def topic(client):
+    return client.create_topic()
+
+
+@pytest.fixture
+def new_node(request, program, tmp_path_factory):
+    with contextlib.ExitStack() as stack:
+
+        def make(settings=None, *, program=program):
+            folder = tmp_path_factory.mktemp("node")
+            node = stack.enter_context(Node(program, folder, QUICK_SETTINGS | (settings or {})))
+            request.node.stash.setdefault(NODES, []).append(node)
+            return node
+
+        yield make

@@ -1,0 +1,14 @@
+"""Runs Klamm or Apache Kafka from the same properties, and talks to either.
+
+node        a broker process: start, stop, kill, restart, and whether it stayed healthy
+kafka       Kafka's tools, class path and message definitions, through scripts/kafka
+codec       any message at any version as a dict, driven by Kafka's own definitions
+connection  framing and correlation: send, pipeline or corrupt requests
+batches     record batches, sound and broken
+client      the everyday requests, one call each
+groups      a classic group member that moves one request at a time
+errors      Kafka's error codes
+wait        waiting on conditions
+
+Nothing here shares code with the broker or imports pytest; tests/conftest.py has the fixtures.
+"""

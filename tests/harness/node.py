@@ -1,0 +1,281 @@
+"""A broker process, Klamm or Kafka, with its own folder and loopback ports."""
+
+import dataclasses
+import json
+import os
+import re
+import socket
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from harness import kafka
+from harness.client import Client
+from harness.connection import Connection
+from harness.wait import wait_until
+
+# A value of None leaves the key out of the file.
+Settings = Mapping[str, str | int | None]
+
+NODE_ID = 1
+START_TIMEOUT_S = 180
+STOP_TIMEOUT_S = 90
+
+# Ends a child when the thread that started it dies, even by kill -9.
+DIE_WITH_PARENT = ("setpriv", "--pdeathsig=KILL")
+
+_SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL|SUMMARY): \w+Sanitizer|: runtime error: ")
+
+
+class NodeError(Exception):
+    """The broker died, would not start or stop, or tripped a sanitizer."""
+
+
+class Port:
+    """A loopback port that the kernel gives to no one else, even while the broker is down.
+
+    It is held by a socket that is bound but never listens, which a server that sets SO_REUSEADDR
+    can bind beside.
+    """
+
+    def __init__(self, host: str = "127.0.0.1") -> None:
+        self._socket = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._socket.bind((host, 0))
+        self.number: int = self._socket.getsockname()[1]
+        self.address = f"[{host}]:{self.number}" if ":" in host else f"{host}:{self.number}"
+
+    def release(self) -> None:
+        self._socket.close()
+
+
+@dataclasses.dataclass(frozen=True)
+class Program:
+    """Which broker to run: the Klamm at this path, or Kafka if there is none."""
+
+    klamm: Path | None
+    jvm_options: str = ""
+
+    @property
+    def is_klamm(self) -> bool:
+        return self.klamm is not None
+
+
+def clean_environment() -> dict[str, str]:
+    """This process's environment without KAFKA_*, which Klamm would read as settings."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("KAFKA_")}
+
+
+class Node:
+    """One node that is both broker and controller. `settings` may be edited between starts."""
+
+    def __init__(self, program: Program, folder: Path, settings: Settings | None = None) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.program = program
+        self.folder = folder
+        self.properties_file = folder / "server.properties"
+        self.ready_file = folder / "ready.json"
+        self.log_file = folder / "stderr.log"
+        self.ready: dict[str, Any] = {}  # Klamm's ready file.
+        self._process: subprocess.Popen[bytes] | None = None
+        self._ports: list[Port] = []
+        self._clients: list[Client] = []
+        self.address = self.reserve_port().address
+        self.controller_address = self.reserve_port().address
+        self.settings: dict[str, str | int | None] = {
+            "process.roles": "broker,controller",
+            "node.id": NODE_ID,
+            "controller.quorum.voters": f"{NODE_ID}@{self.controller_address}",
+            "controller.listener.names": "CONTROLLER",
+            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{self.controller_address}",
+            "log.dirs": str(folder / "data"),
+            "num.network.threads": 4,
+            "offsets.topic.replication.factor": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "group.initial.rebalance.delay.ms": 0,
+            **(settings or {}),
+        }
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def is_klamm(self) -> bool:
+        return self.program.is_klamm
+
+    @property
+    def pid(self) -> int:
+        return self._running().pid
+
+    @property
+    def log_dirs(self) -> list[Path]:
+        return [Path(name) for name in str(self.settings["log.dirs"]).split(",")]
+
+    def partition_dir(self, topic: str, partition: int = 0) -> Path:
+        candidates = (log_dir / f"{topic}-{partition}" for log_dir in self.log_dirs)
+        (found,) = (path for path in candidates if path.is_dir())
+        return found
+
+    def segments(self, topic: str, partition: int = 0) -> list[Path]:
+        return sorted(self.partition_dir(topic, partition).glob("*.log"))
+
+    def log(self) -> str:
+        """What the broker has printed since it was last launched."""
+        return self.log_file.read_text(errors="replace")
+
+    def memory_bytes(self, field: str = "VmRSS") -> int:
+        """A line of /proc/PID/status, such as VmRSS, VmHWM or VmSize."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.split(f"{field}:")[1].split()[0]) * 1024
+
+    def reserve_port(self, host: str = "127.0.0.1") -> Port:
+        self._ports.append(Port(host))
+        return self._ports[-1]
+
+    def client(self) -> Client:
+        """A new connection, which is closed when the node ends or by close_clients()."""
+        self._clients.append(Client(self.address))
+        return self._clients[-1]
+
+    def close_clients(self) -> None:
+        while self._clients:
+            self._clients.pop().close()
+
+    def write_properties(self) -> Path:
+        lines = (f"{key}={value}\n" for key, value in self.settings.items() if value is not None)
+        self.properties_file.write_text("".join(lines))
+        return self.properties_file
+
+    def launch(
+        self,
+        args: Sequence[str | Path] | None = None,
+        *,
+        env: Mapping[str, str] | None = None,
+        wrapper: Sequence[str] = (),
+    ) -> None:
+        """Runs `serve ARGS` in the node's folder, without waiting. ARGS default to its file.
+
+        `wrapper` is a command, such as taskset, that ends by executing its arguments.
+        """
+        if self._process is not None:
+            raise NodeError("the broker is already running")
+        args = [self.write_properties()] if args is None else args
+        environment = clean_environment() | dict(env or {})
+        if self.program.klamm is None:
+            command = [kafka.SCRIPT, "serve", *args]
+            environment["KAFKA_OPTS"] = self.program.jvm_options
+        else:
+            command = [self.program.klamm, "serve", *args, "--ready-file", self.ready_file]
+            environment.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
+        self.ready_file.unlink(missing_ok=True)
+        with self.log_file.open("wb") as log:
+            self._process = subprocess.Popen(
+                [*wrapper, *DIE_WITH_PARENT, *command],
+                cwd=self.folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def wait_until_ready(self) -> None:
+        def ready() -> bool:
+            self.check()
+            return self.ready_file.exists() if self.is_klamm else self._kafka_serves()
+
+        try:
+            wait_until(ready, "the broker to serve", START_TIMEOUT_S)
+        except TimeoutError as error:
+            raise self._failure(str(error)) from None
+        if self.is_klamm:
+            self.ready = json.loads(self.ready_file.read_text())
+            self.address = self.ready["bootstrap_servers"].split(",")[0]
+
+    def start(
+        self,
+        args: Sequence[str | Path] | None = None,
+        *,
+        env: Mapping[str, str] | None = None,
+        wrapper: Sequence[str] = (),
+    ) -> Self:
+        self.launch(args, env=env, wrapper=wrapper)
+        self.wait_until_ready()
+        return self
+
+    def wait_for_exit(self) -> int:
+        """The exit status of a broker that is expected to end."""
+        process = self._running()
+        try:
+            status = process.wait(STOP_TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            raise self._failure(f"the broker still runs after {STOP_TIMEOUT_S} s") from None
+        finally:
+            process.kill()
+            process.wait()
+            self._process = None
+            self.close_clients()
+        self.check()
+        return status
+
+    def stop(self) -> None:
+        """SIGTERM, which must end in a clean exit."""
+        self.check()
+        self._running().terminate()
+        status = self.wait_for_exit()
+        if status != (0 if self.is_klamm else 143):  # A JVM reports the signal.
+            raise self._failure(f"the broker exited with {status} on SIGTERM")
+
+    def kill(self) -> None:
+        """kill -9."""
+        self.check()
+        self._running().kill()
+        self.wait_for_exit()
+
+    def restart(self, how: str = "stop") -> None:
+        """Ends the broker by "stop" or "kill", and starts it on the same ports and data."""
+        {"stop": self.stop, "kill": self.kill}[how]()
+        self.start()
+
+    def check(self) -> None:
+        """Raises if the broker has died or has printed a sanitizer's report."""
+        if self._process is not None and (status := self._process.poll()) is not None:
+            self._process = None
+            raise self._failure(f"the broker died with status {status}")
+        if self.is_klamm and self.log_file.exists() and _SANITIZER_REPORT.search(self.log()):
+            raise self._failure("a sanitizer reported a fault")
+
+    def close(self) -> None:
+        """Frees everything. Klamm is stopped cleanly, since that is when leaks are reported."""
+        try:
+            if self._process is not None:
+                (self.stop if self.is_klamm else self.kill)()
+        finally:
+            if self._process is not None:
+                self._process.kill()
+                self._process.wait()
+                self._process = None
+            self.close_clients()
+            for port in self._ports:
+                port.release()
+
+    def _running(self) -> subprocess.Popen[bytes]:
+        if self._process is None:
+            raise NodeError("the broker is not running")
+        return self._process
+
+    def _failure(self, what: str) -> NodeError:
+        return NodeError(f"{what}; the end of {self.log_file}:\n{self.log()[-12000:]}")
+
+    def _kafka_serves(self) -> bool:
+        try:
+            with Connection(self.address) as connection:
+                metadata = connection.call("Metadata", topics=None)
+        except OSError:
+            return False
+        leaders = (part.leader_id for topic in metadata.topics for part in topic.partitions)
+        return bool(metadata.brokers) and all(leader >= 0 for leader in leaders)
