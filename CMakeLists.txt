@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.25)
+project(klamm VERSION 0.1.0 LANGUAGES C)
+
+option(KLAMM_TESTS "Build the unit tests and fuzz targets" OFF)
+option(KLAMM_LIBFUZZER "Link the fuzz targets with libFuzzer (needs clang)" OFF)
+set(KLAMM_SANITIZE "" CACHE STRING "A list for -fsanitize=")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 KLAMM_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Werror -Wshadow -Wconversion -Wformat=2 -Wvla -Wundef
+  -Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough -Wno-missing-field-initializers
+  -fstack-protector-strong -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+add_link_options(-Wl,--as-needed -Wl,-z,relro)
+if(KLAMM_SANITIZE)
+  add_compile_options(-fsanitize=${KLAMM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${KLAMM_SANITIZE})
+endif()
+include_directories(src include ${PROJECT_BINARY_DIR}/generated)
+
+find_package(Threads REQUIRED)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
+  libuv libisal libdeflate liblz4 libzstd snappy libmicrohttpd jansson)
+
+include(cmake/schema.cmake)
+
+# One archive holds every layer; tests/project/test_layers.py keeps them apart.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+list(REMOVE_ITEM core_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
+add_library(klamm_core STATIC ${core_sources} ${schema_sources})
+add_dependencies(klamm_core schema)
+target_link_libraries(klamm_core PUBLIC PkgConfig::libraries Threads::Threads m)
+
+add_executable(klamm src/cli/main.c)
+target_link_libraries(klamm PRIVATE klamm_core)
+
+if(KLAMM_TESTS)
+  include(cmake/tests.cmake)
+endif()

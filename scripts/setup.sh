@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: finds the project and installs what is missing.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+readonly root
+
+readonly BUILD_PACKAGES=(
+  gcc libc6-dev cmake ninja-build pkg-config python3 libuv1-dev libisal-dev libdeflate-dev liblz4-dev
+  libzstd-dev libsnappy-dev libmicrohttpd-dev libjansson-dev uthash-dev
+)
+
+# Installs those of the named Debian packages that are missing.
+need_packages() {
+  local package missing=() as_root=()
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian, so nothing is installed for you. Klamm needs the equivalents of: $*" >&2
+    return
+  fi
+  for package; do
+    dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null |
+      grep -qx installed || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2
+}
+
+# need_program PROGRAM PACKAGE: for programs that people often install by other means.
+need_program() {
+  command -v "$1" >/dev/null || need_packages "$2"
+}
+
+# Puts the Python tools of tests/requirements.txt on the PATH.
+need_python_tools() {
+  local venv=$root/build/venv
+  if ! cmp -s "$root/tests/requirements.txt" "$venv/installed.txt"; then
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$root/tests/requirements.txt" >&2
+    cp "$root/tests/requirements.txt" "$venv/installed.txt"
+  fi
+  PATH=$venv/bin:$PATH
+}
+
+# build PRESET [TARGET]...
+build() {
+  need_packages "${BUILD_PACKAGES[@]}"
+  [[ -f $root/build/$1/build.ninja ]] || cmake -S "$root" --preset "$1" --log-level=WARNING >&2
+  cmake --build "$root/build/$1" --parallel "$(nproc)" -- "${@:2}" >&2
+}
