@@ -1,0 +1,196 @@
+#include "os/loop.h"
+
+#include "os/clock.h"
+#include "os/thread.h"
+
+#include <stdatomic.h>
+#include <uv.h>
+
+/* Tasks that keep posting more tasks yield to the sockets after this many rounds. */
+enum { MAX_TASK_ROUNDS = 16 };
+
+struct loop {
+    uv_loop_t uv;
+    uv_async_t wake;
+    uv_prepare_t before_waiting;
+    uv_timer_t alarm; /* One libuv timer stands for all of ours, which then need no closing. */
+    int64_t alarm_deadline_ms;
+    struct heap timers;
+    _Atomic(struct task *) mailbox; /* Newest first. */
+    atomic_bool stop_requested;
+    pthread_t thread;
+};
+
+struct watch {
+    uv_poll_t uv;
+    int events;
+    void (*ready)(void *context, int events);
+    void *context;
+};
+
+_Static_assert((int)WATCH_READ == (int)UV_READABLE && (int)WATCH_WRITE == (int)UV_WRITABLE &&
+                   (int)WATCH_HANGUP == (int)UV_DISCONNECT,
+               "events are passed to libuv as they are");
+
+static _Thread_local struct loop *current_loop;
+
+static bool run_posted_tasks(struct loop *loop) {
+    if (!atomic_load(&loop->mailbox))
+        return false;
+    struct task *newest = atomic_exchange(&loop->mailbox, NULL), *oldest = NULL;
+    while (newest) {
+        struct task *next = newest->next;
+        newest->next = oldest;
+        oldest = newest;
+        newest = next;
+    }
+    while (oldest) {
+        struct task *task = oldest;
+        oldest = task->next;
+        task->run(task);
+    }
+    return true;
+}
+
+static void fire_due_timers(uv_timer_t *alarm) {
+    struct loop *loop = alarm->loop->data;
+    loop->alarm_deadline_ms = INT64_MAX;
+    int64_t now_ms = clock_now_ms();
+    uint64_t sequence_limit = loop->timers.next_sequence; /* One started now waits its turn. */
+    for (struct heap_node *node; (node = heap_first(&loop->timers));) {
+        if (node->deadline > now_ms || node->sequence >= sequence_limit)
+            break;
+        heap_remove(&loop->timers, node);
+        struct timer *timer = CONTAINER_OF(node, struct timer, node);
+        timer->fire(timer);
+    }
+}
+
+static void prepare_to_wait(uv_prepare_t *handle) {
+    struct loop *loop = handle->loop->data;
+    bool stopping = atomic_load(&loop->stop_requested);
+    for (int round = 0; run_posted_tasks(loop); round++) {
+        if (round == MAX_TASK_ROUNDS) {
+            uv_async_send(&loop->wake);
+            break;
+        }
+    }
+    if (stopping)
+        uv_stop(&loop->uv);
+
+    /* An alarm that is too early is left alone: most timers are stopped long before they fire. */
+    struct heap_node *first = heap_first(&loop->timers);
+    if (first && first->deadline < loop->alarm_deadline_ms) {
+        loop->alarm_deadline_ms = first->deadline;
+        uv_update_time(&loop->uv);
+        int64_t delay_ms = first->deadline - loop_now_ms(loop);
+        uv_timer_start(&loop->alarm, fire_due_timers, (uint64_t)MAX(delay_ms, 0), 0);
+    }
+}
+
+struct loop *loop_new(void) {
+    struct loop *loop = NEW(struct loop);
+    ASSERT(uv_loop_init(&loop->uv) == 0);
+    loop->uv.data = loop;
+    loop->alarm_deadline_ms = INT64_MAX;
+    ASSERT(uv_async_init(&loop->uv, &loop->wake, NULL) == 0);
+    ASSERT(uv_timer_init(&loop->uv, &loop->alarm) == 0);
+    ASSERT(uv_prepare_init(&loop->uv, &loop->before_waiting) == 0);
+    ASSERT(uv_prepare_start(&loop->before_waiting, prepare_to_wait) == 0);
+    return loop;
+}
+
+void loop_free(struct loop *loop) {
+    if (!loop)
+        return;
+    uv_close((uv_handle_t *)&loop->wake, NULL);
+    uv_close((uv_handle_t *)&loop->alarm, NULL);
+    uv_close((uv_handle_t *)&loop->before_waiting, NULL);
+    uv_run(&loop->uv, UV_RUN_NOWAIT);
+    ASSERT(uv_loop_close(&loop->uv) == 0);
+    heap_free(&loop->timers);
+    free(loop);
+}
+
+void loop_run(struct loop *loop) {
+    struct loop *outer = current_loop;
+    current_loop = loop;
+    uv_run(&loop->uv, UV_RUN_DEFAULT);
+    atomic_store(&loop->stop_requested, false);
+    current_loop = outer;
+}
+
+static void *run_on_thread(void *loop) {
+    loop_run(loop);
+    return NULL;
+}
+
+void loop_start(struct loop *loop, const char *thread_name) {
+    loop->thread = thread_start(thread_name, run_on_thread, loop);
+}
+
+void loop_join(struct loop *loop) { thread_join(loop->thread); }
+
+void loop_stop(struct loop *loop) {
+    atomic_store(&loop->stop_requested, true);
+    uv_async_send(&loop->wake);
+}
+
+struct loop *loop_current(void) {
+    return current_loop;
+}
+
+int64_t loop_now_ms(const struct loop *loop) { return (int64_t)uv_now(&loop->uv); }
+
+void loop_post(struct loop *loop, struct task *task, void (*run)(struct task *task)) {
+    task->run = run;
+    task->next = atomic_load(&loop->mailbox);
+    while (!atomic_compare_exchange_weak(&loop->mailbox, &task->next, task))
+        continue;
+    if (loop != current_loop)
+        uv_async_send(&loop->wake);
+}
+
+void timer_start(struct loop *loop, struct timer *timer, int64_t delay_ms,
+                 void (*fire)(struct timer *timer)) {
+    timer->fire = fire;
+    /* The clock is read in whole milliseconds, so up to one has already passed. */
+    int64_t start_ms = clock_now_ms() + (delay_ms > 0);
+    heap_set(&loop->timers, &timer->node, add_saturating(start_ms, delay_ms));
+}
+
+void timer_stop(struct loop *loop, struct timer *timer) {
+    heap_remove(&loop->timers, &timer->node);
+}
+
+static void watch_ready(uv_poll_t *handle, int status, int events) {
+    struct watch *watch = CONTAINER_OF(handle, struct watch, uv);
+    if (status < 0) { /* libuv has stopped watching. */
+        watch->events = 0;
+        events = WATCH_READ | WATCH_WRITE | WATCH_HANGUP;
+    }
+    watch->ready(watch->context, events);
+}
+
+struct watch *watch_new(struct loop *loop, int fd, void (*ready)(void *context, int events),
+                        void *context) {
+    struct watch *watch = NEW(struct watch);
+    ASSERT(uv_poll_init(&loop->uv, &watch->uv, fd) == 0);
+    watch->ready = ready;
+    watch->context = context;
+    return watch;
+}
+
+void watch_set(struct watch *watch, int events) {
+    if (events == watch->events)
+        return;
+    watch->events = events;
+    ASSERT(uv_poll_start(&watch->uv, events, watch_ready) == 0);
+}
+
+static void release_watch(uv_handle_t *handle) { free(CONTAINER_OF(handle, struct watch, uv)); }
+
+void watch_free(struct watch *watch) {
+    if (watch)
+        uv_close((uv_handle_t *)&watch->uv, release_watch);
+}

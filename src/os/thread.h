@@ -1,0 +1,24 @@
+/* os/thread.h: threads and mutexes, whose failures are our own bugs. */
+#pragma once
+
+#include "base/base.h"
+
+#include <pthread.h>
+
+/* Starts a thread that takes no signals. The name, cut to 15 characters, shows in `top`. */
+pthread_t thread_start(const char *name, void *(*run)(void *argument), void *argument);
+void thread_join(pthread_t thread);
+
+static inline void mutex_init(pthread_mutex_t *mutex) {
+    ASSERT(pthread_mutex_init(mutex, NULL) == 0);
+}
+
+static inline void mutex_destroy(pthread_mutex_t *mutex) {
+    ASSERT(pthread_mutex_destroy(mutex) == 0);
+}
+
+static inline void mutex_lock(pthread_mutex_t *mutex) { ASSERT(pthread_mutex_lock(mutex) == 0); }
+
+static inline void mutex_unlock(pthread_mutex_t *mutex) {
+    ASSERT(pthread_mutex_unlock(mutex) == 0);
+}
