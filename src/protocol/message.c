@@ -1,0 +1,24 @@
+#include "protocol/message.h"
+
+void *layout_new(const struct layout *layout, struct arena *arena, int32_t count) {
+    size_t length = (size_t)MAX(count, 0);
+    uint8_t *items = arena_alloc(arena, length * layout->size);
+    for (size_t i = 0; i < length; i++)
+        memcpy(items + i * layout->size, layout->defaults, layout->size);
+    return items;
+}
+
+size_t field_value_size(const struct field *field) {
+    static const size_t sizes[] = {
+        [FIELD_BOOL] = sizeof(bool),
+        [FIELD_INT8] = sizeof(int8_t),
+        [FIELD_INT16] = sizeof(int16_t),
+        [FIELD_INT32] = sizeof(int32_t),
+        [FIELD_INT64] = sizeof(int64_t),
+        [FIELD_UUID] = sizeof(struct uuid),
+        [FIELD_STRING] = sizeof(const char *),
+        [FIELD_BYTES] = sizeof(struct bytes),
+        [FIELD_RECORDS] = sizeof(struct records),
+    };
+    return field->kind == FIELD_STRUCT ? field->layout->size : sizes[field->kind];
+}
