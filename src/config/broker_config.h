@@ -1,0 +1,59 @@
+/* config/broker_config.h: the settings in force on a node. A config never changes: a dynamic change
+ * makes a new one. Hold one with shared_ref() and release it with shared_unref().
+ * Threads: any. */
+#pragma once
+
+#include "base/shared.h"
+#include "config/listeners.h"
+#include "config/sources.h"
+#include "config/topic_config.h"
+
+enum { MAX_LOG_DIRS = 256 };
+
+struct voter {
+    int32_t node_id;
+    struct host_port address;
+};
+
+struct broker_config {
+    struct shared shared;
+
+#define SETTING(type, field, ...) SETTING_FIELD_##type field;
+#define NO_FIELD(...)
+#include "config/broker.def"
+#undef SETTING
+#undef NO_FIELD
+
+    struct topic_config topic_defaults;
+    bool is_broker, is_controller;
+    struct listener_configs listeners; /* There may be none for the controller. */
+    const struct voter *voters;        /* Either none, or this node. */
+    size_t voter_count;
+    /* At least one, as written but for a final slash. metadata_log_dir is never null. */
+    struct text_list log_dirs;
+    struct host_port http_listener; /* Its host is null when there is none. */
+
+    /* What it was made from, weakest first. */
+    struct properties static_settings, cluster_settings, broker_settings;
+    struct arena arena;
+};
+
+/* The static settings. With no file they describe node 1 on localhost:9092, with its data in
+ * ./klamm-data. Logs the keys that are ignored or unknown. Fails with INVALID_CONFIG, naming where
+ * the value was written. */
+MUST_USE struct broker_config *broker_config_load(const struct config_sources *sources,
+                                                  struct err *err);
+
+/* A new config from the static settings of `base`, the cluster-wide dynamic settings and this
+ * broker's own; either may be null. It never fails: a stored value that this release cannot use
+ * counts as unset. */
+NEVER_NULL struct broker_config *broker_config_with_dynamic(const struct broker_config *base,
+                                                            const struct properties *cluster,
+                                                            const struct properties *broker);
+
+/* The strongest value given for a key, or NULL if it is left at its default. */
+const struct property *broker_config_find(const struct broker_config *config, const char *key);
+
+static inline bool broker_config_is_set(const struct broker_config *config, const char *key) {
+    return broker_config_find(config, key) != NULL;
+}

@@ -1,0 +1,32 @@
+/* config/sources.h: gathers settings from a file, the environment and the command line, and fills
+ * in the ${PROVIDER:PATH:KEY} references of Kafka's file, directory and env config providers. */
+#pragma once
+
+#include "base/buffer.h"
+#include "config/properties.h"
+
+/* The world outside, as config providers see it. */
+struct config_host {
+    const char *const *environment; /* "NAME=VALUE" strings and then NULL. May be NULL. */
+    /* Appends a file to `out`, or fails if it is longer than the limit. May be NULL. */
+    bool (*read_file)(const char *path, size_t limit_bytes, struct buffer *out, struct err *err);
+};
+
+/* A zeroed one has no sources. */
+struct config_sources {
+    const char *file_name; /* NULL when there is no file. */
+    struct bytes file_contents;
+    struct config_host host;
+    const char *const *overrides; /* Each is "KEY=VALUE". */
+    size_t override_count;
+};
+
+/* Adds, weakest first, the file, the KAFKA_* variables and the overrides, then resolves references.
+ * Fails with INVALID_CONFIG. */
+MUST_USE bool config_sources_gather(const struct config_sources *sources,
+                                    struct properties *properties, struct err *err);
+
+/* Replaces the references to each provider that config.providers names. One that cannot be resolved
+ * fails with INVALID_CONFIG; ${...} that names no provider is plain text. */
+MUST_USE bool config_providers_resolve(struct properties *properties,
+                                       const struct config_host *host, struct err *err);
