@@ -7,7 +7,8 @@
 /* The arguments may include the message that is being replaced, so it is built on the side. */
 PRINTF_LIKE(3, 0)
 static void set_message(struct err *err, const char *cause, const char *format, va_list arguments) {
-    char message[sizeof(err->message)];
+    ASSERT(err);
+    char message[sizeof(err->message)] = "";
     int length = vsnprintf(message, sizeof(message), format, arguments);
     if (cause && length >= 0 && (size_t)length < sizeof(message))
         length += snprintf(message + length, sizeof(message) - (size_t)length, ": %s", cause);
@@ -17,7 +18,7 @@ static void set_message(struct err *err, const char *cause, const char *format, 
             end--;
         memcpy(message + end, "...", sizeof("..."));
     }
-    memcpy(err->message, message, strlen(message) + 1);
+    memcpy(err->message, message, sizeof(message));
 }
 
 void err_set(struct err *err, enum kafka_code code, const char *format, ...) {

@@ -1,0 +1,25 @@
+/* base/metrics.h: counters that cost a loop almost nothing, and Prometheus's text format. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <stdatomic.h>
+
+/* One thread changes it, without a locked instruction; any may read it. */
+struct counter {
+    _Atomic int64_t value;
+};
+
+static inline int64_t counter_read(const struct counter *counter) {
+    return atomic_load_explicit(&counter->value, memory_order_relaxed);
+}
+
+static inline void counter_add(struct counter *counter, int64_t amount) {
+    atomic_store_explicit(&counter->value, counter_read(counter) + amount, memory_order_relaxed);
+}
+
+/* Starts a family of samples. `type` is "counter" or "gauge". */
+void metrics_describe(struct buffer *out, const char *name, const char *type, const char *help);
+/* `label` may be NULL; its value may be any text. */
+void metrics_sample(struct buffer *out, const char *name, const char *label,
+                    const char *label_value, int64_t value);

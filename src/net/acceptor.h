@@ -1,0 +1,14 @@
+/* net/acceptor.h: takes the connections that arrive at a listening socket. Threads: its loop's. */
+#pragma once
+
+#include "net/address.h"
+#include "os/loop.h"
+
+struct acceptor;
+
+/* `accepted` takes the new descriptor. The listening one is borrowed. */
+struct acceptor *acceptor_new(struct loop *loop, int listening_fd,
+                              void (*accepted)(void *context, int fd, const struct address *peer),
+                              void *context);
+/* Takes NULL. */
+void acceptor_free(struct acceptor *acceptor);

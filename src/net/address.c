@@ -1,0 +1,53 @@
+#include "net/address.h"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <stdio.h>
+
+bool address_resolve(const char *host, int port, struct address_list *list, struct err *err) {
+    char service[16];
+    snprintf(service, sizeof(service), "%d", port);
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found;
+    int status = getaddrinfo(host, service, &hints, &found);
+    if (status != 0)
+        return fail(err, NETWORK_EXCEPTION, "cannot resolve the host '%s': %s", host,
+                    gai_strerror(status));
+    list->count = 0;
+    for (struct addrinfo *next = found; next && list->count < MAX_ADDRESSES_PER_HOST;
+         next = next->ai_next) {
+        if (next->ai_family != AF_INET && next->ai_family != AF_INET6)
+            continue;
+        struct address *address = &list->items[list->count++];
+        memcpy(&address->v6, next->ai_addr, next->ai_addrlen);
+        address->size = next->ai_addrlen;
+    }
+    freeaddrinfo(found);
+    return list->count > 0 || fail(err, NETWORK_EXCEPTION, "the host '%s' has no IP address", host);
+}
+
+int address_port(const struct address *address) {
+    return ntohs(address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port);
+}
+
+struct address_text address_host(const struct address *address) {
+    struct address_text out = {{0}};
+    const struct in6_addr *v6 = &address->v6.sin6_addr;
+    if (address->any.sa_family == AF_INET)
+        inet_ntop(AF_INET, &address->v4.sin_addr, out.text, sizeof(out.text));
+    else if (IN6_IS_ADDR_V4MAPPED(v6))
+        inet_ntop(AF_INET, &v6->s6_addr[12], out.text, sizeof(out.text));
+    else
+        inet_ntop(AF_INET6, v6, out.text, sizeof(out.text));
+    return out;
+}
+
+struct address_text address_format(const struct address *address) {
+    return host_and_port(address_host(address).text, address_port(address));
+}
+
+struct address_text host_and_port(const char *host, int port) {
+    struct address_text out;
+    snprintf(out.text, sizeof(out.text), strchr(host, ':') ? "[%.255s]:%d" : "%.255s:%d", host,
+             port);
+    return out;
+}

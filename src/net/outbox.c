@@ -1,0 +1,62 @@
+#include "net/outbox.h"
+
+#include <errno.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+
+/* A larger buffer is given back once sent, so that an idle connection stays small. */
+enum { MAX_KEPT_BYTES = 4096 };
+
+void outbox_insert_take(struct outbox *outbox, size_t position, struct file_range range) {
+    ASSERT(range.size > 0 && position > 0 && position <= outbox->buffer.size);
+    ARRAY_PUSH(&outbox->ranges, (struct placed_range){position, range});
+}
+
+static enum send_result result_of_short_send(ssize_t count) {
+    return count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR)) ? SENT_SOME
+                                                                           : SEND_FAILED;
+}
+
+static enum send_result send_bytes(struct outbox *outbox, int fd, size_t end, int flags,
+                                   int64_t *total_bytes) {
+    if (outbox->sent_bytes == end)
+        return SENT_ALL;
+    ssize_t count = send(fd, outbox->buffer.data + outbox->sent_bytes, end - outbox->sent_bytes,
+                         flags | MSG_NOSIGNAL);
+    outbox->sent_bytes += (size_t)MAX(count, 0);
+    *total_bytes += MAX(count, 0);
+    return outbox->sent_bytes == end ? SENT_ALL : result_of_short_send(count);
+}
+
+/* A file that has become shorter than the range fails: the frame's size can no longer be met. */
+static enum send_result send_range(struct file_range *range, int fd, int64_t *total_bytes) {
+    ssize_t count = sendfile(fd, range->fd, &range->position, range->size);
+    range->size -= (size_t)MAX(count, 0);
+    *total_bytes += MAX(count, 0);
+    return range->size == 0 ? SENT_ALL : result_of_short_send(count);
+}
+
+enum send_result outbox_send(struct outbox *outbox, int fd, int64_t *total_bytes) {
+    enum send_result result;
+    for (; outbox->sent_ranges < outbox->ranges.count; outbox->sent_ranges++) {
+        struct placed_range *next = &outbox->ranges.items[outbox->sent_ranges];
+        if ((result = send_bytes(outbox, fd, next->position, MSG_MORE, total_bytes)) != SENT_ALL ||
+            (result = send_range(&next->range, fd, total_bytes)) != SENT_ALL)
+            return result;
+        next->range.release(next->range.owner);
+    }
+    if ((result = send_bytes(outbox, fd, outbox->buffer.size, 0, total_bytes)) != SENT_ALL)
+        return result;
+    if (outbox->buffer.capacity > MAX_KEPT_BYTES)
+        outbox_free(outbox);
+    outbox->buffer.size = outbox->sent_bytes = outbox->ranges.count = outbox->sent_ranges = 0;
+    return SENT_ALL;
+}
+
+void outbox_free(struct outbox *outbox) {
+    for (size_t i = outbox->sent_ranges; i < outbox->ranges.count; i++)
+        outbox->ranges.items[i].range.release(outbox->ranges.items[i].range.owner);
+    ARRAY_FREE(&outbox->ranges);
+    buffer_free(&outbox->buffer);
+    *outbox = (struct outbox){0};
+}

@@ -1,0 +1,36 @@
+/* net/outbox.h: what is waiting to be sent on one socket: bytes, with ranges of files between them
+ * that the kernel sends straight from its page cache. A zeroed outbox is empty and ready. */
+#pragma once
+
+#include "base/array.h"
+#include "base/buffer.h"
+
+struct file_range {
+    int fd;
+    int64_t position;
+    size_t size;
+    void (*release)(void *owner); /* Called once the range is sent, or never will be. */
+    void *owner;
+};
+
+struct placed_range {
+    size_t position;
+    struct file_range range;
+};
+
+struct outbox {
+    struct buffer buffer; /* Append to it directly. */
+    size_t sent_bytes;
+    ARRAY(struct placed_range) ranges;
+    size_t sent_ranges;
+};
+
+/* Has `range` sent before the buffer's byte at `position`. Positions must not decrease. */
+void outbox_insert_take(struct outbox *outbox, size_t position, struct file_range range);
+
+enum send_result { SENT_ALL, SENT_SOME, SEND_FAILED };
+/* Sends what the socket will take, and adds the amount to `*total_bytes`. */
+enum send_result outbox_send(struct outbox *outbox, int fd, int64_t *total_bytes);
+void outbox_free(struct outbox *outbox);
+
+static inline bool outbox_is_empty(const struct outbox *outbox) { return outbox->buffer.size == 0; }
