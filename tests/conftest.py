@@ -13,18 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness.kafka import ROOT
-from harness.node import Node, NodeError, Program
-
-# Background work runs often, so that a test of it waits for moments and not for minutes.
-QUICK_SETTINGS = {
-    "log.initial.task.delay.ms": 0,
-    "log.retention.check.interval.ms": 100,
-    "log.cleaner.backoff.ms": 100,
-    "log.flush.scheduler.interval.ms": 100,
-    "offsets.retention.check.interval.ms": 200,
-    "offsets.topic.num.partitions": 4,
-    "group.min.session.timeout.ms": 100,
-}
+from harness.node import QUICK_SETTINGS, Node, NodeError, Program
 
 
 def pytest_addoption(parser):

@@ -216,6 +216,21 @@ class Client(Connection):
     def end_offset(self, topic: Topic, partition: int = 0) -> int:
         return int(succeeded(self.list_offsets(topic, LATEST, partition)).offset)
 
+    def offset_for_leader_epoch(
+        self,
+        topic: Topic,
+        epoch: int,
+        partition: int = 0,
+        *,
+        version: int | None = None,
+        **fields: Any,
+    ) -> Struct:
+        wanted = {"partition": partition, "leader_epoch": epoch, **fields}
+        topics = [{"topic": topic.name, "partitions": [wanted]}]
+        return _only_partition(
+            self.call("OffsetForLeaderEpoch", version, replica_id=-1, topics=topics)
+        )
+
     def delete_records(
         self, topic: Topic, offset: int, partition: int = 0, *, version: int | None = None
     ) -> Struct:

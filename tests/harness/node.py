@@ -22,6 +22,16 @@ NODE_ID = 1
 START_TIMEOUT_S = 180
 STOP_TIMEOUT_S = 90
 
+# For tests: background work runs often, so that waiting for it takes moments and not minutes.
+QUICK_SETTINGS = {
+    "log.initial.task.delay.ms": 0,
+    "log.retention.check.interval.ms": 100,
+    "log.cleaner.backoff.ms": 100,
+    "offsets.retention.check.interval.ms": 200,
+    "offsets.topic.num.partitions": 4,
+    "group.min.session.timeout.ms": 100,
+}
+
 # Ends a child when the thread that started it dies, even by kill -9.
 DIE_WITH_PARENT = ("setpriv", "--pdeathsig=KILL")
 
