@@ -1,5 +1,7 @@
 #include "net/outbox.h"
 
+#include "base/shared.h"
+
 #include <errno.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
@@ -7,8 +9,9 @@
 /* A larger buffer is given back once sent, so that an idle connection stays small. */
 enum { MAX_KEPT_BYTES = 4096 };
 
-void outbox_insert_take(struct outbox *outbox, size_t position, struct file_range range) {
+void outbox_insert(struct outbox *outbox, size_t position, struct file_range range) {
     ASSERT(range.size > 0 && position > 0 && position <= outbox->buffer.size);
+    shared_ref(range.owner);
     ARRAY_PUSH(&outbox->ranges, (struct placed_range){position, range});
 }
 
@@ -43,7 +46,7 @@ enum send_result outbox_send(struct outbox *outbox, int fd, int64_t *total_bytes
         if ((result = send_bytes(outbox, fd, next->position, MSG_MORE, total_bytes)) != SENT_ALL ||
             (result = send_range(&next->range, fd, total_bytes)) != SENT_ALL)
             return result;
-        next->range.release(next->range.owner);
+        shared_unref(next->range.owner);
     }
     if ((result = send_bytes(outbox, fd, outbox->buffer.size, 0, total_bytes)) != SENT_ALL)
         return result;
@@ -55,7 +58,7 @@ enum send_result outbox_send(struct outbox *outbox, int fd, int64_t *total_bytes
 
 void outbox_free(struct outbox *outbox) {
     for (size_t i = outbox->sent_ranges; i < outbox->ranges.count; i++)
-        outbox->ranges.items[i].range.release(outbox->ranges.items[i].range.owner);
+        shared_unref(outbox->ranges.items[i].range.owner);
     ARRAY_FREE(&outbox->ranges);
     buffer_free(&outbox->buffer);
     *outbox = (struct outbox){0};

@@ -9,8 +9,7 @@ struct file_range {
     int fd;
     int64_t position;
     size_t size;
-    void (*release)(void *owner); /* Called once the range is sent, or never will be. */
-    void *owner;
+    const void *owner; /* A shared value that keeps the descriptor open. */
 };
 
 struct placed_range {
@@ -25,8 +24,9 @@ struct outbox {
     size_t sent_ranges;
 };
 
-/* Has `range` sent before the buffer's byte at `position`. Positions must not decrease. */
-void outbox_insert_take(struct outbox *outbox, size_t position, struct file_range range);
+/* Has `range` sent before the buffer's byte at `position`. Positions must not decrease. The
+ * outbox holds a reference to the owner until then. */
+void outbox_insert(struct outbox *outbox, size_t position, struct file_range range);
 
 enum send_result { SENT_ALL, SENT_SOME, SEND_FAILED };
 /* Sends what the socket will take, and adds the amount to `*total_bytes`. */

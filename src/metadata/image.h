@@ -1,0 +1,118 @@
+/* metadata/image.h: the cluster's metadata at one point in the journal.
+ *
+ * Copying an image costs a few references, and a change to one copy is not seen in another and
+ * costs in proportion to the change. Only metadata/replay.h changes one. A zeroed image is empty.
+ * What a lookup returns lasts as long as that image; shared_ref() keeps it longer.
+ * Threads: as for the trees in it. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/tree.h"
+#include "base/uuid.h"
+#include "config/properties.h"
+
+enum { NO_BROKER = -1, MAX_CLUSTER_ID_BYTES = 255 };
+
+struct endpoint {
+    const char *listener, *host;
+    int32_t port;
+    int16_t security_protocol;
+};
+
+struct broker_state {
+    struct shared shared;
+    int32_t id;
+    int64_t epoch; /* Rises with each registration. */
+    bool is_fenced;
+    const char *rack; /* May be null. */
+    struct endpoint *endpoints;
+    struct uuid *directories;
+    int32_t endpoint_count, directory_count;
+    struct arena arena;
+};
+
+struct partition_state {
+    struct shared shared;
+    int32_t index;
+    int32_t leader; /* Or NO_BROKER. */
+    int32_t leader_epoch, partition_epoch;
+    int32_t replica_count, isr_count;
+    int32_t *isr; /* Stored after the replicas. */
+    int32_t replicas[];
+};
+
+struct topic_state {
+    struct shared shared;
+    struct uuid id;
+    struct tree partitions; /* Of struct partition_state, by index, from 0 with no gaps. */
+    struct properties settings;
+    char name[];
+};
+
+struct topic_name {
+    struct shared shared;
+    struct uuid id;
+    char name[];
+};
+
+struct removed_topic {
+    struct shared shared;
+    struct uuid id;
+    int64_t removed_at_ms;
+};
+
+struct broker_settings {
+    struct shared shared;
+    int32_t broker_id; /* NO_BROKER for the whole cluster. */
+    struct properties settings;
+};
+
+struct image {
+    int64_t sequence; /* Of the last journal entry in it. */
+    char cluster_id[MAX_CLUSTER_ID_BYTES + 1];
+    int64_t next_producer_id;
+    int64_t partition_count;
+    struct tree brokers;         /* Of struct broker_state, by id. */
+    struct tree topics;          /* Of struct topic_state, by id. */
+    struct tree topic_names;     /* Of struct topic_name, by name. */
+    struct tree folded_names;    /* The same, where '.' and '_' count as one character. */
+    struct tree removed_topics;  /* Of struct removed_topic, by id. */
+    struct tree broker_settings; /* Of struct broker_settings, by id. */
+};
+
+struct image image_copy(const struct image *image);
+void image_free(struct image *image);
+
+/* All return NULL for what is not there. */
+const struct broker_state *image_find_broker(const struct image *image, int32_t id);
+const struct topic_state *image_find_topic(const struct image *image, const char *name);
+const struct topic_state *image_find_topic_by_id(const struct image *image, struct uuid id);
+/* The name of a topic that differs from `name` at most in '.' against '_'. */
+const char *image_find_similar_name(const struct image *image, const char *name);
+/* The dynamic settings of one broker, or of the cluster for NO_BROKER. */
+const struct properties *image_find_broker_settings(const struct image *image, int32_t broker_id);
+const struct partition_state *topic_find_partition(const struct topic_state *topic, int32_t index);
+const struct endpoint *broker_find_endpoint(const struct broker_state *broker,
+                                            const char *listener);
+
+bool image_has_removed_topic(const struct image *image, struct uuid id);
+bool image_broker_is_active(const struct image *image, int32_t id);
+bool brokers_include(const int32_t *brokers, int32_t count, int32_t id);
+
+static inline int32_t topic_partition_count(const struct topic_state *topic) {
+    return (int32_t)topic->partitions.count;
+}
+
+/* The orders of the trees above. The keys are an int32_t, a struct uuid or a string. */
+tree_compare broker_compare_id, partition_compare_index, topic_compare_id, topic_name_compare,
+    topic_name_compare_folded, removed_topic_compare_id, broker_settings_compare_id;
+
+/* Visits each topic that was added (`before` is NULL), removed (`after` is NULL) or changed. */
+void image_diff_topics(const struct image *before, const struct image *after,
+                       void (*visit)(void *context, const struct topic_state *before,
+                                     const struct topic_state *after),
+                       void *context);
+/* The same for one topic's partitions, which are never removed. `before` may be NULL. */
+void topic_diff_partitions(const struct topic_state *before, const struct topic_state *after,
+                           void (*visit)(void *context, const struct partition_state *after),
+                           void *context);

@@ -1,0 +1,92 @@
+/* server/partition.h: one replica on this broker: its log, its high watermark and the requests that
+ * are parked on it, behind one mutex. Hold one with shared_ref().
+ *
+ * Threads: any. Those marked Worker may block and are not for a loop.
+ *
+ * Errors are fit for a client: NOT_LEADER_OR_FOLLOWER, UNKNOWN_TOPIC_OR_PARTITION once the topic is
+ * deleted, KAFKA_STORAGE_ERROR, and what each function adds. Faults of the disk are logged here. */
+#pragma once
+
+#include "log/read.h"
+#include "server/waiter.h"
+
+struct partition;
+
+struct partition_status {
+    int32_t leader_epoch;
+    int64_t log_start_offset, last_stable_offset, high_watermark, log_end_offset;
+};
+
+/* Fails unless this broker leads the partition. `leader_epoch`, here and below, is what the caller
+ * takes the epoch to be, or NO_EPOCH; a wrong one is FENCED_ or UNKNOWN_LEADER_EPOCH. */
+MUST_USE bool partition_get_status(struct partition *partition, int32_t leader_epoch,
+                                   struct partition_status *status, struct err *err);
+
+struct partition_appended {
+    int64_t base_offset;
+    int64_t end_offset; /* After the batch. */
+    int64_t log_append_time_ms, log_start_offset;
+    bool is_committed; /* If not, server/commit_wait.h tells when it is. */
+};
+
+/* Appends a valid batch, whose bytes it stamps. Fails as log_append() does. */
+MUST_USE bool partition_append(struct partition *partition, int32_t leader_epoch,
+                               struct batch *batch, int64_t wall_ms,
+                               struct partition_appended *appended, struct err *err);
+
+/* The subscription's waiter is woken whenever the high watermark, the log start offset or the
+ * leadership changes. Subscribing twice, or leaving twice, is harmless. */
+void partition_subscribe(struct partition *partition, struct subscription *subscription);
+void partition_unsubscribe(struct partition *partition, struct subscription *subscription);
+
+struct partition_query {
+    int32_t leader_epoch;
+    int32_t last_fetched_epoch; /* Or NO_EPOCH. */
+    bool is_read_committed;
+    struct log_query log; /* Its upper offset is filled in here. */
+    /* Unless at least `enough_bytes` are found, this joins the partition in the same step. */
+    struct subscription *subscription;
+    int64_t enough_bytes;
+};
+
+struct partition_reading {
+    struct partition_status status;
+    struct log_range range;
+    bool has_more;
+    struct epoch_end diverging; /* Its end offset is -1 unless the reader's log has diverged. */
+};
+
+/* As log_read(). `may_block` makes it a Worker, whose result is never LOG_READ_COLD. */
+MUST_USE enum log_read_result partition_read(struct partition *partition,
+                                             const struct partition_query *query, bool may_block,
+                                             struct partition_reading *reading, struct err *err);
+
+/* Worker. Visits every batch, committed or not, from the start of the log to `end_offset`. */
+MUST_USE bool partition_scan(struct partition *partition, int64_t end_offset, log_visitor *visit,
+                             void *context, struct err *err);
+
+/* Worker. The first record at or after a time, or for PARTITION_MAX_TIMESTAMP the latest in time.
+ */
+enum { PARTITION_MAX_TIMESTAMP = -3 };
+MUST_USE bool partition_find_timestamp(struct partition *partition, int64_t timestamp,
+                                       int64_t upper_offset, struct log_match *match,
+                                       struct err *err);
+int32_t partition_epoch_of_offset(struct partition *partition, int64_t offset);
+MUST_USE bool partition_epoch_end(struct partition *partition, int32_t leader_epoch,
+                                  int32_t wanted_epoch, struct epoch_end *end, struct err *err);
+
+/* Worker. Durably hides the records below `offset`, or below the high watermark for -1, and gives
+ * the new start. Fails with OFFSET_OUT_OF_RANGE. */
+MUST_USE bool partition_delete_records(struct partition *partition, int64_t offset,
+                                       int64_t *log_start_offset, struct err *err);
+
+MUST_USE bool partition_list_producers(struct partition *partition, struct arena *arena,
+                                       struct producer_summary **producers, int32_t *count,
+                                       struct err *err);
+
+/* "TOPIC-N". */
+const char *partition_name(const struct partition *partition);
+/* Its place in the list of data folders. */
+int partition_folder_index(const struct partition *partition);
+/* 0 for one that is offline. */
+int64_t partition_size_bytes(struct partition *partition);

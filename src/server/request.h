@@ -1,0 +1,66 @@
+/* server/request.h: one request, from its decoding to its reply. Its handler must end it exactly
+ * once, now or later, even if the connection has gone meanwhile. Until then the arena and the
+ * decoded request last, and the connection starts no other (but see `streams` in server/api.h).
+ * Threads: its shard's loop. Others may read the decoded request and the fields that never change.
+ */
+#pragma once
+
+#include "access/authorize.h"
+#include "server/shard.h"
+#include "server/view.h"
+
+struct request {
+    struct arena *arena;
+    struct shard *shard;
+    const struct api *api;
+    int version;
+    const char *client_id; /* Empty if the client sent none. */
+    struct principal principal;
+    const struct listener_config *listener;
+
+    /* A handler that parks may set these. It is called, once, when waiting has lost its point: the
+     * client has hung up or the node is stopping. */
+    void (*hurry)(void *context);
+    void *hurry_context;
+
+    /* The rest is the server's. */
+    struct peer *peer;
+    struct link link;
+    int32_t correlation_id;
+    int32_t unfinished_parts;
+    const void *response;
+    bool has_ended;
+    struct arena own_arena;
+};
+
+/* The metadata and partitions as of now. What is found in it lasts until control returns to the
+ * loop, so a reply that is sent at once may borrow from it. */
+static inline const struct view *request_view(const struct request *req) {
+    return req->shard->view;
+}
+
+MUST_USE static inline bool request_authorize(const struct request *req,
+                                              enum acl_operation operation,
+                                              struct resource resource, struct err *err) {
+    return authorize(&request_view(req)->image, &req->principal, operation, resource, err);
+}
+
+static inline int32_t request_authorized_operations(const struct request *req,
+                                                    struct resource resource) {
+    return authorized_operations(&request_view(req)->image, &req->principal, resource);
+}
+
+/* Each of these three ends the request, which must not be touched afterwards. None starts another
+ * request before control has returned to the loop. */
+
+/* Encodes the response at once. The `source` of any records in it is a struct file_range. */
+void request_reply(struct request *req, const void *response);
+void request_end_silently(struct request *req);
+/* Logs why, and closes the connection after the replies that are ready. */
+PRINTF_LIKE(2, 3) void request_close_connection(struct request *req, const char *format, ...);
+
+/* For a reply that waits for several things: call request_add_part() for each, and then
+ * request_reply_when_done(). The last of that and the request_finish_part() calls replies. */
+void request_add_part(struct request *req);
+void request_finish_part(struct request *req);
+void request_reply_when_done(struct request *req, const void *response);

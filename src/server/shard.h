@@ -1,0 +1,46 @@
+/* server/shard.h: one data loop and what belongs to it alone. Threads: that loop's, except that any
+ * may read the first three members and the counters. */
+#pragma once
+
+#include "base/list.h"
+#include "base/metrics.h"
+#include "base/rng.h"
+#include "net/inbox.h"
+#include "os/loop.h"
+#include "server/api.h"
+#include "server/broker.h"
+
+struct shard {
+    struct broker *broker;
+    struct loop *loop;
+    int index;
+
+    /* Never null. It is replaced only between callbacks; shared_ref() keeps one longer. */
+    const struct view *view;
+    struct workspace *workspace;
+    struct rng rng;
+    struct producer_ids *producer_ids;
+    bool is_stopping;
+
+    struct spare_buffers spares;
+    struct list peers;
+    struct timer idle_timer;
+    struct counter requests[API_KEY_LIMIT], received_bytes, sent_bytes;
+
+    int64_t hold_count;
+    struct task *stopped; /* Run, on this loop, when the last hold goes. */
+};
+
+/* Takes a reference to the view. */
+struct shard *shard_new(struct broker *broker, int index, const struct view *view);
+/* After its loop has stopped. Takes NULL. */
+void shard_free(struct shard *shard);
+
+void shard_set_view(struct shard *shard, const struct view *view);
+
+/* The node's loops and pools keep running while any shard is held. Each request holds its shard;
+ * other work that will come back to the loop, such as a job in a pool, must hold it too. */
+void shard_hold(struct shard *shard);
+void shard_release(struct shard *shard);
+/* Closes the connections, and calls `stopped->run` once nothing holds the shard. */
+void shard_stop(struct shard *shard, struct task *stopped);

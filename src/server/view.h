@@ -1,0 +1,44 @@
+/* server/view.h: what a broker serves at one moment: committed metadata, the settings in force, and
+ * the partitions that it hosts. A published view never changes. Hold one with shared_ref().
+ * Threads: any. */
+#pragma once
+
+#include "config/broker_config.h"
+#include "metadata/image.h"
+#include "server/partition.h"
+
+/* A topic of the image, as this broker has it. */
+struct hosted_topic {
+    struct shared shared;
+    const struct topic_state *state;
+    struct topic_config config;
+    bool is_internal;
+    int32_t partition_count;
+    struct partition *partitions[]; /* By index; NULL where this broker has no replica. */
+};
+
+struct view {
+    struct shared shared;
+    struct image image;
+    const struct broker_config *config;
+    struct tree topics; /* Of struct hosted_topic, by id: one for each topic of the image. */
+};
+
+/* With no metadata. */
+struct view *view_new(const struct broker_config *config);
+
+/* NULL for a topic that the cluster does not have. */
+const struct hosted_topic *view_find_topic(const struct view *view, const char *name);
+const struct hosted_topic *view_find_topic_by_id(const struct view *view, struct uuid id);
+/* Fails with UNKNOWN_TOPIC_OR_PARTITION, also for a null topic, or NOT_LEADER_OR_FOLLOWER. */
+MUST_USE struct partition *hosted_topic_partition(const struct hosted_topic *topic, int32_t index,
+                                                  struct err *err);
+
+/* Its partitions are all NULL. */
+struct hosted_topic *hosted_topic_new(const struct topic_state *state,
+                                      const struct broker_config *config);
+tree_compare hosted_topic_compare_id;
+
+/* Calls `visit` for each partition that this broker hosts. */
+void view_each_partition(const struct view *view,
+                         void (*visit)(void *context, struct partition *partition), void *context);
