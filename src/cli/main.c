@@ -1,1 +1,22 @@
-int main(void) { return 2; }
+#include "base/text.h"
+#include "cli/command.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+static const struct command commands[] = {
+    {"serve", command_serve, "Run a node."},
+    {0},
+};
+
+int main(int argc, char **argv) {
+    signal(SIGPIPE, SIG_IGN); /* A closed pipe or socket is an error for its writer to handle. */
+    if (argc == 2 && text_equal(argv[1], "--version")) {
+        puts("klamm " KLAMM_VERSION);
+        return EXIT_SUCCESS;
+    }
+    return command_dispatch("klamm",
+                            "Event streaming that speaks Apache Kafka's protocol. "
+                            "'klamm --version' prints the release.",
+                            commands, argc, argv);
+}

@@ -63,7 +63,7 @@ struct setting {
     bool has_range;
     int64_t min, max;
     const struct setting_choice *choices; /* Ends with a null word. */
-    /* A further rule. The message completes "expected ...". */
+    /* A further rule for the trimmed value, and a phrase for all that is allowed. */
     bool (*is_valid)(const char *value);
     const char *expected;
     struct setting_synonym synonyms[3]; /* Strongest first. */
@@ -86,10 +86,12 @@ const struct setting *setting_find_nearest(const struct setting_table *table, co
  * is allowed. */
 MUST_USE bool setting_check(const struct setting *setting, const struct property *property,
                             struct err *err);
-/* Fails with INVALID_CONFIG as setting_check() does, for a value that breaks some other rule. The
+/* Fails as setting_check() does and yields false, for a value that breaks some other rule. The
  * format completes "expected ...". */
+#define setting_reject(property, err, ...)                                                         \
+    err_failed((setting_set_error(property, err, __VA_ARGS__), 0))
 PRINTF_LIKE(3, 4)
-void setting_reject(const struct property *property, struct err *err, const char *format, ...);
+void setting_set_error(const struct property *property, struct err *err, const char *format, ...);
 /* Stores a checked value, or null, in the setting's field of `config`. Only strings and lists
  * without choices use the arena. */
 void setting_store(const struct setting *setting, const char *value, void *config,

@@ -1,0 +1,38 @@
+#include "cli/settings_files.h"
+
+#include "os/file.h"
+
+#include <unistd.h>
+
+static struct config_host this_host(void) {
+    return (struct config_host){.environment = (const char *const *)environ,
+                                .read_file = file_read_all};
+}
+
+struct broker_config *settings_load_broker(const char *path, const word_array *overrides,
+                                           struct err *err) {
+    struct buffer contents = {0};
+    struct broker_config *config = NULL;
+    if (!path || file_read_all(path, PROPERTIES_MAX_FILE_BYTES, &contents, err)) {
+        struct config_sources sources = {
+            .file_name = path,
+            .file_contents = buffer_bytes(&contents),
+            .host = this_host(),
+            .overrides = overrides->items,
+            .override_count = overrides->count,
+        };
+        config = broker_config_load(&sources, err);
+    }
+    buffer_free(&contents);
+    return config;
+}
+
+bool settings_load_client(const char *path, struct properties *properties, struct err *err) {
+    struct buffer contents = {0};
+    struct config_host host = this_host();
+    bool ok = file_read_all(path, PROPERTIES_MAX_FILE_BYTES, &contents, err) &&
+              properties_parse(properties, path, buffer_bytes(&contents), err) &&
+              config_providers_resolve(properties, &host, err);
+    buffer_free(&contents);
+    return ok;
+}

@@ -1,0 +1,12 @@
+/* cli/settings_files.h: feeds the pure code of config/ from real files and the real environment. */
+#pragma once
+
+#include "cli/command.h"
+#include "config/broker_config.h"
+
+/* `path` is null when there is no file. */
+MUST_USE struct broker_config *settings_load_broker(const char *path, const word_array *overrides,
+                                                    struct err *err);
+/* Adds a file of client properties, with its config providers resolved. */
+MUST_USE bool settings_load_client(const char *path, struct properties *properties,
+                                   struct err *err);

@@ -1,0 +1,16 @@
+/* config/broker_build.h: what the files of this folder share about a broker's config. */
+#pragma once
+
+#include "config/broker_config.h"
+
+/* Each static value has passed setting_check(). Fails if together they do not describe a node. */
+MUST_USE struct broker_config *broker_config_build(const struct properties *static_settings,
+                                                   const struct properties *cluster,
+                                                   const struct properties *broker,
+                                                   struct err *err);
+
+/* The value in force for a broker setting, as it was written. May be null. */
+const char *broker_config_value(const struct broker_config *config, const struct setting *setting);
+/* The value that a topic setting has when the topic does not set it. May be null. */
+const char *broker_config_topic_default(const struct broker_config *config,
+                                        const struct setting *setting, struct arena *arena);

@@ -1,0 +1,202 @@
+/* Builds a config from its layers of settings. broker_load.c gathers the static layer. */
+#include "config/broker_config.h"
+
+#include "base/text.h"
+#include "config/broker_build.h"
+
+#include <inttypes.h>
+
+const struct property *broker_config_find(const struct broker_config *config, const char *key) {
+    const struct property *property = properties_find(&config->broker_settings, key);
+    if (!property)
+        property = properties_find(&config->cluster_settings, key);
+    return property ? property : properties_find(&config->static_settings, key);
+}
+
+const char *broker_config_value(const struct broker_config *config, const struct setting *setting) {
+    const struct property *property = broker_config_find(config, setting->name);
+    return property ? property->value : setting->default_value;
+}
+
+const char *broker_config_topic_default(const struct broker_config *config,
+                                        const struct setting *setting, struct arena *arena) {
+    for (size_t i = 0; i < COUNT_OF(setting->synonyms) && setting->synonyms[i].name; i++) {
+        const struct setting_synonym *synonym = &setting->synonyms[i];
+        const struct property *property = broker_config_find(config, synonym->name);
+        if (!property)
+            continue;
+        if (setting->type != SETTING_LONG)
+            return property->value;
+        /* A broker's retention may be any negative time, where a topic's must be -1. */
+        int64_t number = strtoll(property->value, NULL, 10) * MAX(synonym->unit_ms, 1);
+        return arena_printf(arena, "%" PRId64,
+                            setting->has_range ? MAX(number, setting->min) : number);
+    }
+    return setting->default_value;
+}
+
+static void store_fields(struct broker_config *config) {
+    for (size_t i = 0; i < broker_settings.count; i++) {
+        const struct setting *setting = &broker_settings.rows[i];
+        if (setting->has_field)
+            setting_store(setting, broker_config_value(config, setting), config, &config->arena);
+    }
+    for (size_t i = 0; i < topic_settings.count; i++) {
+        const struct setting *setting = &topic_settings.rows[i];
+        if (setting->has_field)
+            setting_store(setting, broker_config_topic_default(config, setting, &config->arena),
+                          &config->topic_defaults, NULL);
+    }
+}
+
+static bool read_roles(struct broker_config *config, struct err *err) {
+    const struct property *property = broker_config_find(config, "process.roles");
+    struct text_list roles = text_list_split(property ? property->value : NULL, &config->arena);
+    config->is_broker = !property || text_list_holds(roles, "broker");
+    config->is_controller = !property || text_list_holds(roles, "controller");
+    return (config->is_broker && config->is_controller) ||
+           setting_reject(property, err, "broker,controller. Klamm runs as a single node.");
+}
+
+static bool parse_voter(char *text, struct arena *arena, struct voter *voter) {
+    char *at = strchr(text, '@');
+    if (!at)
+        return false;
+    *at = '\0';
+    return text_to_i32(text, &voter->node_id) && host_port_parse(at + 1, arena, &voter->address);
+}
+
+/* A bootstrap server has no id, so only its port can show that it is some other node. */
+static bool has_controller_port(const struct broker_config *config, uint16_t port) {
+    for (size_t i = 0; i < config->listeners.count; i++) {
+        const struct listener_config *listener = &config->listeners.items[i];
+        if (listener->is_controller && (listener->bind.port == 0 || listener->bind.port == port ||
+                                        listener->advertised.port == port))
+            return true;
+    }
+    return false;
+}
+
+static bool read_voters(struct broker_config *config, struct err *err) {
+    const struct property *property = broker_config_find(config, "controller.quorum.voters");
+    bool has_ids = property && *property->value;
+    if (!has_ids)
+        property = broker_config_find(config, "controller.quorum.bootstrap.servers");
+    struct text_list items = text_list_split(property ? property->value : NULL, &config->arena);
+    if (!property || items.count == 0)
+        return true;
+    if (items.count > 1)
+        return setting_reject(property, err, "one controller. Klamm runs as a single node.");
+
+    struct voter *voter = ARENA_NEW(&config->arena, struct voter);
+    if (has_ids) {
+        if (!parse_voter(arena_text(&config->arena, items.items[0]), &config->arena, voter))
+            return setting_reject(property, err, "ID@HOST:PORT, as in 1@localhost:9093");
+        if (voter->node_id != config->node_id)
+            return setting_reject(property, err, "this node, whose node.id is %d", config->node_id);
+    } else {
+        voter->node_id = config->node_id;
+        if (!host_port_parse(items.items[0], &config->arena, &voter->address))
+            return setting_reject(property, err, "HOST:PORT, as in localhost:9093");
+        if (!has_controller_port(config, voter->address.port))
+            return setting_reject(property, err,
+                                  "the address of a listener in controller.listener.names");
+    }
+    config->voters = voter;
+    config->voter_count = 1;
+    return true;
+}
+
+static const char *without_final_slash(const char *path, struct arena *arena) {
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    return arena_text_n(arena, path, length);
+}
+
+/* Java takes quotes and a trailing comment as part of a path. Whoever wrote them meant another
+ * folder, and their data should not go to this one. */
+static bool is_plain_path(const char *path) {
+    return *path && !strchr("\"'", *path) && !strstr(path, " #") && !strstr(path, "\t#");
+}
+
+static bool read_folders(struct broker_config *config, struct err *err) {
+    struct arena *arena = &config->arena;
+    const struct property *property = broker_config_find(config, "log.dirs");
+    if (!property)
+        property = broker_config_find(config, "log.dir");
+    struct property initial = {"log.dir", setting_find(&broker_settings, "log.dir")->default_value};
+    if (!property)
+        property = &initial;
+    struct text_list folders = text_list_split(property->value, arena);
+    if (folders.count == 0 || folders.count > MAX_LOG_DIRS)
+        return setting_reject(property, err, "from 1 to %d folders", MAX_LOG_DIRS);
+    for (size_t i = 0; i < folders.count; i++) {
+        if (!is_plain_path(folders.items[i]))
+            return setting_reject(property, err, "a list of folders");
+        folders.items[i] = without_final_slash(folders.items[i], arena);
+        if (text_list_holds((struct text_list){folders.items, i}, folders.items[i]))
+            return setting_reject(property, err, "each folder once");
+    }
+    config->log_dirs = folders;
+    const char *journal = config->metadata_log_dir;
+    if (journal && !is_plain_path(journal))
+        return setting_reject(broker_config_find(config, "metadata.log.dir"), err, "a folder");
+    config->metadata_log_dir = journal ? without_final_slash(journal, arena) : folders.items[0];
+    return true;
+}
+
+static bool read_http_listener(struct broker_config *config, struct err *err) {
+    const struct property *property = broker_config_find(config, "http.listener");
+    return !property || !*property->value ||
+           host_port_parse(property->value, &config->arena, &config->http_listener) ||
+           setting_reject(property, err, "HOST:PORT, as in localhost:9404");
+}
+
+static void broker_config_destroy(void *value) {
+    struct broker_config *config = value;
+    properties_free(&config->static_settings);
+    properties_free(&config->cluster_settings);
+    properties_free(&config->broker_settings);
+    arena_free(&config->arena);
+    free(config);
+}
+
+static struct properties usable_dynamic_settings(const struct properties *stored) {
+    struct properties usable = {0};
+    for (size_t i = 0; stored && i < stored->entries.count; i++) {
+        const struct property *entry = &stored->entries.items[i];
+        const struct setting *setting = setting_find(&broker_settings, entry->key);
+        struct err ignored;
+        if (setting && setting->is_dynamic && setting_check(setting, entry, &ignored))
+            properties_put(&usable, *entry);
+    }
+    return usable;
+}
+
+struct broker_config *broker_config_build(const struct properties *static_settings,
+                                          const struct properties *cluster,
+                                          const struct properties *broker, struct err *err) {
+    struct broker_config *config = NEW(struct broker_config);
+    shared_init(&config->shared, broker_config_destroy);
+    config->static_settings = properties_copy(static_settings);
+    config->cluster_settings = usable_dynamic_settings(cluster);
+    config->broker_settings = usable_dynamic_settings(broker);
+    store_fields(config);
+    if (read_roles(config, err) &&
+        listener_configs_parse(static_settings, &config->arena, &config->listeners, err) &&
+        read_voters(config, err) && read_folders(config, err) && read_http_listener(config, err))
+        return config;
+    shared_unref(config);
+    return NULL;
+}
+
+struct broker_config *broker_config_with_dynamic(const struct broker_config *base,
+                                                 const struct properties *cluster,
+                                                 const struct properties *broker) {
+    struct err err;
+    struct broker_config *config =
+        broker_config_build(&base->static_settings, cluster, broker, &err);
+    ASSERT(config); /* Only static settings can make it fail, and these have passed before. */
+    return config;
+}

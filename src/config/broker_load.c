@@ -1,0 +1,121 @@
+/* Gathers a node's static settings at start-up, checks them, and reports those that do nothing. */
+#include "base/logger.h"
+#include "base/text.h"
+#include "config/broker_build.h"
+
+/* They lie under the environment and --override. log.dir is the weaker name, so that either of the
+ * two replaces it. */
+static const struct property without_a_file[] = {
+    {"listeners", "PLAINTEXT://localhost:9092"},
+    {"log.dir", "./klamm-data"},
+    {"offsets.topic.replication.factor", "1"},
+    {"group.initial.rebalance.delay.ms", "0"},
+};
+
+/* The row for a key, or for KEY in listener.name.NAME.[MECHANISM.]KEY. */
+static const struct setting *find_row(const char *key, bool *is_per_listener) {
+    *is_per_listener = text_starts_with(key, "listener.name.");
+    const struct setting *setting = setting_find(&broker_settings, key);
+    while (!setting && *is_per_listener && (key = strchr(key, '.')))
+        setting = setting_find(&broker_settings, ++key);
+    return setting;
+}
+
+static bool check_values(const struct properties *settings, struct err *err) {
+    for (size_t i = 0; i < settings->entries.count; i++) {
+        const struct property *entry = &settings->entries.items[i];
+        bool is_per_listener;
+        const struct setting *setting = find_row(entry->key, &is_per_listener);
+        if (setting && !setting_check(setting, entry, err))
+            return false;
+    }
+    return true;
+}
+
+/* Gives both names the id that either has, as Kafka does. */
+static bool unify_node_id(struct properties *settings, struct err *err) {
+    const struct property *node = properties_find(settings, "node.id");
+    const struct property *broker = properties_find(settings, "broker.id");
+    long broker_id = broker ? strtol(broker->value, NULL, 10) : -1;
+    if (broker_id < 0)
+        broker = NULL;
+    if (node && broker && strtol(node->value, NULL, 10) != broker_id)
+        return setting_reject(broker, err, "the same as node.id, or no broker.id");
+    if (node || broker) {
+        struct property alias = node ? *node : *broker;
+        alias.key = node ? "broker.id" : "node.id";
+        properties_put(settings, alias);
+    }
+    return true;
+}
+
+static bool check_session_timeouts(const struct broker_config *config, struct err *err) {
+    int32_t min = config->group_min_session_timeout_ms, max = config->group_max_session_timeout_ms;
+    if (min <= max)
+        return true;
+    const struct property *high = broker_config_find(config, "group.max.session.timeout.ms");
+    if (high)
+        return setting_reject(high, err, "at least group.min.session.timeout.ms, which is %d", min);
+    return setting_reject(broker_config_find(config, "group.min.session.timeout.ms"), err,
+                          "at most group.max.session.timeout.ms, which is %d", max);
+}
+
+/* A line that lost its backslash can turn a piece of a secret into a key. */
+static bool looks_like_a_key(const char *key) {
+    return strchr(key, '.') && !key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789._-")];
+}
+
+static void report_unknown(const struct property *entry) {
+    const struct setting *nearest = setting_find_nearest(&broker_settings, entry->key);
+    const struct setting *for_topics = setting_find(&topic_settings, entry->key);
+    if (for_topics && for_topics->synonyms[0].name)
+        LOG_WARN("%s: ignoring %s, which is a topic's setting; its default is set by %s",
+                 entry->origin, entry->key, for_topics->synonyms[0].name);
+    else if (nearest)
+        LOG_WARN("%s: ignoring the unknown setting %s; did you mean %s?", entry->origin, entry->key,
+                 nearest->name);
+    else if (looks_like_a_key(entry->key))
+        LOG_WARN("%s: ignoring the unknown setting %s", entry->origin, entry->key);
+    else
+        LOG_WARN("%s: ignoring text that is not a setting", entry->origin);
+}
+
+static void report_unused(const struct broker_config *config) {
+    struct buffer ignored = {0};
+    for (size_t i = 0; i < config->static_settings.entries.count; i++) {
+        const struct property *entry = &config->static_settings.entries.items[i];
+        bool is_per_listener;
+        const struct setting *setting = find_row(entry->key, &is_per_listener);
+        bool is_ignored = setting ? setting->support == SETTING_IGNORED || is_per_listener
+                                  : text_starts_with(entry->key, "rsm.config.") ||
+                                        text_starts_with(entry->key, "rlmm.config.");
+        if (is_ignored)
+            buffer_printf(&ignored, "%s%s", ignored.size > 0 ? ", " : "", entry->key);
+        else if (!setting && !text_starts_with(entry->key, "config.providers."))
+            report_unknown(entry);
+    }
+    if (ignored.size > 0)
+        LOG_INFO("ignoring settings that mean nothing to Klamm: %s", buffer_text(&ignored));
+    buffer_free(&ignored);
+    if (config->offsets_topic_replication_factor > 1)
+        LOG_WARN("offsets.topic.replication.factor is %d but there is one broker; consumer groups "
+                 "need it to be 1",
+                 config->offsets_topic_replication_factor);
+}
+
+struct broker_config *broker_config_load(const struct config_sources *sources, struct err *err) {
+    struct properties settings = {0};
+    for (size_t i = 0; !sources->file_name && i < COUNT_OF(without_a_file); i++)
+        properties_put(&settings, without_a_file[i]);
+    struct broker_config *config = NULL;
+    if (config_sources_gather(sources, &settings, err) && check_values(&settings, err) &&
+        unify_node_id(&settings, err))
+        config = broker_config_build(&settings, NULL, NULL, err);
+    properties_free(&settings);
+    if (!config || !check_session_timeouts(config, err)) {
+        shared_unref(config);
+        return NULL;
+    }
+    report_unused(config);
+    return config;
+}

@@ -1,0 +1,219 @@
+#include "config/listeners.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#define ALPHANUMERICS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+enum { MAX_HOST_BYTES = 255 };
+
+static const char *const protocol_names[] = {
+    [SECURITY_PLAINTEXT] = "PLAINTEXT",
+    [SECURITY_SSL] = "SSL",
+    [SECURITY_SASL_PLAINTEXT] = "SASL_PLAINTEXT",
+    [SECURITY_SASL_SSL] = "SASL_SSL",
+};
+
+bool host_port_parse(const char *text, struct arena *arena, struct host_port *address) {
+    const char *colon = strrchr(text, ':');
+    int32_t port;
+    if (!colon || !isdigit((unsigned char)colon[1]) || !text_to_i32(colon + 1, &port) ||
+        port > UINT16_MAX)
+        return false;
+    size_t length = (size_t)(colon - text);
+    if (length > 2 && text[0] == '[' && colon[-1] == ']') {
+        text++;
+        length -= 2;
+    }
+    if (length > MAX_HOST_BYTES || strspn(text, ALPHANUMERICS "-._%:") < length)
+        return false;
+    *address = (struct host_port){arena_text_n(arena, text, length), (uint16_t)port};
+    return true;
+}
+
+/* A key's value, or its default. */
+static struct property value_of(const struct properties *properties, const char *key) {
+    const struct property *property = properties_find(properties, key);
+    const char *initial = setting_find(&broker_settings, key)->default_value;
+    return property ? *property : (struct property){.key = key, .value = initial ? initial : ""};
+}
+
+static const char *listener_name(const char *text, size_t length, struct arena *arena) {
+    char *name = text_trimmed(text, length, arena);
+    for (char *c = name; *c; c++)
+        *c = (char)toupper((unsigned char)*c);
+    return *name && !name[strspn(name, ALPHANUMERICS "-_.")] ? name : NULL;
+}
+
+struct listener_set {
+    struct listener_config *items;
+    size_t count;
+};
+
+static struct listener_config *find_listener(struct listener_set set, const char *name) {
+    for (size_t i = 0; i < set.count; i++) {
+        if (strcasecmp(set.items[i].name, name) == 0)
+            return &set.items[i];
+    }
+    return NULL;
+}
+
+/* Reads NAME://HOST:PORT items into `name` and `bind`. */
+static bool parse_endpoints(const struct property *property, struct arena *arena,
+                            struct listener_set *set, struct err *err) {
+    struct text_list items = text_list_split(property->value, arena);
+    if (items.count > MAX_LISTENERS)
+        return setting_reject(property, err, "at most %d listeners", MAX_LISTENERS);
+    *set = (struct listener_set){ARENA_ARRAY(arena, struct listener_config, items.count)};
+    for (size_t i = 0; i < items.count; i++) {
+        struct listener_config *listener = &set->items[i];
+        const char *item = items.items[i], *separator = strstr(item, "://");
+        listener->name = separator ? listener_name(item, (size_t)(separator - item), arena) : NULL;
+        if (!listener->name || !host_port_parse(separator + 3, arena, &listener->bind))
+            return setting_reject(property, err,
+                                  "a list of NAME://HOST:PORT with ports from 0 to 65535, as in "
+                                  "PLAINTEXT://localhost:9092 or PLAINTEXT://[::1]:9092");
+        if (find_listener(*set, listener->name))
+            return setting_reject(property, err, "each name once, but %s comes twice",
+                                  listener->name);
+        set->count++;
+    }
+    return true;
+}
+
+static bool check_addresses_differ(struct listener_set set, const struct property *property,
+                                   struct err *err) {
+    for (size_t i = 0; i < set.count; i++) {
+        for (size_t j = 0; j < i; j++) {
+            struct host_port a = set.items[i].bind, b = set.items[j].bind;
+            if (a.port != 0 && a.port == b.port &&
+                (!*a.host || !*b.host || text_equal(a.host, b.host)))
+                return setting_reject(property, err, "%s and %s to have different ports",
+                                      set.items[j].name, set.items[i].name);
+        }
+    }
+    return true;
+}
+
+static bool assign_roles(struct listener_set set, const struct properties *properties,
+                         struct arena *arena, struct err *err) {
+    struct property names = value_of(properties, "controller.listener.names");
+    struct text_list controllers = text_list_split(names.value, arena);
+    for (size_t i = 0; i < controllers.count; i++) {
+        struct listener_config *listener = find_listener(set, controllers.items[i]);
+        if (!listener)
+            return setting_reject(&names, err, "only names that are in listeners");
+        listener->is_controller = true;
+    }
+
+    struct property chosen = value_of(properties, "inter.broker.listener.name");
+    struct listener_config *listener =
+        find_listener(set, *chosen.value ? chosen.value : "PLAINTEXT");
+    if (*chosen.value && (!listener || listener->is_controller))
+        return setting_reject(&chosen, err, "a name that is in listeners and not the controller's");
+    for (size_t i = 0; i < set.count && (!listener || listener->is_controller); i++)
+        listener = &set.items[i];
+    if (!listener || listener->is_controller) {
+        struct property all = value_of(properties, "listeners");
+        return setting_reject(&all, err, "a listener that is not in controller.listener.names");
+    }
+    listener->is_inter_broker = true;
+    return true;
+}
+
+static bool parse_protocol(const char *text, enum security_protocol *protocol) {
+    for (size_t i = 0; text && i < COUNT_OF(protocol_names); i++) {
+        if (text_equal(text, protocol_names[i])) {
+            *protocol = (enum security_protocol)i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool assign_protocol(struct listener_config *listener, const struct property *map,
+                            bool is_default_map, struct arena *arena, struct err *err) {
+    struct text_list pairs = text_list_split(map->value, arena);
+    bool is_mapped = false;
+    for (size_t i = 0; i < pairs.count; i++) {
+        const char *pair = pairs.items[i], *colon = strchr(pair, ':');
+        const char *name = colon ? listener_name(pair, (size_t)(colon - pair), arena) : NULL;
+        enum security_protocol protocol;
+        if (!name || !parse_protocol(listener_name(colon + 1, strlen(colon + 1), arena), &protocol))
+            return setting_reject(map, err,
+                                  "a list of NAME:PROTOCOL, where a protocol is PLAINTEXT, SSL, "
+                                  "SASL_PLAINTEXT or SASL_SSL");
+        if (!text_equal(name, listener->name))
+            continue;
+        if (is_mapped)
+            return setting_reject(map, err, "each name once, but %s comes twice", name);
+        listener->protocol = protocol;
+        is_mapped = true;
+    }
+    return is_mapped || (is_default_map && listener->is_controller) ||
+           setting_reject(map, err, "an entry for every listener, such as %s:PLAINTEXT",
+                          listener->name);
+}
+
+static bool assign_protocols(struct listener_set set, const struct properties *properties,
+                             struct arena *arena, struct err *err) {
+    struct property map = value_of(properties, "listener.security.protocol.map");
+    struct property all = value_of(properties, "listeners");
+    bool is_default_map = !properties_find(properties, map.key);
+    if (is_default_map)
+        map.origin = all.origin;
+    for (size_t i = 0; i < set.count; i++) {
+        struct listener_config *listener = &set.items[i];
+        if (!assign_protocol(listener, &map, is_default_map, arena, err))
+            return false;
+        if (listener->protocol != SECURITY_PLAINTEXT)
+            return setting_reject(&all, err,
+                                  "only PLAINTEXT listeners, but %s is %s. Klamm has neither TLS "
+                                  "nor SASL.",
+                                  listener->name, protocol_names[listener->protocol]);
+    }
+    return true;
+}
+
+static bool is_wildcard(const char *host) {
+    return text_equal(host, "0.0.0.0") || (strchr(host, ':') && !host[strspn(host, "0:")]);
+}
+
+static bool assign_advertised(struct listener_set set, const struct properties *properties,
+                              struct arena *arena, struct err *err) {
+    for (size_t i = 0; i < set.count; i++) {
+        set.items[i].advertised = set.items[i].bind;
+        if (is_wildcard(set.items[i].bind.host))
+            set.items[i].advertised.host = "";
+    }
+    struct property property = value_of(properties, "advertised.listeners");
+    struct listener_set advertised;
+    if (!parse_endpoints(&property, arena, &advertised, err))
+        return false;
+    for (size_t i = 0; i < advertised.count; i++) {
+        struct listener_config *listener = find_listener(set, advertised.items[i].name);
+        if (!listener)
+            return setting_reject(&property, err, "only names that are in listeners, unlike %s",
+                                  advertised.items[i].name);
+        if (is_wildcard(advertised.items[i].bind.host))
+            return setting_reject(&property, err,
+                                  "an address that clients can reach, not one for every interface");
+        listener->advertised = advertised.items[i].bind;
+    }
+    return true;
+}
+
+bool listener_configs_parse(const struct properties *properties, struct arena *arena,
+                            struct listener_configs *listeners, struct err *err) {
+    struct property all = value_of(properties, "listeners");
+    struct listener_set set;
+    if (!parse_endpoints(&all, arena, &set, err) || !check_addresses_differ(set, &all, err) ||
+        !assign_roles(set, properties, arena, err) ||
+        !assign_protocols(set, properties, arena, err) ||
+        !assign_advertised(set, properties, arena, err))
+        return false;
+    *listeners = (struct listener_configs){set.items, set.count};
+    return true;
+}

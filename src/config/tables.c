@@ -1,0 +1,94 @@
+/* Expands the .def files into tables. The macros here are the options that their rows may use. */
+#include "base/text.h"
+#include "config/broker_config.h"
+
+#define NEVER "9223372036854775807"
+#define MAX_THREADS 1024
+
+#define BETWEEN(low, high) .has_range = true, .min = (low), .max = (high)
+#define AT_LEAST(low) BETWEEN(low, INT64_MAX)
+#define DYNAMIC .is_dynamic = true
+#define FROM(broker_key) .synonyms = {{broker_key}}
+#define DEFAULT_FOR(topic_key) DYNAMIC, .doc = "The default " topic_key "."
+#define IGNORED(reason) .support = SETTING_IGNORED, .doc = (reason)
+#define REFUSED(reason) .support = SETTING_REFUSED, .doc = (reason)
+
+#define GZIP_LEVELS                                                                                \
+    BETWEEN(-1, 9), .is_valid = is_not_zero, .expected = "-1, or a level from 1 to 9"
+#define RETENTION_TIME                                                                             \
+    .is_valid = is_not_zero, .expected = "a whole number above 0, or -1 for no limit"
+#define REPLICA_LIST .is_valid = is_replica_list, .expected = "*, or a list of PARTITION:BROKER"
+
+#define CLASSIC_GROUPS_ONLY "Klamm has only classic consumer groups."
+#define JVM_TUNING "It tunes a part of Kafka that Klamm does not have."
+#define NO_ACCESS_CONTROL "Klamm has no access control."
+#define NO_DELETE_DELAY "Klamm frees a deleted segment when its last reader is done."
+#define NO_JAVA "Klamm cannot load Java classes."
+#define NO_PREALLOCATION "Klamm never preallocates segments."
+#define NO_QUOTAS "Klamm has no quotas."
+#define NO_REPLICATION "Klamm runs as a single node."
+#define NO_TIERING "Klamm has no tiered storage."
+#define NO_TRANSACTIONS "Klamm has no transactions."
+#define OWN_JOURNAL "Klamm keeps metadata in a journal of its own."
+#define OWN_METRICS "Klamm serves its metrics on http.listener."
+#define PLAINTEXT_ONLY "Klamm has neither TLS nor SASL."
+
+static const struct setting_choice cleanup_policies[] = {
+    {"delete", CLEANUP_DELETE}, {"compact", CLEANUP_COMPACT}, {0}};
+
+static const struct setting_choice compression_types[] = {
+    {"producer", TOPIC_COMPRESSION_PRODUCER},
+    {"uncompressed", TOPIC_COMPRESSION_NONE},
+    {"gzip", TOPIC_COMPRESSION_GZIP},
+    {"snappy", TOPIC_COMPRESSION_SNAPPY},
+    {"lz4", TOPIC_COMPRESSION_LZ4},
+    {"zstd", TOPIC_COMPRESSION_ZSTD},
+    {0},
+};
+
+static const struct setting_choice timestamp_types[] = {
+    {"CreateTime", TOPIC_CREATE_TIME}, {"LogAppendTime", TOPIC_LOG_APPEND_TIME}, {0}};
+
+static const struct setting_choice process_roles[] = {{"broker", 1}, {"controller", 2}, {0}};
+
+static bool is_not_zero(const char *value) {
+    int64_t number;
+    return text_to_i64(value, &number) && number != 0;
+}
+
+static bool is_replica(const char *text) {
+    const char *colon = text + strspn(text, "0123456789");
+    return *colon == ':' && colon[1 + strspn(colon + 1, "0123456789")] == '\0';
+}
+
+static bool is_replica_list(const char *value) {
+    struct arena arena = {0};
+    struct text_list list = text_list_split(value, &arena);
+    size_t good = 0;
+    while (good < list.count && is_replica(list.items[good]))
+        good++;
+    arena_free(&arena);
+    return good == list.count || text_equal(value, "*");
+}
+
+#define NO_FIELD(kind, key, initial, ...)                                                          \
+    {.type = SETTING_##kind, .name = (key), .default_value = (initial), __VA_ARGS__},
+#define SETTING(kind, field, key, initial, ...)                                                    \
+    NO_FIELD(kind, key, initial, .has_field = true, .offset = offsetof(struct CONFIG, field),      \
+             __VA_ARGS__)
+#define CHOICE(kind, tag, ...) SETTING(kind, __VA_ARGS__)
+
+#define CONFIG broker_config
+static const struct setting broker_rows[] = {
+#include "config/broker.def"
+#include "config/broker_unused.def"
+};
+#undef CONFIG
+
+#define CONFIG topic_config
+static const struct setting topic_rows[] = {
+#include "config/topic.def"
+};
+
+const struct setting_table broker_settings = {broker_rows, COUNT_OF(broker_rows)};
+const struct setting_table topic_settings = {topic_rows, COUNT_OF(topic_rows)};
