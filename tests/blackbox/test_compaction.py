@@ -122,7 +122,7 @@ def test_a_tombstone_goes_at_the_first_cleaning_past_its_horizon(client):
     log.becomes("1:b=1 3:y=0 4:z=0")
 
 
-def test_the_last_batch_of_a_pass_stays_even_when_empty(client):
+def test_a_consumer_gets_past_the_emptied_end_of_a_pass(client):
     log = Log(client, {"cleanup.policy": "delete", "retention.ms": -1})
     keyless = Record(b"dropped by compaction", timestamp=log.clock_ms)
     log.write("a=1")
@@ -131,8 +131,10 @@ def test_the_last_batch_of_a_pass_stays_even_when_empty(client):
     log.roll("z=0")
     client.set_configs(TOPIC, log.topic.name, {"cleanup.policy": "compact"})
     wait_for_value(lambda: client.read_values(log.topic), [b"1", b"0"])
-    shapes = [(b.base_offset, b.last_offset, len(b.records)) for b in log.batches()]
-    assert shapes == [(0, 0, 1), (2, 3, 0), (4, 4, 1)]
+    # The pass's last batch may stay as an empty one, or the fetch may skip to the next segment.
+    for offset in (1, 2, 3):
+        first = client.fetch(log.topic, offset).batches[0]
+        assert (first.base_offset, first.last_offset, len(first.records)) in ((2, 3, 0), (4, 4, 1))
 
 
 def test_a_live_producers_last_batch_stays_even_when_empty(client, log):
@@ -205,3 +207,19 @@ def test_cleaning_beside_a_writer_and_a_reader_agrees_with_a_model(client, log):
             assert set(log.text().split()) >= {f"{at}:{word}" for at, word in latest.values()}
     latest["z"] = (log.roll("z=0"), "z=0")
     log.becomes(" ".join(f"{at}:{word}" for at, word in sorted(latest.values())))
+
+
+@pytest.mark.settings({"log.cleaner.dedupe.buffer.size": 1 << 20})
+def test_more_keys_than_the_cleaners_memory_holds_take_several_passes(log):
+    keys = 60_000  # At 24 bytes a key, the buffer holds fewer than 44,000.
+    for value in (1, 2):
+        for start in range(0, keys, 10_000):
+            log.write(" ".join(f"{key}={value}" for key in range(start, start + 10_000)))
+    log.roll("z=0")
+
+    def first_offset():
+        found = log.client.fetch(log.topic, 0, partition_max_bytes=1).batches[0]
+        return found.base_offset if found.records else found.last_offset + 1
+
+    wait_for_value(first_offset, keys)
+    assert log.text() == " ".join([*(f"{keys + k}:{k}=2" for k in range(keys)), f"{2 * keys}:z=0"])

@@ -229,3 +229,10 @@ def test_a_leader_epoch_from_the_future_is_unknown(client, topic, version):
     assert client.fetch(topic, version=version, current_leader_epoch=0).error_code == Code.NONE
     result = client.fetch(topic, version=version, current_leader_epoch=1)
     assert (result.error_code, result.high_watermark) == (Code.UNKNOWN_LEADER_EPOCH, -1)
+
+
+def test_a_broker_that_is_no_replica_cannot_fetch_as_one(client, topic):
+    client.append(topic, [b"x"])
+    reply = client.call("Fetch", 12, replica_id=7, topics=[fetch_topic(topic, {0: 0})])
+    (result,) = fetched_partitions(reply)
+    assert (result.error_code, result.records) == (Code.NOT_LEADER_OR_FOLLOWER, b"")

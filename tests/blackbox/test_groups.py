@@ -223,9 +223,8 @@ def test_when_the_leader_leaves_another_takes_over(group, version):
     assert (again.members[0] if version >= 3 else again).error_code == Code.UNKNOWN_MEMBER_ID
 
 
-def test_when_the_last_member_leaves_the_group_is_empty_and_a_generation_passes(group, topic):
+def test_when_the_last_member_leaves_the_group_is_empty_and_a_generation_passes(group):
     (member,) = group.stable()
-    member.commit(topic, 1)  # A group without offsets is removed once it is empty.
     member.leave()
     assert group.state() == "Empty"
     assert member.heartbeat() == Code.UNKNOWN_MEMBER_ID

@@ -13,6 +13,10 @@ from harness.wait import wait_for_value
 
 NOTHING = {"committed_offset": -1, "committed_leader_epoch": -1, "metadata": "", "error_code": 0}
 
+# The sweep also removes an empty group whose first member is still pending, so the tests that
+# hurry it use static members, which join in one step.
+SWEEP_OFTEN = {"offsets.retention.check.interval.ms": 100}
+
 
 @pytest.fixture
 def group(broker):
@@ -170,28 +174,31 @@ def test_offset_delete_cannot_know_what_another_kind_of_group_reads(group, topic
     assert group.offset_delete(topic).error_code == Code.NON_EMPTY_GROUP
 
 
+@pytest.mark.settings(SWEEP_OFTEN)
 def test_a_commits_own_retention_time_expires_it_and_then_its_group(group, topic):
     assert group.commit(topic, 1, version=4, retention_time_ms=300) == Code.NONE
     wait_for_value(group.offsets, {})
     group.wait_for_state("Dead")
 
 
+@pytest.mark.settings(SWEEP_OFTEN)
 def test_an_offset_does_not_expire_while_its_topic_is_subscribed(client, group, topic):
     abandoned = client.create_topic()
-    (member,) = group.stable(protocols={"range": subscription(topic)})
+    (member,) = group.stable(instance_id="one", protocols={"range": subscription(topic)})
     for each in (topic, abandoned):
         assert member.commit(each, 1, version=4, retention_time_ms=1) == Code.NONE
     wait_for_value(group.offsets, {(topic.name, 0): 1})
 
 
 @pytest.mark.full
-@pytest.mark.settings({"offsets.retention.minutes": 1})
+@pytest.mark.settings(SWEEP_OFTEN | {"offsets.retention.minutes": 1})
 def test_retention_counts_from_the_commit_or_from_when_the_group_became_empty(
     broker, client, topic
 ):
     abandoned = client.create_topic()
     standalone, active, emptied, pacer = (Group(broker) for _ in range(4))
     options = {"protocols": {"range": subscription(topic)}, "session_timeout_ms": 600_000}
+    options["instance_id"] = "one"
     (stays,), (leaves,) = active.stable(**options), emptied.stable(**options)
     started = time.monotonic()
     leaves.commit(topic, 1)

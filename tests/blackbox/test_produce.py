@@ -5,6 +5,7 @@ import random
 import uuid
 
 import pytest
+import zstandard
 
 from harness import batches
 from harness.batches import Record, build
@@ -170,6 +171,10 @@ REFUSED = {
         build([Record(bytes(6), b"\0\0\0\1")], flags=batches.CONTROL),
         Code.INVALID_RECORD,
     ),
+    "transactional without an id": (
+        build(TWO, producer_id=1, producer_epoch=0, base_sequence=0, flags=batches.TRANSACTIONAL),
+        Code.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    ),
     "negative sequence": (
         build(TWO, producer_id=1, producer_epoch=0, base_sequence=-1),
         Code.INVALID_RECORD,
@@ -199,6 +204,33 @@ def test_a_payload_that_does_not_decompress_is_refused(client, topic, encoding):
     for payload in (b"", b"not compressed at all", sound[: len(sound) // 2]):
         result = client.produce(topic, build([b""], encoding, payload=payload))
         assert (result.error_code in UNREADABLE, result.base_offset) == (True, -1), result
+    assert client.append(topic, [b"sound"]) == 0
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    ["gzip", pytest.param("none", marks=pytest.mark.klamm_only("Kafka stores these as they are"))],
+)
+@pytest.mark.parametrize("deltas", [(0, 0, 0), (0, 5, 9), (2, 1, 0)], ids=str)
+def test_wrong_offsets_inside_a_batch_never_reach_a_consumer(client, topic, encoding, deltas):
+    result = client.produce(topic, build([Record(b"v", offset=d) for d in deltas], encoding))
+    offsets = [record.offset for record in client.read_records(topic)]
+    # Kafka numbers the records afresh, for the sake of old Sarama; refusing is as safe.
+    assert (result.error_code, offsets) in ((Code.NONE, [0, 1, 2]), (Code.INVALID_RECORD, []))
+
+
+@pytest.mark.klamm_only("a JVM's memory says little about what one request cost")
+def test_a_small_batch_that_inflates_to_gigabytes_is_refused_in_bounded_memory(new_node):
+    node = new_node().start()
+    client = node.client()
+    topic = client.create_topic()
+    deflater = zstandard.ZstdCompressor(level=1).compressobj()
+    megabyte = bytes(1 << 20)
+    payload = b"".join(deflater.compress(megabyte) for _ in range(3000)) + deflater.flush()
+    before = node.memory_bytes("VmHWM")
+    result = client.produce(topic, build([b""], "zstd", payload=payload))
+    assert result.error_code in (*UNREADABLE, Code.MESSAGE_TOO_LARGE)
+    assert node.memory_bytes("VmHWM") - before < 1 << 30
     assert client.append(topic, [b"sound"]) == 0
 
 

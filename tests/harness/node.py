@@ -27,7 +27,6 @@ QUICK_SETTINGS = {
     "log.initial.task.delay.ms": 0,
     "log.retention.check.interval.ms": 100,
     "log.cleaner.backoff.ms": 100,
-    "offsets.retention.check.interval.ms": 200,
     "offsets.topic.num.partitions": 4,
     "group.min.session.timeout.ms": 100,
 }
