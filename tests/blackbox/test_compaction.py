@@ -209,9 +209,9 @@ def test_cleaning_beside_a_writer_and_a_reader_agrees_with_a_model(client, log):
     log.becomes(" ".join(f"{at}:{word}" for at, word in sorted(latest.values())))
 
 
-@pytest.mark.settings({"log.cleaner.dedupe.buffer.size": 1 << 20})
+@pytest.mark.settings({"log.cleaner.dedupe.buffer.size": 1_100_000})
 def test_more_keys_than_the_cleaners_memory_holds_take_several_passes(log):
-    keys = 60_000  # At 24 bytes a key, the buffer holds fewer than 44,000.
+    keys = 60_000  # At 24 bytes a key, the buffer holds fewer than 46,000.
     for value in (1, 2):
         for start in range(0, keys, 10_000):
             log.write(" ".join(f"{key}={value}" for key in range(start, start + 10_000)))

@@ -212,11 +212,10 @@ def test_a_payload_that_does_not_decompress_is_refused(client, topic, encoding):
     ["gzip", pytest.param("none", marks=pytest.mark.klamm_only("Kafka stores these as they are"))],
 )
 @pytest.mark.parametrize("deltas", [(0, 0, 0), (0, 5, 9), (2, 1, 0)], ids=str)
-def test_wrong_offsets_inside_a_batch_never_reach_a_consumer(client, topic, encoding, deltas):
+def test_wrong_offsets_inside_a_batch_are_refused(client, topic, encoding, deltas):
     result = client.produce(topic, build([Record(b"v", offset=d) for d in deltas], encoding))
-    offsets = [record.offset for record in client.read_records(topic)]
-    # Kafka numbers the records afresh, for the sake of old Sarama; refusing is as safe.
-    assert (result.error_code, offsets) in ((Code.NONE, [0, 1, 2]), (Code.INVALID_RECORD, []))
+    assert result.error_code in UNREADABLE
+    assert client.end_offset(topic) == 0
 
 
 @pytest.mark.klamm_only("a JVM's memory says little about what one request cost")

@@ -189,7 +189,9 @@ def damage_indexes_and_look_up(node, ending, cases, segments):
             client.append(topic, [Record(bytes(100_000), timestamp=first_ms + offset)])
     ending()
     for case, topic in topics.items():
-        for segment, suffix in itertools.product(node.segments(topic.name), (".index", ".timeindex")):
+        for segment, suffix in itertools.product(
+            node.segments(topic.name), (".index", ".timeindex")
+        ):
             BAD_INDEXES[case](segment.with_suffix(suffix))
 
     client = node.start().client()
@@ -221,7 +223,9 @@ def test_bad_indexes_are_rebuilt_after_a_clean_stop(new_node):
 @pytest.mark.parametrize("ending", ["stop", "kill"])
 @pytest.mark.parametrize("field", ["records", "length"])
 @pytest.mark.parametrize("damaged", [4, 14], ids=["closed segment", "active segment"])
-def test_damage_amid_flushed_data_is_reported_never_served_never_cut(new_node, ending, field, damaged):
+def test_damage_amid_flushed_data_is_reported_never_served_never_cut(
+    new_node, ending, field, damaged
+):
     node = new_node().start()
     client = node.client()
     topic = client.create_topic({"segment.bytes": MIB, "flush.messages": 1})

@@ -171,7 +171,9 @@ def an_idempotent_producers_retry_is_still_recognised(node):
     assert client.append(topic, [b"third"], base_sequence=2, **producer) == 5
     gap = client.produce(topic, build([b"gap"], base_sequence=4, **producer))
     assert gap.error_code == Code.OUT_OF_ORDER_SEQUENCE_NUMBER
-    fenced = client.produce(topic, build([b"x"], base_sequence=3, **producer | {"producer_epoch": 0}))
+    fenced = client.produce(
+        topic, build([b"x"], base_sequence=3, **producer | {"producer_epoch": 0})
+    )
     assert fenced.error_code == Code.INVALID_PRODUCER_EPOCH
     assert client.append(topic, [b"fourth"], base_sequence=3, **producer) == 6
 

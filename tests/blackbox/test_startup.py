@@ -318,7 +318,9 @@ def test_sigterm_is_not_held_up_by_parked_requests_or_half_a_frame(node):
     group.stable()
     group.member().send_join()
     group.wait_for_state("PreparingRebalance")
-    node.client().send("Fetch", max_wait_ms=600_000, min_bytes=1, topics=[fetch_topic(topic, {0: 0})])
+    node.client().send(
+        "Fetch", max_wait_ms=600_000, min_bytes=1, topics=[fetch_topic(topic, {0: 0})]
+    )
     node.client().send_bytes(b"\0\0\1\0half")
     assert client.append(client.create_topic(), [b"x"]) == 0
     node.stop()

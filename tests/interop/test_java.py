@@ -11,7 +11,9 @@ SOURCE = Path(__file__).parent / "java" / "Clients.java"
 
 
 def play(story, topic, group):
-    return kafka.tool("java", SOURCE, story, group.node.address, topic.name, group.name).splitlines()
+    return kafka.tool(
+        "java", SOURCE, story, group.node.address, topic.name, group.name
+    ).splitlines()
 
 
 def test_every_codec_makes_the_round_trip(broker, client, topic):

@@ -109,7 +109,9 @@ def test_delete_records_and_get_offsets(client, topic, tool, tmp_path):
     client.append(topic, [Record(b"x", timestamp=time + delta) for delta in (0, 1, 2, 9, 3)])
     plan = {"version": 1, "partitions": [{"topic": topic.name, "partition": 0, "offset": 1}]}
     (tmp_path / "plan.json").write_text(json.dumps(plan))
-    assert "low_watermark: 1" in tool("delete-records", "--offset-json-file", tmp_path / "plan.json")
+    assert "low_watermark: 1" in tool(
+        "delete-records", "--offset-json-file", tmp_path / "plan.json"
+    )
     for when, offset in {"earliest": 1, "latest": 5, "max-timestamp": 3, str(time + 2): 2}.items():
         found = tool("get-offsets", "--topic", topic.name, "--time", when)
         assert found == f"{topic.name}:0:{offset}\n"

@@ -79,11 +79,18 @@ def test_admin_of_topics(broker, client):
     assert result(admin.create_topics([NewTopic(name, 1, config={"segment.ms": "9000"})])) is None
     result(admin.create_partitions([NewPartitions(name, 2)]))
     change = ConfigEntry("retention.ms", "7200000", incremental_operation=AlterConfigOpType.SET)
-    result(admin.incremental_alter_configs([ConfigResource("topic", name, incremental_configs=[change])]))
+    result(
+        admin.incremental_alter_configs(
+            [ConfigResource("topic", name, incremental_configs=[change])]
+        )
+    )
     client.settle()
     configs = result(admin.describe_configs([ConfigResource("topic", name)]))
     assert (configs["segment.ms"].value, configs["retention.ms"].value) == ("9000", "7200000")
-    assert (configs["retention.ms"].is_default, configs["retention.bytes"].is_default) == (False, True)
+    assert (configs["retention.ms"].is_default, configs["retention.bytes"].is_default) == (
+        False,
+        True,
+    )
 
     client.append(client.find_topic(name), [b"x"] * 3, partition=1)
     assert result(admin.delete_records([TopicPartition(name, 1, 2)])).low_watermark == 2
