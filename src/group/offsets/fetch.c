@@ -1,0 +1,58 @@
+/* OffsetFetch. A group or an offset that does not exist is no error: it reads as offset -1. */
+#include "group/group.h"
+
+static void describe_offset(const struct committed_offset *offset,
+                            struct offset_fetch_response_group_partition *out,
+                            struct arena *arena) {
+    out->committed_offset = offset ? offset->offset : -1;
+    out->committed_leader_epoch = offset ? offset->leader_epoch : -1;
+    out->metadata = offset && offset->metadata ? arena_text(arena, offset->metadata) : "";
+}
+
+static void fetch_topic(const struct group *group, const struct image *image,
+                        struct offset_fetch_response_group_topic *out, struct arena *arena) {
+    const struct topic_state *topic = image_find_topic(image, out->name);
+    const struct topic_offsets *offsets =
+        group && topic ? offset_store_find_topic(&group->offsets, out->name) : NULL;
+    /* The topic that was asked for by id may have been replaced since its name was looked up. */
+    if (topic && !uuid_is_zero(out->topic_id) && !uuid_equal(out->topic_id, topic->id))
+        offsets = NULL;
+    for (int32_t i = 0; i < out->partition_count && arena->size_bytes <= GROUPS_MAX_ANSWER_BYTES;
+         i++) {
+        struct offset_fetch_response_group_partition *partition = &out->partitions[i];
+        bool is_wanted = partition->error_code == NO_ERROR;
+        describe_offset(is_wanted ? topic_offsets_find(offsets, partition->partition_index) : NULL,
+                        partition, arena);
+    }
+}
+
+void groups_fetch_offsets(const struct groups *groups, const struct image *image,
+                          struct offset_fetch_response_group *out, struct arena *arena) {
+    const struct group *group = groups_find(groups, out->group_id);
+    for (int32_t i = 0; i < out->topic_count; i++)
+        fetch_topic(group, image, &out->topics[i], arena);
+}
+
+void groups_fetch_all_offsets(const struct groups *groups, const struct image *image,
+                              struct offset_fetch_response_group *out, struct arena *arena) {
+    const struct group *group = groups_find(groups, out->group_id);
+    out->topic_count = 0;
+    if (!group)
+        return;
+    int32_t topic_count = (int32_t)table_count(&group->offsets.topics);
+    out->topics = offset_fetch_response_group_topic_new(arena, topic_count);
+    TABLE_EACH(&group->offsets.topics, struct topic_offsets, offsets, entry) {
+        const struct topic_state *topic = image_find_topic(image, offsets->topic->name);
+        if (!topic)
+            continue;
+        struct offset_fetch_response_group_topic *result = &out->topics[out->topic_count++];
+        result->name = arena_text(arena, topic->name);
+        result->topic_id = topic->id;
+        result->partitions = offset_fetch_response_group_partition_new(
+            arena, (int32_t)table_count(&offsets->partitions));
+        TABLE_EACH(&offsets->partitions, struct committed_offset, offset, entry) {
+            result->partitions[result->partition_count].partition_index = offset->partition;
+            describe_offset(offset, &result->partitions[result->partition_count++], arena);
+        }
+    }
+}

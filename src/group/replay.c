@@ -1,0 +1,63 @@
+/* Replay: the only writer of the durable state. */
+#include "group/group.h"
+#include "group/records.h"
+
+enum { LEGACY_OFFSET_COMMIT_KEY_TYPE = 0 };
+
+static bool replay_offset(struct groups *groups, struct reader *key_reader, struct bytes value,
+                          struct arena *arena, struct err *err) {
+    struct offset_commit_key key;
+    if (!offset_commit_key_decode(key_reader, 0, arena, &key, err))
+        return false;
+    struct group *group = groups_find(groups, key.group);
+    if (!value.data) {
+        if (group)
+            offset_store_delete(&group->offsets, &groups->offset_index, key.topic, key.partition);
+        return true;
+    }
+    struct offset_commit_value offset;
+    if (!record_value_decode(&offset_commit_value_type, value, arena, &offset, err))
+        return false;
+    if (!group)
+        group = groups_add(groups, key.group);
+    offset_store_put(&group->offsets, &groups->offset_index, key.topic, key.partition, &offset);
+    return true;
+}
+
+static bool replay_group(struct groups *groups, struct reader *key_reader, struct bytes value,
+                         struct arena *arena, struct err *err) {
+    struct group_metadata_key key;
+    struct group_metadata_value checked;
+    if (!group_metadata_key_decode(key_reader, 0, arena, &key, err) ||
+        (value.data &&
+         !record_value_decode(&group_metadata_value_type, value, arena, &checked, err)))
+        return false;
+    struct group *group = groups_find(groups, key.group);
+    if (!group)
+        group = groups_add(groups, key.group);
+    bytes_free(group->recorded);
+    group->recorded = bytes_copy(value);
+    if (!value.data && offset_store_is_empty(&group->offsets))
+        groups_remove(group);
+    return true;
+}
+
+bool groups_replay(struct groups *groups, struct bytes key, struct bytes value, struct err *err) {
+    struct reader key_reader = reader_of(key);
+    int16_t type = read_i16(&key_reader);
+    if (key_reader.failed)
+        return fail(err, CORRUPT_MESSAGE, "a key of %zu bytes has no record type", key.size);
+
+    uint64_t scratch[64];
+    struct arena arena;
+    arena_init(&arena, scratch, sizeof(scratch));
+    bool ok = true;
+    if (type == OFFSET_COMMIT_KEY_TYPE || type == LEGACY_OFFSET_COMMIT_KEY_TYPE)
+        ok = replay_offset(groups, &key_reader, value, &arena, err);
+    else if (type == GROUP_METADATA_KEY_TYPE)
+        ok = replay_group(groups, &key_reader, value, &arena, err);
+    arena_free(&arena);
+    if (!ok)
+        err->code = CORRUPT_MESSAGE;
+    return ok;
+}

@@ -1,0 +1,97 @@
+/* Replays arbitrary records of __consumer_offsets, then runs what was loaded until it has expired.
+ * An input is a run of records: a byte for the key's size, one for the value's, and the two. */
+#include "fuzz.h"
+
+#include "group/groups.h"
+#include "group/records.h"
+
+enum { TOMBSTONE = 0xff, MAX_DEADLINES = 10000 };
+
+static void replay_decision(struct groups *groups, struct decision *decision) {
+    struct bytes key, value;
+    struct err err;
+    for (size_t position = 0; decision_next_record(decision, &position, &key, &value);)
+        ASSERT(groups_replay(groups, key, value, &err));
+    decision_drop_records(decision);
+}
+
+static void describe_all(const struct groups *groups) {
+    struct arena arena = {0};
+    struct list_groups_response list;
+    groups_list(groups, &list_groups_request_defaults, &list, &arena);
+    for (int32_t i = 0; i < list.group_count; i++) {
+        struct describe_groups_response_group group = {.group_id = list.groups[i].group_id};
+        groups_describe(groups, 6, &group, &arena);
+        ASSERT(group.error_code == NO_ERROR);
+    }
+    arena_free(&arena);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static const struct broker_config config = {
+        .group_max_size = 1,
+        .offsets_retention_minutes = 1,
+        .offsets_retention_check_interval_ms = 10 * DAY_MS,
+    };
+    struct groups *groups = groups_new(&config);
+    struct reader reader = reader_of((struct bytes){data, size});
+    while (reader_left(&reader) > 0) {
+        uint8_t key_size = (uint8_t)read_i8(&reader), value_size = (uint8_t)read_i8(&reader);
+        struct bytes key = {read_raw(&reader, key_size), key_size}, value = NULL_BYTES;
+        if (value_size != TOMBSTONE)
+            value = (struct bytes){read_raw(&reader, value_size), value_size};
+        struct err err;
+        if (!reader.failed && !groups_replay(groups, key, value, &err))
+            ASSERT(err.code == CORRUPT_MESSAGE);
+    }
+
+    struct decision decision = {.max_batch_bytes = MIB};
+    groups_activate(groups, &(struct image){0}, &decision);
+    replay_decision(groups, &decision);
+    describe_all(groups);
+    for (int round = 0; round < 3; round++) { /* A session lasts 25 days at most. */
+        decision.wall_ms = decision.now_ms += 30 * DAY_MS;
+        for (int count = 0; deadline_expire_next(groups_deadlines(groups), &decision); count++) {
+            ASSERT(count < MAX_DEADLINES);
+            replay_decision(groups, &decision);
+        }
+    }
+    struct arena arena = {0};
+    struct list_groups_response list;
+    groups_list(groups, &list_groups_request_defaults, &list, &arena);
+    ASSERT(list.group_count == 0); /* They had no live members, and offsets of no live topic. */
+    arena_free(&arena);
+    decision_free(&decision);
+    groups_free(groups);
+    return 0;
+}
+
+void fuzz_seeds(void (*add)(struct bytes seed)) {
+    struct bytes subscription = {(const uint8_t *)"\0\0\0\0\0\1\0\1t\xff\xff\xff\xff", 13};
+    struct group_metadata_value_member members[] = {
+        {"a", NULL, "client", "/host", 1000, 1000, subscription, EMPTY_BYTES},
+        {"b", "B", "client", "/host", 1000, 9000, subscription, bytes_of_text("assigned")},
+    };
+    struct group_metadata_value group = {"consumer", 3, "range", "b", 5, members, 2};
+    struct offset_commit_value offset = {.offset = 7, .metadata = "m", .expire_timestamp = -1};
+    struct decision decision = {0};
+    emit_group_record(&decision, "g", &group);
+    emit_offset_record(&decision, "g", "t", 0, &offset);
+    offset.expire_timestamp = 9;
+    emit_offset_record(&decision, "h", "t", 0, &offset);
+    emit_offset_record(&decision, "h", "t", 0, NULL);
+    emit_group_record(&decision, "h", NULL);
+
+    struct buffer seed = {0};
+    struct bytes key, value;
+    for (size_t position = 0; decision_next_record(&decision, &position, &key, &value);) {
+        write_i8(&seed, (int8_t)key.size);
+        write_i8(&seed, (int8_t)(value.data ? value.size : TOMBSTONE));
+        buffer_append(&seed, key.data, key.size);
+        if (value.data)
+            buffer_append(&seed, value.data, value.size);
+        add(buffer_bytes(&seed));
+    }
+    buffer_free(&seed);
+    decision_free(&decision);
+}
