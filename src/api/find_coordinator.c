@@ -1,0 +1,97 @@
+#include "schema/find_coordinator.h"
+#include "api/auto_create.h"
+#include "api/handlers.h"
+#include "server/group_service.h"
+
+enum { GROUP_KEY = 0, TRANSACTION_KEY = 1, SHARE_KEY = 2 };
+enum { FIRST_VERSION_WITH_MANY_KEYS = 4 };
+
+struct keys {
+    int8_t type;
+    const char *const *items;
+    int32_t count;
+};
+
+static bool check_key(const struct request *req, int8_t type, const char *key, struct err *err) {
+    switch (type) {
+    case GROUP_KEY: return request_authorize(req, ACL_DESCRIBE, GROUP_RESOURCE(key), err);
+    case TRANSACTION_KEY:
+        /* Not COORDINATOR_NOT_AVAILABLE, which a client would retry without a word. */
+        return request_authorize(req, ACL_DESCRIBE, TRANSACTIONAL_ID_RESOURCE(key), err) &&
+               fail(err, INVALID_REQUEST, "this broker does not support transactions");
+    case SHARE_KEY: return fail(err, INVALID_REQUEST, "this broker does not support share groups");
+    default: return fail(err, INVALID_REQUEST, "key type %d is none of 0, 1 and 2", type);
+    }
+}
+
+static bool locate(const struct request *req, const char *group_id,
+                   struct find_coordinator_response_coordinator *out, struct err *err) {
+    const struct image *image = &request_view(req)->image;
+    const struct topic_state *topic = image_find_topic(image, OFFSETS_TOPIC);
+    if (!topic || topic_partition_count(topic) == 0)
+        return fail(err, COORDINATOR_NOT_AVAILABLE,
+                    OFFSETS_TOPIC " could not be created; see the broker's log");
+    int32_t index = group_partition_for(group_id, topic_partition_count(topic));
+    const struct broker_state *leader =
+        image_find_broker(image, topic_find_partition(topic, index)->leader);
+    const struct endpoint *endpoint =
+        leader && !leader->is_fenced ? broker_find_endpoint(leader, req->listener->name) : NULL;
+    if (!endpoint)
+        return fail(err, COORDINATOR_NOT_AVAILABLE,
+                    OFFSETS_TOPIC "-%d has no leader on listener %s", index, req->listener->name);
+    out->node_id = leader->id;
+    out->host = endpoint->host;
+    out->port = endpoint->port;
+    return true;
+}
+
+static void reply(struct request *req, void *context) {
+    const struct keys *keys = context;
+    struct find_coordinator_response *out = find_coordinator_response_new(req->arena);
+    out->coordinator_count = keys->count;
+    out->coordinators = find_coordinator_response_coordinator_new(req->arena, keys->count);
+    const char *message = "";
+    for (int32_t i = 0; i < keys->count; i++) {
+        struct find_coordinator_response_coordinator *found = &out->coordinators[i];
+        struct err err;
+        found->key = keys->items[i];
+        if (check_key(req, keys->type, found->key, &err) && locate(req, found->key, found, &err))
+            continue;
+        if (strcmp(message, err.message) != 0) /* Many keys tend to fail for one reason. */
+            message = arena_text(req->arena, err.message);
+        found->node_id = found->port = -1;
+        found->error_code = (int16_t)err.code;
+        found->error_message = message;
+    }
+    if (req->version < FIRST_VERSION_WITH_MANY_KEYS) {
+        out->error_code = out->coordinators[0].error_code;
+        out->error_message = out->coordinators[0].error_message;
+        out->node_id = out->coordinators[0].node_id;
+        out->host = out->coordinators[0].host;
+        out->port = out->coordinators[0].port;
+    }
+    request_reply(req, out);
+}
+
+static bool needs_offsets_topic(const struct request *req, const struct keys *keys) {
+    if (offsets_topic_partition_count(request_view(req)) > 0)
+        return false;
+    struct err err;
+    for (int32_t i = 0; i < keys->count; i++)
+        if (check_key(req, keys->type, keys->items[i], &err))
+            return true;
+    return false;
+}
+
+void handle_find_coordinator(struct request *req, const struct find_coordinator_request *in) {
+    static const char *const offsets_topic[] = {OFFSETS_TOPIC};
+    struct keys *keys = ARENA_NEW(req->arena, struct keys);
+    if (req->version < FIRST_VERSION_WITH_MANY_KEYS)
+        *keys = (struct keys){in->key_type, &in->key, 1};
+    else
+        *keys = (struct keys){in->key_type, in->coordinator_keys, in->coordinator_key_count};
+    if (needs_offsets_topic(req, keys))
+        auto_create_topics(req, offsets_topic, 1, reply, keys);
+    else
+        reply(req, keys);
+}

@@ -1,0 +1,69 @@
+/* server/coordinator.h: runs a state machine (base/decision.h) on each partition of an internal
+ * topic that this broker leads: load, decide, replay, append, reply on commit.
+ *
+ * Each partition belongs to one shard, so a machine needs no lock; operations reach it, and return,
+ * as messages. The machine is always as far as the log's end, which may be ahead of what is
+ * committed, so no answer leaves, not even a read's, until all that it could have seen is. If an
+ * append fails, the machine is thrown away and loaded again.
+ *
+ * Threads: each function says. */
+#pragma once
+
+#include "base/decision.h"
+#include "server/shard.h"
+#include "server/view.h"
+
+struct coordinator_machine {
+    const char *topic;
+    /* These three may run on a worker, which then has the machine to itself. */
+    void *(*create)(const struct broker_config *config);
+    void (*destroy)(void *machine);
+    bool (*replay)(void *machine, struct bytes key, struct bytes value, struct err *err);
+
+    void (*activate)(void *machine, const struct image *image, struct decision *decision);
+    void (*topic_deleted)(void *machine, const char *name, struct decision *decision);
+    struct heap *(*deadlines)(void *machine);
+};
+
+struct operation {
+    /* Set these, and zero the rest. */
+    int32_t partition_index;
+    /* On the partition's shard; not at all if the operation fails first. */
+    void (*decide)(struct operation *operation, void *machine, const struct image *image,
+                   struct decision *decision);
+    /* The machine ends it with decision_answer(), maybe in a later decision. */
+    bool may_wait;
+    /* Exactly once, on the shard that submitted it. Its arena is then the submitter's to free. */
+    void (*done)(struct operation *operation);
+
+    struct call call;
+    /* NO_ERROR, or else whatever `decide` wrote is void: NOT_COORDINATOR,
+     * COORDINATOR_LOAD_IN_PROGRESS or COORDINATOR_NOT_AVAILABLE. */
+    enum kafka_code failure;
+
+    /* The rest is the coordinator's. */
+    struct shard *home;
+    struct coordinator_shard *owner;
+    struct task task;
+    struct link link;
+    int64_t end_offset; /* Its answer leaves when the log is committed this far. */
+};
+
+struct coordinator;
+
+/* Before the loops start. */
+struct coordinator *coordinator_new(const struct broker *broker,
+                                    const struct coordinator_machine *machine);
+/* After they have stopped. Takes NULL. */
+void coordinator_free(struct coordinator *coordinator);
+
+/* On each shard, once its view is new. */
+void coordinator_view_changed(struct coordinator *coordinator, struct shard *shard,
+                              const struct view *before);
+/* On each shard. Fails the operations that it holds, and all that come later. */
+void coordinator_stop(struct coordinator *coordinator, struct shard *shard);
+
+/* On any shard, which the caller holds until the operation is done. That may be before this
+ * returns. */
+void coordinator_submit(struct coordinator *coordinator, struct shard *shard,
+                        struct operation *operation);

@@ -1,0 +1,336 @@
+#include "server/coordinator_tenure.h"
+
+#include "base/logger.h"
+#include "os/clock.h"
+#include "server/commit_wait.h"
+#include "server/coordinator_batches.h"
+#include "server/coordinator_load.h"
+
+#include <inttypes.h>
+
+enum {
+    COMMIT_TIMEOUT_MS = 5000,
+    /* The pause before loading again doubles while failures follow one another. */
+    FIRST_RETRY_DELAY_MS = 50,
+    MAX_RETRY_DELAY_MS = 30 * 1000,
+    KEPT_DECISION_BYTES = 64 * 1024,
+};
+
+struct tenure {
+    struct shared shared; /* Its shard's list has a reference, and so has each piece of work. */
+    struct coordinator_shard *owner;
+    struct partition *partition;
+    int32_t leader_epoch;
+    bool has_ended;
+
+    void *machine; /* NULL until it is loaded. */
+    struct coordinator_load *load;
+    bool has_failed_to_load;
+    int64_t retry_delay_ms;
+    /* For the machine's first deadline, or without a machine, for the next load. */
+    struct timer timer;
+    int64_t timer_at_ms;
+
+    struct coordinator_batches batches;
+    struct task append_task;
+    bool is_append_posted;
+    /* The first includes the batches that have yet to be appended. */
+    int64_t end_offset, committed_offset;
+    struct commit_wait commit_wait;
+    bool is_waiting_for_commit;
+
+    struct list undecided; /* Operations that the machine has yet to answer. */
+    struct list held;      /* Answered ones, in order of their end offsets. */
+};
+
+static void start_loading(struct tenure *tenure);
+static void await_commit(struct tenure *tenure);
+
+static struct loop *loop_of(const struct tenure *tenure) { return tenure->owner->shard->loop; }
+
+static void come_home(struct task *task) {
+    struct operation *operation = CONTAINER_OF(task, struct operation, task);
+    operation->done(operation);
+}
+
+void operation_return(struct operation *operation, enum kafka_code failure) {
+    operation->failure = failure;
+    if (operation->home == operation->owner->shard)
+        operation->done(operation);
+    else
+        loop_post(operation->home->loop, &operation->task, come_home);
+}
+
+static void return_up_to(struct list *operations, int64_t end_offset, enum kafka_code failure) {
+    LIST_EACH(operations, struct operation, operation, link) {
+        if (operation->end_offset > end_offset)
+            break;
+        list_remove(operations, &operation->link);
+        operation_return(operation, failure);
+    }
+}
+
+static void unload(struct tenure *tenure) {
+    timer_stop(loop_of(tenure), &tenure->timer);
+    if (tenure->machine)
+        tenure->owner->machine->destroy(tenure->machine);
+    tenure->machine = NULL;
+    coordinator_batches_free(&tenure->batches);
+    return_up_to(&tenure->held, INT64_MAX, NOT_COORDINATOR);
+    return_up_to(&tenure->undecided, INT64_MAX, NOT_COORDINATOR);
+}
+
+static void retry_loading(struct timer *timer) {
+    start_loading(CONTAINER_OF(timer, struct tenure, timer));
+}
+
+/* The machine may hold what the log does not, so only the log can be trusted. */
+static void start_over(struct tenure *tenure, const char *deed, const struct err *err) {
+    unload(tenure);
+    tenure->retry_delay_ms =
+        MIN(MAX(2 * tenure->retry_delay_ms, FIRST_RETRY_DELAY_MS), MAX_RETRY_DELAY_MS);
+    /* When the partition has moved or gone, the view that ends the tenure is on its way. */
+    bool is_expected = err->code == NOT_LEADER_OR_FOLLOWER || err->code == FENCED_LEADER_EPOCH ||
+                       err->code == UNKNOWN_TOPIC_OR_PARTITION;
+    logger_write(is_expected ? LOGGER_INFO : LOGGER_ERROR,
+                 "%s: %s failed: %s; its coordinator loads again in %" PRId64 " ms",
+                 partition_name(tenure->partition), deed, err->message, tenure->retry_delay_ms);
+    timer_start(loop_of(tenure), &tenure->timer, tenure->retry_delay_ms, retry_loading);
+}
+
+static void note_commit(struct tenure *tenure, int64_t offset) {
+    tenure->committed_offset = MAX(tenure->committed_offset, offset);
+    tenure->retry_delay_ms = 0;
+    return_up_to(&tenure->held, offset, NO_ERROR);
+}
+
+static void commit_wait_ended(struct commit_wait *wait, const struct err *failure) {
+    struct tenure *tenure = CONTAINER_OF(wait, struct tenure, commit_wait);
+    tenure->is_waiting_for_commit = false;
+    if (tenure->machine && !failure)
+        note_commit(tenure, wait->end_offset);
+    else if (tenure->machine && failure->code == REQUEST_TIMED_OUT)
+        /* The records are in the log and may yet be committed, so the machine stays. */
+        return_up_to(&tenure->held, wait->end_offset, COORDINATOR_NOT_AVAILABLE);
+    else if (tenure->machine)
+        start_over(tenure, "committing", failure);
+    await_commit(tenure);
+    shared_unref(tenure);
+}
+
+static void await_commit(struct tenure *tenure) {
+    if (list_is_empty(&tenure->held) || tenure->is_waiting_for_commit || tenure->is_append_posted)
+        return;
+    tenure->is_waiting_for_commit = true;
+    tenure->commit_wait = (struct commit_wait){
+        .partition = tenure->partition,
+        .end_offset = tenure->end_offset,
+        .done = commit_wait_ended,
+    };
+    shared_ref(tenure);
+    commit_wait_start(&tenure->commit_wait, loop_of(tenure), COMMIT_TIMEOUT_MS);
+}
+
+static bool append_batches(struct tenure *tenure, struct err *err) {
+    struct partition_appended appended;
+    if (!coordinator_batches_append(&tenure->batches, tenure->partition, tenure->leader_epoch,
+                                    clock_wall_ms(), &appended, err))
+        return false;
+    if (appended.end_offset != tenure->end_offset)
+        return fail(err, INVALID_RECORD, "the log has records that its coordinator did not write");
+    if (appended.is_committed)
+        note_commit(tenure, appended.end_offset);
+    return true;
+}
+
+static void append(struct task *task) {
+    struct tenure *tenure = CONTAINER_OF(task, struct tenure, append_task);
+    tenure->is_append_posted = false;
+    struct err err;
+    if (tenure->batches.record_count > 0 && !append_batches(tenure, &err))
+        start_over(tenure, "appending", &err);
+    await_commit(tenure);
+    shared_unref(tenure);
+}
+
+static struct decision *begin_decision(const struct tenure *tenure) {
+    struct decision *decision = &tenure->owner->decision;
+    decision->now_ms = loop_now_ms(loop_of(tenure));
+    decision->wall_ms = clock_wall_ms();
+    decision->rng = &tenure->owner->shard->rng;
+    return decision;
+}
+
+/* The append waits for the end of this round of events, which may bring more records. */
+static void take_records(struct tenure *tenure, struct decision *decision) {
+    struct bytes key, value;
+    struct err err;
+    for (size_t position = 0; decision_next_record(decision, &position, &key, &value);
+         tenure->end_offset++) {
+        bool is_sound = tenure->owner->machine->replay(tenure->machine, key, value, &err);
+        ASSERT(is_sound);
+    }
+    coordinator_batches_add(&tenure->batches, decision);
+    decision_drop_records(decision);
+    if (decision->records.capacity > KEPT_DECISION_BYTES)
+        buffer_free(&decision->records);
+    if (!tenure->is_append_posted) {
+        tenure->is_append_posted = true;
+        shared_ref(tenure);
+        loop_post(loop_of(tenure), &tenure->append_task, append);
+    }
+}
+
+static void log_notes(struct decision *decision) {
+    const char *notes = (const char *)decision->notes.data;
+    for (size_t start = 0; start < decision->notes.size; start += strlen(notes + start) + 1)
+        LOG_INFO("%s", notes + start);
+    buffer_free(&decision->notes);
+}
+
+static void expire_deadlines(struct timer *timer);
+
+/* A timer that is too early is left to fire for nothing, so most requests do not touch it. */
+static void watch_deadlines(struct tenure *tenure, int64_t now_ms) {
+    const struct heap_node *first = heap_first(tenure->owner->machine->deadlines(tenure->machine));
+    if (!first || (timer_is_running(&tenure->timer) && tenure->timer_at_ms <= first->deadline))
+        return;
+    tenure->timer_at_ms = first->deadline;
+    timer_start(loop_of(tenure), &tenure->timer, MAX(first->deadline - now_ms, 0),
+                expire_deadlines);
+}
+
+static void end_decision(struct tenure *tenure, struct decision *decision) {
+    if (decision->records.size > 0)
+        take_records(tenure, decision);
+    if (decision->notes.size > 0)
+        log_notes(decision);
+    LIST_EACH(&decision->answered, struct operation, operation, call.link) {
+        list_remove(&decision->answered, &operation->call.link);
+        list_remove(&tenure->undecided, &operation->link);
+        operation->end_offset = tenure->end_offset;
+        list_append(&tenure->held, &operation->link);
+    }
+    watch_deadlines(tenure, decision->now_ms);
+    return_up_to(&tenure->held, tenure->committed_offset, NO_ERROR);
+    await_commit(tenure);
+}
+
+static void expire_deadlines(struct timer *timer) {
+    struct tenure *tenure = CONTAINER_OF(timer, struct tenure, timer);
+    struct heap *deadlines = tenure->owner->machine->deadlines(tenure->machine);
+    bool has_expired;
+    do {
+        struct decision *decision = begin_decision(tenure);
+        has_expired = deadline_expire_next(deadlines, decision);
+        end_decision(tenure, decision);
+    } while (has_expired);
+}
+
+void tenure_run(struct tenure *tenure, struct operation *operation) {
+    if (!tenure->machine) {
+        operation_return(operation, tenure->has_failed_to_load ? COORDINATOR_NOT_AVAILABLE
+                                                               : COORDINATOR_LOAD_IN_PROGRESS);
+        return;
+    }
+    struct decision *decision = begin_decision(tenure);
+    list_append(&tenure->undecided, &operation->link);
+    operation->decide(operation, tenure->machine, &tenure->owner->shard->view->image, decision);
+    if (!operation->may_wait)
+        decision_answer(decision, &operation->call);
+    end_decision(tenure, decision);
+}
+
+void tenure_topic_deleted(struct tenure *tenure, const char *name) {
+    if (!tenure->machine)
+        return; /* It will be activated with an image that tells the same. */
+    struct decision *decision = begin_decision(tenure);
+    tenure->owner->machine->topic_deleted(tenure->machine, name, decision);
+    end_decision(tenure, decision);
+}
+
+static void activate(struct tenure *tenure, void *machine) {
+    tenure->machine = machine;
+    tenure->has_failed_to_load = false;
+    struct decision *decision = begin_decision(tenure);
+    tenure->owner->machine->activate(machine, &tenure->owner->shard->view->image, decision);
+    end_decision(tenure, decision);
+}
+
+static void load_ended(struct job *job) {
+    struct coordinator_load *load = CONTAINER_OF(job, struct coordinator_load, job);
+    struct tenure *tenure = load->context;
+    tenure->load = NULL;
+    if (load->has_succeeded && !tenure->has_ended) {
+        LOG_DEBUG("%s: loaded %" PRId64 " records", partition_name(tenure->partition),
+                  load->record_count);
+        activate(tenure, load->machine);
+    } else {
+        load->kind->destroy(load->machine);
+        tenure->has_failed_to_load = true;
+        if (!tenure->has_ended)
+            start_over(tenure, "loading", &load->err);
+    }
+    free(load);
+    shared_unref(tenure);
+}
+
+static void start_loading(struct tenure *tenure) {
+    struct shard *shard = tenure->owner->shard;
+    struct partition_status status;
+    struct err err;
+    if (!partition_get_status(tenure->partition, tenure->leader_epoch, &status, &err)) {
+        tenure->has_failed_to_load = true;
+        start_over(tenure, "loading", &err);
+        return;
+    }
+    tenure->end_offset = status.log_end_offset;
+    tenure->committed_offset = status.high_watermark;
+    void *machine = tenure->owner->machine->create(shard->view->config);
+    if (status.log_start_offset == status.log_end_offset) {
+        activate(tenure, machine);
+        return;
+    }
+    struct coordinator_load *load = tenure->load = NEW(struct coordinator_load);
+    load->kind = tenure->owner->machine;
+    load->machine = machine;
+    load->partition = tenure->partition;
+    load->end_offset = status.log_end_offset;
+    load->context = shared_ref(tenure);
+    coordinator_load_start(load, shard, load_ended);
+}
+
+static void tenure_destroy(void *value) {
+    struct tenure *tenure = value;
+    struct shard *shard = tenure->owner->shard;
+    shared_unref(tenure->partition);
+    free(tenure);
+    shard_release(shard);
+}
+
+struct tenure *tenure_begin(struct coordinator_shard *owner, struct partition *partition,
+                            int32_t leader_epoch) {
+    struct tenure *tenure = NEW(struct tenure);
+    shared_init(&tenure->shared, tenure_destroy);
+    tenure->owner = owner;
+    tenure->partition = shared_ref(partition);
+    tenure->leader_epoch = leader_epoch;
+    shard_hold(owner->shard);
+    start_loading(tenure);
+    return tenure;
+}
+
+void tenure_end(struct tenure *tenure) {
+    tenure->has_ended = true;
+    unload(tenure);
+    if (tenure->load)
+        atomic_store(&tenure->load->is_cancelled, true);
+    if (tenure->is_waiting_for_commit)
+        commit_wait_expire(&tenure->commit_wait);
+    shared_unref(tenure);
+}
+
+bool tenure_is_for(const struct tenure *tenure, const struct partition *partition,
+                   int32_t leader_epoch) {
+    return tenure->partition == partition && tenure->leader_epoch == leader_epoch;
+}

@@ -1,0 +1,184 @@
+#include "server/group_service.h"
+
+#include "server/coordinator.h"
+
+struct group_service {
+    struct coordinator *coordinator;
+};
+
+static void *create(const struct broker_config *config) { return groups_new(config); }
+static void destroy(void *groups) { groups_free(groups); }
+static struct heap *deadlines(void *groups) { return groups_deadlines(groups); }
+
+static bool replay(void *groups, struct bytes key, struct bytes value, struct err *err) {
+    return groups_replay(groups, key, value, err);
+}
+
+static void activate(void *groups, const struct image *image, struct decision *decision) {
+    groups_activate(groups, image, decision);
+}
+
+static void topic_deleted(void *groups, const char *name, struct decision *decision) {
+    groups_topic_deleted(groups, name, decision);
+}
+
+static const struct coordinator_machine group_machine = {
+    .topic = OFFSETS_TOPIC,
+    .create = create,
+    .destroy = destroy,
+    .replay = replay,
+    .activate = activate,
+    .topic_deleted = topic_deleted,
+    .deadlines = deadlines,
+};
+
+struct group_service *group_service_new(const struct broker *broker) {
+    struct group_service *service = NEW(struct group_service);
+    service->coordinator = coordinator_new(broker, &group_machine);
+    return service;
+}
+
+void group_service_view_changed(struct group_service *service, struct shard *shard,
+                                const struct view *before) {
+    coordinator_view_changed(service->coordinator, shard, before);
+}
+
+void group_service_stop(struct group_service *service, struct shard *shard) {
+    coordinator_stop(service->coordinator, shard);
+}
+
+void group_service_free(struct group_service *service) {
+    if (service)
+        coordinator_free(service->coordinator);
+    free(service);
+}
+
+int32_t offsets_topic_partition_count(const struct view *view) {
+    const struct topic_state *topic = image_find_topic(&view->image, OFFSETS_TOPIC);
+    return topic ? topic_partition_count(topic) : 0;
+}
+
+enum kafka_code request_check_group(const struct request *req, enum acl_operation operation,
+                                    const char *group_id) {
+    struct err err;
+    if (!request_authorize(req, operation, GROUP_RESOURCE(group_id), &err))
+        return err.code;
+    return group_id[0] ? NO_ERROR : INVALID_GROUP_ID;
+}
+
+struct item {
+    int32_t number;
+    struct item *next;
+};
+
+/* An inquiry's items in one partition. */
+struct part {
+    struct operation operation;
+    struct inquiry *inquiry;
+    struct link link;
+    struct item first, *last;
+};
+
+struct inquiry *inquiry_new(struct request *req, const struct inquiry_kind *kind, const void *in,
+                            void *out) {
+    struct inquiry *inquiry = ARENA_NEW(req->arena, struct inquiry);
+    inquiry->req = req;
+    inquiry->kind = kind;
+    inquiry->in = in;
+    inquiry->out = out;
+    return inquiry;
+}
+
+static bool is_too_large(struct inquiry *inquiry) {
+    return atomic_load_explicit(&inquiry->answer_bytes, memory_order_relaxed) >
+           GROUPS_MAX_ANSWER_BYTES;
+}
+
+static void decide_part(struct operation *operation, void *groups, const struct image *image,
+                        struct decision *decision) {
+    struct part *part = CONTAINER_OF(operation, struct part, operation);
+    struct inquiry *inquiry = part->inquiry;
+    struct group_step step = {groups, image, decision, &operation->call};
+    const struct arena *arena = &operation->call.arena;
+    for (const struct item *item = &part->first; item && !is_too_large(inquiry);
+         item = item->next) {
+        size_t size_before = arena->size_bytes;
+        inquiry->kind->decide(inquiry, item->number, &step);
+        if (arena->size_bytes > size_before)
+            atomic_fetch_add(&inquiry->answer_bytes, arena->size_bytes - size_before);
+    }
+}
+
+static void finish_part(struct inquiry *inquiry) {
+    if (--inquiry->unfinished_count > 0)
+        return;
+    if (is_too_large(inquiry))
+        request_close_connection(inquiry->req, "the answer to its %s would be over %d bytes",
+                                 inquiry->req->api->name, GROUPS_MAX_ANSWER_BYTES);
+    else
+        request_reply(inquiry->req,
+                      inquiry->kind->finish ? inquiry->kind->finish(inquiry) : inquiry->out);
+}
+
+static void free_answer(void *arena) { arena_free(arena); }
+
+static void part_returned(struct operation *operation) {
+    struct part *part = CONTAINER_OF(operation, struct part, operation);
+    struct inquiry *inquiry = part->inquiry;
+    if (operation->call.arena.size_bytes > 0)
+        arena_defer(inquiry->req->arena, free_answer, &operation->call.arena);
+    if (operation->failure != NO_ERROR)
+        for (const struct item *item = &part->first; item; item = item->next)
+            inquiry->kind->refuse(inquiry, item->number, operation->failure);
+    finish_part(inquiry);
+}
+
+static void add_part(struct inquiry *inquiry, int32_t partition_index, int32_t item) {
+    struct part *part = ARENA_NEW(inquiry->req->arena, struct part);
+    part->operation.partition_index = partition_index;
+    part->operation.decide = decide_part;
+    part->operation.may_wait = inquiry->kind->may_wait;
+    part->operation.done = part_returned;
+    part->inquiry = inquiry;
+    part->first.number = item;
+    part->last = &part->first;
+    list_append(&inquiry->parts, &part->link);
+}
+
+void inquiry_add_partition(struct inquiry *inquiry, int32_t partition_index) {
+    add_part(inquiry, partition_index, partition_index);
+}
+
+void inquiry_add_group(struct inquiry *inquiry, const char *group_id, int32_t item) {
+    int32_t partition_count = offsets_topic_partition_count(request_view(inquiry->req));
+    if (partition_count == 0) {
+        inquiry->kind->refuse(inquiry, item, NOT_COORDINATOR);
+        return;
+    }
+    int32_t partition_index = group_partition_for(group_id, partition_count);
+    LIST_EACH(&inquiry->parts, struct part, part, link) {
+        if (part->operation.partition_index != partition_index)
+            continue;
+        part->last = part->last->next = ARENA_NEW(inquiry->req->arena, struct item);
+        part->last->number = item;
+        return;
+    }
+    add_part(inquiry, partition_index, item);
+}
+
+void inquiry_send(struct inquiry *inquiry) {
+    struct shard *shard = inquiry->req->shard;
+    inquiry->unfinished_count = 1; /* For this function, since a part may be back at once. */
+    LIST_EACH(&inquiry->parts, struct part, part, link) {
+        inquiry->unfinished_count++;
+        coordinator_submit(shard->broker->groups->coordinator, shard, &part->operation);
+    }
+    finish_part(inquiry);
+}
+
+void inquire(struct request *req, const struct inquiry_kind *kind, const char *group_id,
+             const void *in, void *out) {
+    struct inquiry *inquiry = inquiry_new(req, kind, in, out);
+    inquiry_add_group(inquiry, group_id, 0);
+    inquiry_send(inquiry);
+}
