@@ -218,7 +218,6 @@ def test_wrong_offsets_inside_a_batch_are_refused(client, topic, encoding, delta
     assert client.end_offset(topic) == 0
 
 
-@pytest.mark.klamm_only("a JVM's memory says little about what one request cost")
 def test_a_small_batch_that_inflates_to_gigabytes_is_refused_in_bounded_memory(new_node):
     node = new_node().start()
     client = node.client()

@@ -231,9 +231,8 @@ def test_create_partitions_refuses_what_cannot_be_done(client):
     assert partition_count(client, name) == 2
 
 
-@pytest.mark.klamm_only("Kafka tries, and runs out of heap")
 def test_two_billion_more_partitions_are_refused(client, topic):
-    assert grow(client, topic.name, 2**31 - 1) in (Code.POLICY_VIOLATION, Code.INVALID_PARTITIONS)
+    assert grow(client, topic.name, 2**31 - 1) == Code.POLICY_VIOLATION
     assert partition_count(client, topic.name) == 1
 
 
