@@ -1,6 +1,6 @@
 """Turns schema files into C: generate.py OUTPUT_FOLDER SCHEMA...
 
-Each NAME.schema gives NAME.h and NAME.c; all.h and all.c list every message, for tests.
+Each NAME.schema gives NAME.h and NAME.c; all.h and all.c gather every message.
 """
 
 from __future__ import annotations
@@ -167,7 +167,7 @@ def main(folder: Path, paths: list[Path]) -> None:
     array = f"const struct message_type *const all_message_types[{len(names)}]"
     includes = "".join(f'#include "schema/{path.stem}.h"\n' for path in paths)
     rows = "".join(f"    &{name}_type,\n" for name in names)
-    write_pair(folder, "all", f"extern {array};\n", f"{includes}\n{array} = {{\n{rows}}};\n")
+    write_pair(folder, "all", f"{includes}\nextern {array};\n", f"\n{array} = {{\n{rows}}};\n")
 
 
 if __name__ == "__main__":

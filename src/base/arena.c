@@ -1,6 +1,7 @@
 #include "base/arena.h"
 
 #include "base/buffer.h"
+#include "base/shared.h"
 
 #include <sanitizer/asan_interface.h>
 
@@ -45,6 +46,12 @@ void arena_defer(struct arena *arena, void (*cleanup)(void *subject), void *subj
     struct arena_cleanup *entry = ARENA_NEW(arena, struct arena_cleanup);
     *entry = (struct arena_cleanup){arena->cleanups, cleanup, subject};
     arena->cleanups = entry;
+}
+
+static void drop_reference(void *value) { shared_unref(value); }
+
+void arena_hold(struct arena *arena, const void *value) {
+    arena_defer(arena, drop_reference, (void *)value);
 }
 
 static uint8_t *add_block(struct arena *arena, size_t size) {

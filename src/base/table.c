@@ -17,6 +17,14 @@ void table_remove(struct table *table, struct table_entry *entry) {
     HASH_DELETE(hh, table->first, entry);
 }
 
+void table_move_last(struct table *table, struct table_entry *entry) {
+    if (!entry->hh.next)
+        return;
+    UT_hash_handle old = entry->hh;
+    HASH_DELETE(hh, table->first, entry);
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, table->first, old.key, old.keylen, old.hashv, entry);
+}
+
 struct table_entry *table_find(const struct table *table, const void *key, size_t key_size) {
     struct table_entry *entry;
     HASH_FIND(hh, table->first, key, key_size, entry);

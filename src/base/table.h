@@ -18,6 +18,8 @@ struct table {
  * compared as bytes, so a struct used as one has no padding. It must not be in the table yet. */
 void table_add(struct table *table, struct table_entry *entry, const void *key, size_t key_size);
 void table_remove(struct table *table, struct table_entry *entry);
+/* Makes the entry the last to be visited. */
+void table_move_last(struct table *table, struct table_entry *entry);
 struct table_entry *table_find(const struct table *table, const void *key, size_t key_size);
 size_t table_count(const struct table *table);
 /* Forgets every entry at once, for tables whose items live in an arena. */

@@ -18,6 +18,11 @@ typedef int tree_compare(const void *key, const void *value);
 struct tree tree_copy(const struct tree *tree);
 void tree_free(struct tree *tree);
 
+/* True of a copy until either changes. */
+static inline bool tree_is_same(const struct tree *a, const struct tree *b) {
+    return a->root == b->root;
+}
+
 const void *tree_find(const struct tree *tree, tree_compare *compare, const void *key);
 /* Adds the value, or replaces the one with its key. */
 void tree_put_take(struct tree *tree, tree_compare *compare, const void *key, const void *value);

@@ -91,6 +91,12 @@ const struct endpoint *broker_find_endpoint(const struct broker_state *broker,
     return NULL;
 }
 
+struct broker_config *image_broker_config(const struct image *image,
+                                          const struct broker_config *base) {
+    return broker_config_with_dynamic(base, image_find_broker_settings(image, NO_BROKER),
+                                      image_find_broker_settings(image, base->node_id));
+}
+
 bool image_has_removed_topic(const struct image *image, struct uuid id) {
     return tree_find(&image->removed_topics, removed_topic_compare_id, &id) != NULL;
 }

@@ -9,7 +9,7 @@
 #include "base/arena.h"
 #include "base/tree.h"
 #include "base/uuid.h"
-#include "config/properties.h"
+#include "config/broker_config.h"
 
 enum { NO_BROKER = -1, MAX_CLUSTER_ID_BYTES = 255 };
 
@@ -95,6 +95,9 @@ const struct partition_state *topic_find_partition(const struct topic_state *top
 const struct endpoint *broker_find_endpoint(const struct broker_state *broker,
                                             const char *listener);
 
+/* The static settings of `base` under the image's dynamic ones, for the cluster and that node. */
+struct broker_config *image_broker_config(const struct image *image,
+                                          const struct broker_config *base);
 bool image_has_removed_topic(const struct image *image, struct uuid id);
 bool image_broker_is_active(const struct image *image, int32_t id);
 bool brokers_include(const int32_t *brokers, int32_t count, int32_t id);

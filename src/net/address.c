@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <netdb.h>
 #include <stdio.h>
+#include <unistd.h>
 
 bool address_resolve(const char *host, int port, struct address_list *list, struct err *err) {
     char service[16];
@@ -23,6 +24,18 @@ bool address_resolve(const char *host, int port, struct address_list *list, stru
     }
     freeaddrinfo(found);
     return list->count > 0 || fail(err, NETWORK_EXCEPTION, "the host '%s' has no IP address", host);
+}
+
+struct address_text address_own_name(void) {
+    struct address_text out = {"localhost"};
+    (void)!gethostname(out.text, sizeof(out.text) - 1);
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_CANONNAME}, *found;
+    if (getaddrinfo(out.text, NULL, &hints, &found) == 0) {
+        if (found->ai_canonname)
+            snprintf(out.text, sizeof(out.text), "%s", found->ai_canonname);
+        freeaddrinfo(found);
+    }
+    return out;
 }
 
 int address_port(const struct address *address) {

@@ -32,6 +32,9 @@ struct address_text {
 MUST_USE bool address_resolve(const char *host, int port, struct address_list *list,
                               struct err *err);
 
+/* This machine's fully qualified name if it has one, else its plain one. It may block too. */
+struct address_text address_own_name(void);
+
 int address_port(const struct address *address);
 /* The number alone. An IPv4 peer of an IPv6 socket shows as IPv4. */
 struct address_text address_host(const struct address *address);

@@ -188,6 +188,8 @@ void watch_set(struct watch *watch, int events) {
     ASSERT(uv_poll_start(&watch->uv, events, watch_ready) == 0);
 }
 
+int watch_events(const struct watch *watch) { return watch->events; }
+
 static void release_watch(uv_handle_t *handle) { free(CONTAINER_OF(handle, struct watch, uv)); }
 
 void watch_free(struct watch *watch) {

@@ -58,5 +58,6 @@ struct watch *watch_new(struct loop *loop, int fd, void (*ready)(void *context, 
                         void *context);
 /* Asking again for the same events is free; a change costs system calls. */
 void watch_set(struct watch *watch, int events);
+int watch_events(const struct watch *watch);
 /* Call it before closing the descriptor. Takes NULL, and may be called from `ready`. */
 void watch_free(struct watch *watch);

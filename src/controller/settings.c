@@ -1,0 +1,99 @@
+#include "controller/settings.h"
+
+#include "base/repeats.h"
+#include "base/text.h"
+#include "metadata/record.h"
+#include "metadata/topic_name.h"
+
+struct target {
+    enum settings_scope scope;
+    struct uuid topic_id;
+    int32_t broker_id;
+    const struct properties *settings; /* May be null. */
+};
+
+static bool find_target(const struct image *image, const struct settings_request *request,
+                        struct target *target, struct err *err) {
+    const char *name = request->resource_name;
+    if (request->resource_type == CONFIG_RESOURCE_TOPIC) {
+        const struct topic_state *topic = image_find_topic(image, name);
+        if (!topic && name[0] == '\0')
+            return fail(err, INVALID_REQUEST, "the topic's name is empty");
+        if (!topic)
+            return topic_name_check(name, err) &&
+                   fail(err, UNKNOWN_TOPIC_OR_PARTITION, "there is no topic '%s'", name);
+        *target = (struct target){SCOPE_TOPIC, topic->id, NO_BROKER, &topic->settings};
+        return true;
+    }
+    if (request->resource_type != CONFIG_RESOURCE_BROKER)
+        return fail(err, INVALID_REQUEST,
+                    "the resource type is %d, but only topics (2) and brokers (4) have settings",
+                    request->resource_type);
+    *target = (struct target){name[0] ? SCOPE_BROKER : SCOPE_CLUSTER, .broker_id = NO_BROKER};
+    if (name[0] &&
+        !(text_to_i32(name, &target->broker_id) && image_find_broker(image, target->broker_id)))
+        return fail(err, INVALID_REQUEST,
+                    "the cluster has no broker '%s'; give a broker's id, or nothing for all", name);
+    target->settings = image_find_broker_settings(image, target->broker_id);
+    return true;
+}
+
+static void emit_setting(const struct target *target, const char *key, const char *value,
+                         struct controller_step *step) {
+    if (target->scope == SCOPE_TOPIC)
+        WRITE_RECORD(step->records, topic_setting_record, target->topic_id, key, value);
+    else
+        WRITE_RECORD(step->records, broker_setting_record, target->broker_id, key, value);
+}
+
+static void emit_difference(const struct target *target, const struct properties *wanted,
+                            struct controller_step *step) {
+    for (size_t i = 0; target->settings && i < target->settings->entries.count; i++) {
+        const char *key = target->settings->entries.items[i].key;
+        if (!properties_find(wanted, key))
+            emit_setting(target, key, NULL, step);
+    }
+    for (size_t i = 0; i < wanted->entries.count; i++) {
+        const struct property *setting = &wanted->entries.items[i];
+        if (!text_equal(setting->value, properties_get(target->settings, setting->key)))
+            emit_setting(target, setting->key, setting->value, step);
+    }
+}
+
+static int compare_keys(const void *a, const void *b) {
+    return strcmp(((const struct setting_change *)a)->key, ((const struct setting_change *)b)->key);
+}
+
+static bool check_keys_are_distinct(const struct settings_request *request, struct arena *arena,
+                                    struct err *err) {
+    const enum repeat *repeats =
+        FIND_REPEATS(arena, request->changes, request->change_count, compare_keys);
+    for (int32_t i = 0; i < request->change_count; i++)
+        if (repeats[i] != NOT_REPEATED)
+            return fail(err, INVALID_REQUEST, "the request changes '%s' more than once",
+                        request->changes[i].key);
+    return true;
+}
+
+bool controller_alter_settings(const struct controller *controller,
+                               const struct settings_request *request, struct controller_step *step,
+                               struct err *err) {
+    struct target target;
+    if (!check_keys_are_distinct(request, step->arena, err) ||
+        !find_target(&controller->image, request, &target, err))
+        return false;
+    struct properties wanted = {0};
+    if (target.settings && !request->starts_afresh)
+        wanted = properties_copy(target.settings);
+    bool ok = true;
+    for (int32_t i = 0; ok && i < request->change_count; i++) {
+        const struct setting_change *change = &request->changes[i];
+        ok = settings_apply(&wanted, target.scope, change->operation, change->key, change->value,
+                            err);
+    }
+    ok = ok && settings_check(&wanted, target.scope, controller->config, err);
+    if (ok)
+        emit_difference(&target, &wanted, step);
+    properties_free(&wanted);
+    return ok;
+}
