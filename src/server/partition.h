@@ -34,8 +34,8 @@ MUST_USE bool partition_append(struct partition *partition, int32_t leader_epoch
                                struct batch *batch, int64_t wall_ms,
                                struct partition_appended *appended, struct err *err);
 
-/* The subscription's waiter is woken whenever the high watermark, the log start offset or the
- * leadership changes. Subscribing twice, or leaving twice, is harmless. */
+/* The subscription's waiter is woken when the high watermark or the leadership changes, or
+ * records are deleted on request. Subscribing twice, or leaving twice, is harmless. */
 void partition_subscribe(struct partition *partition, struct subscription *subscription);
 void partition_unsubscribe(struct partition *partition, struct subscription *subscription);
 
@@ -78,7 +78,7 @@ MUST_USE bool partition_epoch_end(struct partition *partition, int32_t leader_ep
 /* Worker. Durably hides the records below `offset`, or below the high watermark for -1, and gives
  * the new start. Fails with OFFSET_OUT_OF_RANGE. */
 MUST_USE bool partition_delete_records(struct partition *partition, int64_t offset,
-                                       int64_t *log_start_offset, struct err *err);
+                                       int64_t *start_offset, struct err *err);
 
 MUST_USE bool partition_list_producers(struct partition *partition, struct arena *arena,
                                        struct producer_summary **producers, int32_t *count,

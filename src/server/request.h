@@ -19,7 +19,7 @@ struct request {
     const struct listener_config *listener;
 
     /* A handler that parks may set these. It is called, once, when waiting has lost its point: the
-     * client has hung up or the node is stopping. */
+     * client has hung up or the node is stopping. It must leave ending the request for later. */
     void (*hurry)(void *context);
     void *hurry_context;
 
@@ -39,6 +39,12 @@ static inline const struct view *request_view(const struct request *req) {
     return req->shard->view;
 }
 
+/* The same, kept for as long as the request. */
+static inline const struct view *request_hold_view(struct request *req) {
+    arena_hold(req->arena, shared_ref(request_view(req)));
+    return request_view(req);
+}
+
 MUST_USE static inline bool request_authorize(const struct request *req,
                                               enum acl_operation operation,
                                               struct resource resource, struct err *err) {
@@ -50,6 +56,9 @@ static inline int32_t request_authorized_operations(const struct request *req,
     return authorized_operations(&request_view(req)->image, &req->principal, resource);
 }
 
+struct request *request_new(struct shard *shard);
+void request_free(struct request *req);
+
 /* Each of these three ends the request, which must not be touched afterwards. None starts another
  * request before control has returned to the loop. */
 
@@ -59,8 +68,16 @@ void request_end_silently(struct request *req);
 /* Logs why, and closes the connection after the replies that are ready. */
 PRINTF_LIKE(2, 3) void request_close_connection(struct request *req, const char *format, ...);
 
+/* For a handler whose reply may grow much faster than its request, as when it names one large thing
+ * many times: once the arena has passed the limit, this closes the connection and returns true. */
+enum { REQUEST_MAX_ARENA_BYTES = 512 * 1024 * 1024 };
+MUST_USE bool request_end_if_too_large(struct request *req);
+
 /* For a reply that waits for several things: call request_add_part() for each, and then
  * request_reply_when_done(). The last of that and the request_finish_part() calls replies. */
 void request_add_part(struct request *req);
 void request_finish_part(struct request *req);
+/* Adds a part that is finished when `work` has run in the read pool. It may use what the handler
+ * found in the view and fill in the response, but not use the arena. */
+void request_add_blocking_part(struct request *req, void (*work)(void *context), void *context);
 void request_reply_when_done(struct request *req, const void *response);

@@ -21,6 +21,7 @@ struct shard {
     struct rng rng;
     struct producer_ids *producer_ids;
     bool is_stopping;
+    int64_t next_creation_warning_ms;
 
     struct spare_buffers spares;
     struct list peers;
@@ -38,8 +39,9 @@ void shard_free(struct shard *shard);
 
 void shard_set_view(struct shard *shard, const struct view *view);
 
-/* The node's loops and pools keep running while any shard is held. Each request holds its shard;
- * other work that will come back to the loop, such as a job in a pool, must hold it too. */
+/* The node's loops and pools keep running while any shard is held. A connection holds its shard
+ * until its last request has ended; other work that will come back to the loop, such as a job in a
+ * pool, must hold it too. */
 void shard_hold(struct shard *shard);
 void shard_release(struct shard *shard);
 /* Closes the connections, and calls `stopped->run` once nothing holds the shard. */

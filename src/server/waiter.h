@@ -18,6 +18,7 @@ struct waiter {
 struct subscription {
     struct waiter *waiter;
     struct link link;
+    bool is_active; /* Changed only by the subscriber, so that it may read this with no lock. */
 };
 
 void waiter_init(struct waiter *waiter, struct loop *loop, void (*woken)(struct waiter *waiter));

@@ -1,0 +1,51 @@
+#include "server/commit_wait.h"
+
+#include "base/shared.h"
+
+static void report(struct waiter *waiter) {
+    struct commit_wait *wait = CONTAINER_OF(waiter, struct commit_wait, waiter);
+    struct err err;
+    if (wait->outcome != NO_ERROR)
+        fail(&err, wait->outcome, "the write to %s was not committed: %s",
+             partition_name(wait->partition), kafka_code_name(wait->outcome));
+    shared_unref(wait->partition);
+    wait->done(wait, wait->outcome != NO_ERROR ? &err : NULL);
+}
+
+static void check(struct waiter *waiter) {
+    struct commit_wait *wait = CONTAINER_OF(waiter, struct commit_wait, waiter);
+    struct partition_status status;
+    struct err err;
+    if (!partition_get_status(wait->partition, NO_EPOCH, &status, &err))
+        wait->outcome = err.code;
+    else if (status.high_watermark >= wait->end_offset)
+        wait->outcome = NO_ERROR;
+    else if (wait->has_expired)
+        wait->outcome = REQUEST_TIMED_OUT;
+    else
+        return;
+    wait->has_expired = true; /* So that commit_wait_expire() no longer wakes it. */
+    timer_stop(waiter->loop, &wait->timer);
+    partition_unsubscribe(wait->partition, &wait->subscription);
+    waiter_finish(waiter, report);
+}
+
+void commit_wait_expire(struct commit_wait *wait) {
+    if (!wait->has_expired)
+        waiter_wake(&wait->waiter);
+    wait->has_expired = true;
+}
+
+static void time_out(struct timer *timer) {
+    commit_wait_expire(CONTAINER_OF(timer, struct commit_wait, timer));
+}
+
+void commit_wait_start(struct commit_wait *wait, struct loop *loop, int64_t timeout_ms) {
+    shared_ref(wait->partition);
+    waiter_init(&wait->waiter, loop, check);
+    wait->subscription = (struct subscription){.waiter = &wait->waiter};
+    wait->has_expired = false;
+    partition_subscribe(wait->partition, &wait->subscription);
+    timer_start(loop, &wait->timer, MAX(timeout_ms, 0), time_out);
+    waiter_wake(&wait->waiter); /* It may have committed before we subscribed. */
+}

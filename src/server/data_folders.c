@@ -1,0 +1,244 @@
+#include "server/data_folders.h"
+
+#include "base/text.h"
+#include "os/file.h"
+#include "server/partition_folders.h"
+#include "store/journal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define IDENTITY_FILE "klamm.properties"
+#define JOURNAL_FOLDER "__klamm_metadata"
+enum { FORMAT_VERSION = 1 };
+
+static const char *absolute_path(struct arena *arena, const char *path) {
+    char *current = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    const char *relative = text_starts_with(path, "./") ? path + 2 : path;
+    const char *absolute = current ? arena_printf(arena, "%s/%s", current, relative) : path;
+    free(current);
+    return arena_text(arena, absolute);
+}
+
+static bool are_one_folder(const char *a, const char *b) {
+    struct stat first, second;
+    return text_equal(a, b) || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
+                                first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
+/* The lock is on the folder itself, so that taking it writes nothing. */
+static bool lock_folder(struct data_folder *folder, struct err *err) {
+    folder->lock_fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder->lock_fd < 0)
+        return fail_errno(err, KAFKA_STORAGE_ERROR, "cannot open the data folder %s", folder->path);
+    if (flock(folder->lock_fd, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    if (errno != EWOULDBLOCK)
+        return fail_errno(err, KAFKA_STORAGE_ERROR, "cannot lock the data folder %s", folder->path);
+    return fail(err, KAFKA_STORAGE_ERROR,
+                "the data folder %s is locked by another process; stop that one, or set log.dirs",
+                folder->path);
+}
+
+/* For a folder that does not exist yet, it is the nearest one above that must be writable. */
+static bool check_writable(struct arena *arena, const char *path, struct err *err) {
+    char *existing = arena_text(arena, path);
+    while (!file_exists(existing) && strlen(existing) > 1)
+        existing = dirname(existing);
+    if (faccessat(AT_FDCWD, arena_printf(arena, "%s/.", existing), W_OK | X_OK, AT_EACCESS) == 0)
+        return true;
+    return fail_errno(err, KAFKA_STORAGE_ERROR, "the data folder %s is not writable", path);
+}
+
+static bool parse_identity(struct data_folders *folders, struct data_folder *folder,
+                           const struct properties *identity, struct err *err) {
+    const char *version_text = properties_get(identity, "format.version");
+    const char *node_text = properties_get(identity, "node.id");
+    const char *id_text = properties_get(identity, "directory.id");
+    int32_t version = 0, node_id;
+    if (version_text && text_to_i32(version_text, &version) && version > FORMAT_VERSION)
+        return fail(err, UNSUPPORTED_VERSION,
+                    "the data folder %s has format version %d, but this Klamm knows only up to %d; "
+                    "run the newer Klamm that wrote it",
+                    folder->path, version, FORMAT_VERSION);
+    folder->cluster_id = arena_text(&folders->arena, properties_get(identity, "cluster.id"));
+    if (version < 1 || !folder->cluster_id || !node_text || !text_to_i32(node_text, &node_id) ||
+        !id_text || !uuid_parse(id_text, &folder->id))
+        return fail(err, CORRUPT_MESSAGE,
+                    "%s/" IDENTITY_FILE " is damaged: expected format.version, cluster.id, node.id "
+                    "and directory.id",
+                    folder->path);
+    if (node_id != folders->node_id)
+        return fail(err, INVALID_CONFIG,
+                    "the data folder %s belongs to node %d, but node.id is %d; change node.id or "
+                    "log.dirs",
+                    folder->path, node_id, folders->node_id);
+    return true;
+}
+
+static bool read_identity(struct data_folders *folders, struct data_folder *folder,
+                          const char *path, struct err *err) {
+    struct buffer contents = {0};
+    struct properties identity = {0};
+    bool ok = file_read_all(path, PROPERTIES_MAX_FILE_BYTES, &contents, err) &&
+              properties_parse(&identity, path, buffer_bytes(&contents), err) &&
+              parse_identity(folders, folder, &identity, err);
+    properties_free(&identity);
+    buffer_free(&contents);
+    return ok;
+}
+
+static bool check_blank(const struct data_folder *folder, struct arena *arena, struct err *err) {
+    struct folder_listing listing;
+    if (!folder_list(folder->path, arena, &listing, err))
+        return false;
+    for (size_t i = 0; i < listing.count; i++)
+        if (partition_folder_name_parse(listing.names[i], arena, NULL, NULL))
+            return fail(err, INVALID_CONFIG,
+                        "the data folder %s holds %s, which looks like a partition, but has "
+                        "no " IDENTITY_FILE
+                        "; restore that file, or set log.dirs to an empty folder",
+                        folder->path, listing.names[i]);
+    return true;
+}
+
+static bool inspect_folder(struct data_folders *folders, struct data_folder *folder,
+                           struct err *err) {
+    struct arena *arena = &folders->arena;
+    if (!file_exists(folder->path))
+        return check_writable(arena, folder->path, err);
+    if (!lock_folder(folder, err))
+        return false;
+    if (file_exists(arena_printf(arena, "%s/meta.properties", folder->path)))
+        return fail(err, INVALID_CONFIG,
+                    "the data folder %s is Apache Kafka's (it has meta.properties), and Klamm does "
+                    "not take it over; set log.dirs to an empty folder",
+                    folder->path);
+    const char *identity_path = arena_printf(arena, "%s/" IDENTITY_FILE, folder->path);
+    return check_writable(arena, folder->path, err) &&
+           (file_exists(identity_path) ? read_identity(folders, folder, identity_path, err)
+                                       : check_blank(folder, arena, err));
+}
+
+static struct data_folder *find_folder(struct data_folders *folders, const char *path) {
+    for (int i = 0; i < folders->count; i++)
+        if (are_one_folder(folders->items[i].path, path))
+            return &folders->items[i];
+    return NULL;
+}
+
+static bool add_folder(struct data_folders *folders, const char *path, struct err *err) {
+    const struct data_folder *twin = find_folder(folders, path);
+    if (twin)
+        return fail(err, INVALID_CONFIG, "log.dirs names one folder twice, as %s and %s",
+                    twin->path, path);
+    struct data_folder *folder = &folders->items[folders->count++];
+    *folder = (struct data_folder){.path = path, .lock_fd = -1};
+    if (!inspect_folder(folders, folder, err))
+        return false;
+    for (twin = folders->items; folder->cluster_id && twin < folder; twin++)
+        if (uuid_equal(twin->id, folder->id))
+            return fail(err, INVALID_CONFIG,
+                        "the data folders %s and %s have the same directory.id, so one is a copy; "
+                        "remove it from log.dirs",
+                        twin->path, path);
+    return true;
+}
+
+struct data_folders *data_folders_inspect(const struct broker_config *config, struct err *err) {
+    struct data_folders *folders = NEW(struct data_folders);
+    struct arena *arena = &folders->arena;
+    folders->node_id = config->node_id;
+    folders->items = ARENA_ARRAY(arena, struct data_folder, config->log_dirs.count + 1);
+    folders->log_dir_count = (int)config->log_dirs.count;
+    bool ok = true;
+    for (size_t i = 0; ok && i < config->log_dirs.count; i++)
+        ok = add_folder(folders, absolute_path(arena, config->log_dirs.items[i]), err);
+    const char *metadata_path = absolute_path(arena, config->metadata_log_dir);
+    folders->journal_path = arena_printf(arena, "%s/" JOURNAL_FOLDER, metadata_path);
+    if (!ok || !(find_folder(folders, metadata_path) || add_folder(folders, metadata_path, err))) {
+        data_folders_close(folders);
+        return NULL;
+    }
+    return folders;
+}
+
+void data_folders_close(struct data_folders *folders) {
+    if (!folders)
+        return;
+    for (int i = 0; i < folders->count; i++)
+        file_close(folders->items[i].lock_fd);
+    arena_free(&folders->arena);
+    free(folders);
+}
+
+static bool explain_missing_journal(const struct data_folders *folders,
+                                    const struct data_folder *used, struct err *err) {
+    for (int i = 0; i < folders->count; i++) {
+        char *elsewhere = text_printf("%s/" JOURNAL_FOLDER, folders->items[i].path);
+        bool is_there = journal_exists(elsewhere);
+        free(elsewhere);
+        if (is_there)
+            return fail(err, INVALID_CONFIG,
+                        "the metadata journal is not in %s but under %s; set metadata.log.dir to "
+                        "that folder",
+                        folders->journal_path, folders->items[i].path);
+    }
+    return fail(err, KAFKA_STORAGE_ERROR,
+                "the metadata journal is missing from %s, although %s has been used; restore it, "
+                "or empty the data folders to start a new cluster",
+                folders->journal_path, used->path);
+}
+
+bool data_folders_check_cluster(const struct data_folders *folders, const char *cluster_id,
+                                struct err *err) {
+    for (int i = 0; i < folders->count; i++) {
+        const struct data_folder *folder = &folders->items[i];
+        if (!folder->cluster_id || text_equal(folder->cluster_id, cluster_id))
+            continue;
+        if (!cluster_id)
+            return explain_missing_journal(folders, folder, err);
+        return fail(err, INCONSISTENT_CLUSTER_ID,
+                    "the data folder %s belongs to cluster %s, but the journal in %s is that of "
+                    "cluster %s; correct log.dirs",
+                    folder->path, folder->cluster_id, folders->journal_path, cluster_id);
+    }
+    return true;
+}
+
+bool data_folders_create(struct data_folders *folders, struct err *err) {
+    for (int i = 0; i < folders->count; i++) {
+        struct data_folder *folder = &folders->items[i];
+        if (folder->lock_fd >= 0)
+            continue;
+        if (!folder_create(folder->path, err) || !inspect_folder(folders, folder, err))
+            return false;
+        if (folder->cluster_id)
+            return fail(err, KAFKA_STORAGE_ERROR,
+                        "another process has just used the data folder %s", folder->path);
+    }
+    return true;
+}
+
+bool data_folders_format(struct data_folders *folders, const char *cluster_id, struct rng *rng,
+                         struct err *err) {
+    struct arena *arena = &folders->arena;
+    for (int i = 0; i < folders->count; i++) {
+        struct data_folder *folder = &folders->items[i];
+        if (folder->cluster_id)
+            continue;
+        folder->cluster_id = arena_text(arena, cluster_id);
+        folder->id = uuid_random(rng);
+        const char *identity = arena_printf(
+            arena, "format.version=%d\ncluster.id=%s\nnode.id=%d\ndirectory.id=%s\n",
+            FORMAT_VERSION, cluster_id, folders->node_id, uuid_format(folder->id).text);
+        if (!file_replace(arena_printf(arena, "%s/" IDENTITY_FILE, folder->path),
+                          bytes_of_text(identity), SYNCED, err))
+            return false;
+    }
+    return true;
+}

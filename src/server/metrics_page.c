@@ -1,0 +1,42 @@
+#include "server/metrics_page.h"
+
+#include "server/publisher.h"
+#include "server/shard.h"
+
+/* Sums the counter that lies `offset` bytes into each shard. */
+static int64_t total(const struct broker *broker, size_t offset) {
+    int64_t sum = 0;
+    for (int i = 0; i < broker->shard_count; i++)
+        sum += counter_read((const void *)((const char *)broker->shards[i] + offset));
+    return sum;
+}
+
+static void write_one(struct buffer *out, const char *name, const char *type, const char *help,
+                      int64_t value) {
+    metrics_describe(out, name, type, help);
+    metrics_sample(out, name, NULL, NULL, value);
+}
+
+void metrics_page_write(const struct broker *broker, const struct listeners *listeners,
+                        struct buffer *out) {
+    const struct image *image = &publisher_view(broker->publisher)->image;
+    metrics_describe(out, "klamm_build_info", "gauge", "The version that is running.");
+    metrics_sample(out, "klamm_build_info", "version", KLAMM_VERSION, 1);
+    write_one(out, "klamm_connections", "gauge", "Open connections, on all Kafka listeners.",
+              listeners_connection_count(listeners));
+    write_one(out, "klamm_topics", "gauge", "Topics in the cluster.", (int64_t)image->topics.count);
+    write_one(out, "klamm_partitions", "gauge", "Partitions in the cluster.",
+              image->partition_count);
+    write_one(out, "klamm_received_bytes_total", "counter", "Bytes of requests.",
+              total(broker, offsetof(struct shard, received_bytes)));
+    write_one(out, "klamm_sent_bytes_total", "counter", "Bytes of replies.",
+              total(broker, offsetof(struct shard, sent_bytes)));
+
+    metrics_describe(out, "klamm_requests_total", "counter", "Requests received, by API.");
+    for (size_t key = 0; key < API_KEY_LIMIT; key++) {
+        const struct api *api = broker->apis->by_key[key];
+        size_t offset = offsetof(struct shard, requests) + key * sizeof(struct counter);
+        if (api)
+            metrics_sample(out, "klamm_requests_total", "api", api->name, total(broker, offset));
+    }
+}

@@ -1,0 +1,30 @@
+/* server/node.h: a whole node, broker and controller, from start-up to shutdown.
+ * Threads: one, which becomes the control loop. */
+#pragma once
+
+#include "server/api.h"
+#include "server/listeners.h"
+
+struct node;
+
+struct node_addresses {
+    int32_t node_id;
+    const char *cluster_id;
+    const struct listeners *listeners;
+    const struct address *http; /* May be null. */
+};
+
+/* Does all that can be refused: takes the data folders and the ports, and loads the metadata. A
+ * refusal leaves the folders as they were. The config and the table must outlive the node. */
+MUST_USE struct node *node_open(const struct broker_config *config, const struct api_table *apis,
+                                struct err *err);
+
+/* Told once the node serves. If it returns false, with `err` set, the node stops and fails. */
+typedef bool node_ready(void *context, const struct node_addresses *addresses, struct err *err);
+
+/* Serves until `stop_fd` is readable, then shuts down, so that the next start has nothing to
+ * recover. Fails if that could not be done. */
+MUST_USE bool node_run(struct node *node, int stop_fd, node_ready *ready, void *context,
+                       struct err *err);
+/* Takes NULL. */
+void node_close(struct node *node);

@@ -1,0 +1,26 @@
+/* server/peer.h: one client's connection. It starts requests in the order they arrived and sends
+ * their replies in that order. While a request is parked, or the client is not reading its replies,
+ * no other is started and at most one more is read, which pushes back on the client.
+ * Threads: its shard's loop. */
+#pragma once
+
+#include "net/address.h"
+#include "server/request.h"
+
+/* A new connection, on its way to a shard and back. */
+struct admission {
+    int fd;
+    struct address address;
+    const struct listener_config *listener;
+    void (*closed)(struct admission *admission); /* On the shard's loop, after closing `fd`. */
+};
+
+void peer_open(struct shard *shard, struct admission *admission);
+void peers_close_all(struct shard *shard);
+/* Closes those that have neither sent nor taken a byte for that long, and wait for nothing. */
+void peers_close_idle(struct shard *shard, int64_t idle_ms);
+
+/* For server/request.c: the request has ended, with or without a response. */
+void peer_end_request(struct peer *peer, struct request *req);
+/* Logs why, starts no more requests, and closes once the earlier ones are answered. */
+void peer_refuse(struct peer *peer, const char *reason);

@@ -1,0 +1,78 @@
+#include "server/shard.h"
+
+#include "os/machine.h"
+#include "protocol/compression.h"
+#include "server/group_service.h"
+#include "server/peer.h"
+#include "server/producer_ids.h"
+
+#define LONGEST_SWEEP_INTERVAL_MS (10 * SECOND_MS)
+
+static void sweep(struct timer *timer);
+
+static void schedule_sweep(struct shard *shard) {
+    int64_t idle_ms = shard->view->config->connections_max_idle_ms;
+    int64_t delay_ms = idle_ms < 0 ? INT64_MAX : MAX(idle_ms / 4, 10);
+    timer_start(shard->loop, &shard->idle_timer, MIN(delay_ms, LONGEST_SWEEP_INTERVAL_MS), sweep);
+}
+
+static void sweep(struct timer *timer) {
+    struct shard *shard = CONTAINER_OF(timer, struct shard, idle_timer);
+    int64_t idle_ms = shard->view->config->connections_max_idle_ms;
+    if (idle_ms >= 0)
+        peers_close_idle(shard, idle_ms);
+    workspace_trim(shard->workspace);
+    spare_buffers_free(&shard->spares);
+    schedule_sweep(shard);
+}
+
+struct shard *shard_new(struct broker *broker, int index, const struct view *view) {
+    struct shard *shard = NEW(struct shard);
+    shard->broker = broker;
+    shard->loop = loop_new();
+    shard->index = index;
+    shard->view = shared_ref(view);
+    shard->workspace = workspace_new();
+    shard->rng = machine_rng();
+    shard->producer_ids = producer_ids_new(shard);
+    shard->hold_count = 1; /* Until shard_stop(). */
+    schedule_sweep(shard);
+    return shard;
+}
+
+void shard_free(struct shard *shard) {
+    if (!shard)
+        return;
+    loop_free(shard->loop);
+    producer_ids_free(shard->producer_ids);
+    workspace_free(shard->workspace);
+    spare_buffers_free(&shard->spares);
+    shared_unref(shard->view);
+    free(shard);
+}
+
+void shard_set_view(struct shard *shard, const struct view *view) {
+    const struct view *before = shard->view;
+    shard->view = shared_ref(view);
+    group_service_view_changed(shard->broker->groups, shard, before);
+    shared_unref(before);
+}
+
+void shard_hold(struct shard *shard) { shard->hold_count++; }
+
+void shard_release(struct shard *shard) {
+    ASSERT(shard->hold_count > 0);
+    struct task *stopped = shard->stopped;
+    if (--shard->hold_count == 0 && stopped) {
+        shard->stopped = NULL;
+        stopped->run(stopped);
+    }
+}
+
+void shard_stop(struct shard *shard, struct task *stopped) {
+    shard->is_stopping = true;
+    shard->stopped = stopped;
+    peers_close_all(shard);
+    group_service_stop(shard->broker->groups, shard);
+    shard_release(shard);
+}
