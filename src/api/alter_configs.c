@@ -1,0 +1,35 @@
+#include "schema/alter_configs.h"
+
+#include "api/alter_settings.h"
+#include "api/handlers.h"
+
+static struct settings_request request_of(const struct alter_configs_request_resource *in,
+                                          struct arena *arena) {
+    struct setting_change *changes = ARENA_ARRAY(arena, struct setting_change, in->config_count);
+    for (int32_t i = 0; i < in->config_count; i++) {
+        const struct alter_configs_request_config *config = &in->configs[i];
+        changes[i] = (struct setting_change){CONFIG_SET, config->name, config->value};
+    }
+    return (struct settings_request){in->resource_type, in->resource_name, .starts_afresh = true,
+                                     changes, in->config_count};
+}
+
+struct alter_configs_response *decide_alter_configs(struct controller_call *call,
+                                                    const struct alter_configs_request *in) {
+    struct arena *arena = &call->arena;
+    struct settings_request *requests =
+        ARENA_ARRAY(arena, struct settings_request, in->resource_count);
+    for (int32_t i = 0; i < in->resource_count; i++)
+        requests[i] = request_of(&in->resources[i], arena);
+    const struct alter_result *results =
+        alter_settings(call, requests, in->resource_count, in->validate_only);
+
+    struct alter_configs_response *out = alter_configs_response_new(arena);
+    out->responses = alter_configs_response_resource_new(arena, in->resource_count);
+    out->response_count = in->resource_count;
+    for (int32_t i = 0; i < in->resource_count; i++)
+        out->responses[i] = (struct alter_configs_response_resource){
+            (int16_t)results[i].code, results[i].message, in->resources[i].resource_type,
+            in->resources[i].resource_name};
+    return out;
+}

@@ -1,0 +1,57 @@
+#include "schema/api_versions.h"
+
+#include "api/handlers.h"
+#include "base/text.h"
+#include "server/dispatch.h"
+
+/* Tools read this feature to learn what a cluster can do. Klamm's own records do not depend on it;
+ * it names the Kafka whose behaviour Klamm has, 4.4-IV2. */
+enum { METADATA_VERSION = 33 };
+
+static bool is_software_word(const char *text) {
+    static const char legal[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-";
+    size_t length = strlen(text);
+    return length > 0 && strspn(text, legal) == length && !strchr(".-", text[0]) &&
+           !strchr(".-", text[length - 1]);
+}
+
+static enum kafka_code check(const struct request *req, const struct api_versions_request *in) {
+    if (req->version >= 3 && !(is_software_word(in->client_software_name) &&
+                               is_software_word(in->client_software_version)))
+        return INVALID_REQUEST;
+    if ((in->cluster_id == NULL) != (in->node_id == -1))
+        return INVALID_REQUEST;
+    /* The client has reached another node than it meant to, as when an address is reused. */
+    if (in->cluster_id && !(text_equal(in->cluster_id, request_view(req)->image.cluster_id) &&
+                            in->node_id == req->shard->broker->node_id))
+        return REBOOTSTRAP_REQUIRED;
+    return NO_ERROR;
+}
+
+static void list_apis(struct request *req, struct api_versions_response *out) {
+    out->api_keys = api_versions_response_api_key_new(req->arena, API_KEY_LIMIT);
+    for (int16_t key = 0; key < API_KEY_LIMIT; key++) {
+        const struct api *api = req->shard->broker->apis->by_key[key];
+        if (api_is_served_on(api, req->listener))
+            out->api_keys[out->api_key_count++] = (struct api_versions_response_api_key){
+                key, (int16_t)(api->advertises_from_zero ? 0 : api->versions.min),
+                api->versions.max};
+    }
+}
+
+void handle_api_versions(struct request *req, const struct api_versions_request *in) {
+    struct api_versions_response *out = api_versions_response_new(req->arena);
+    struct api_versions_response_supported_feature supported = {"metadata.version",
+                                                                METADATA_VERSION, METADATA_VERSION};
+    struct api_versions_response_finalized_feature finalized = {"metadata.version",
+                                                                METADATA_VERSION, METADATA_VERSION};
+    out->error_code = (int16_t)check(req, in);
+    if (out->error_code == NO_ERROR) {
+        list_apis(req, out);
+        out->supported_features = &supported;
+        out->finalized_features = &finalized;
+        out->supported_feature_count = out->finalized_feature_count = 1;
+        out->finalized_features_epoch = request_view(req)->image.sequence;
+    }
+    request_reply(req, out);
+}

@@ -1,0 +1,79 @@
+#include "api/auto_create.h"
+
+#include "base/logger.h"
+#include "base/text.h"
+#include "controller/topics.h"
+#include "metadata/topic_name.h"
+#include "schema/create_topics.h"
+#include "server/dispatch.h"
+
+#define FAILURE_LOG_INTERVAL_MS (10 * SECOND_MS)
+
+struct creation {
+    void (*done)(struct request *req, void *context);
+    void *context;
+};
+
+static struct create_topics_request_topic offsets_topic(const struct broker_config *config,
+                                                        struct arena *arena) {
+    const struct create_topics_request_config settings[] = {
+        {"cleanup.policy", "compact"},
+        {"compression.type", "producer"},
+        {"segment.bytes", arena_printf(arena, "%d", config->offsets_topic_segment_bytes)},
+    };
+    return (struct create_topics_request_topic){
+        .name = OFFSETS_TOPIC,
+        .num_partitions = config->offsets_topic_num_partitions,
+        .replication_factor = config->offsets_topic_replication_factor,
+        .configs = arena_copy(arena, settings, sizeof(settings)),
+        .config_count = COUNT_OF(settings),
+    };
+}
+
+/* Clients ask again and again, so one line stands for a while of failures. */
+static void log_failure(struct shard *shard, const struct create_topics_response_topic *topic) {
+    int64_t now_ms = loop_now_ms(shard->loop);
+    if (now_ms < shard->next_creation_warning_ms)
+        return;
+    shard->next_creation_warning_ms = now_ms + FAILURE_LOG_INTERVAL_MS;
+    bool blames_setting = topic->error_code == INVALID_REPLICATION_FACTOR;
+    LOG_WARN("cannot create the topic '%s' on first use: %s%s", topic->name, topic->error_message,
+             !blames_setting                          ? ""
+             : text_equal(topic->name, OFFSETS_TOPIC) ? "; lower offsets.topic.replication.factor"
+                                                      : "; lower default.replication.factor");
+}
+
+static void controller_answered(struct request *req, void *response, void *context) {
+    const struct create_topics_response *out = response;
+    const struct creation *creation = context;
+    for (int32_t i = 0; i < out->topic_count; i++)
+        if (out->topics[i].error_code != NO_ERROR &&
+            out->topics[i].error_code != TOPIC_ALREADY_EXISTS)
+            log_failure(req->shard, &out->topics[i]);
+    creation->done(req, creation->context);
+}
+
+void auto_create_topics(struct request *req, const char *const *names, int32_t count,
+                        void (*done)(struct request *req, void *context), void *context) {
+    const struct broker_config *config = request_view(req)->config;
+    struct create_topics_request *in = create_topics_request_new(req->arena);
+    in->topics =
+        create_topics_request_topic_new(req->arena, MIN(count, MAX_PARTITIONS_PER_REQUEST));
+    int64_t partition_count = 0;
+    for (int32_t i = 0; i < count; i++) {
+        struct create_topics_request_topic topic = {names[i], config->num_partitions, -1};
+        if (text_equal(names[i], OFFSETS_TOPIC))
+            topic = offsets_topic(config, req->arena);
+        else if (topic_name_is_internal(names[i]))
+            continue; /* Its settings are for its own coordinator to choose. */
+        partition_count += topic.num_partitions;
+        if (partition_count > MAX_PARTITIONS_PER_REQUEST && in->topic_count > 0)
+            break; /* The client will ask for the rest again. */
+        in->topics[in->topic_count++] = topic;
+    }
+    struct creation *creation = ARENA_NEW(req->arena, struct creation);
+    *creation = (struct creation){done, context};
+    /* The oldest version, since its reply does not describe the topics' settings. */
+    const struct api *api = req->shard->broker->apis->by_key[API_KEY_CREATE_TOPICS];
+    request_ask_controller(req, api, api->versions.min, in, controller_answered, creation);
+}

@@ -1,0 +1,63 @@
+#include "schema/create_partitions.h"
+
+#include "api/assignment.h"
+#include "api/handlers.h"
+#include "base/repeats.h"
+#include "controller/topics.h"
+#include "server/controller_runtime.h"
+
+static bool read_assignment(const struct create_partitions_request_topic *in, struct arena *arena,
+                            struct placement *placement, struct err *err) {
+    placement->partition_count = in->assignment_count;
+    for (int32_t i = 0; i < in->assignment_count; i++)
+        if (!assignment_set(placement, i, in->assignments[i].broker_ids,
+                            in->assignments[i].broker_id_count, arena, err))
+            return false;
+    return true;
+}
+
+/* `added_count` runs over the request. */
+static bool grow(struct controller_call *call, const struct create_partitions_request_topic *in,
+                 int64_t *added_count, struct err *err) {
+    struct placement_spec wanted;
+    struct placement placement = {0};
+    if (!controller_call_authorize(call, ACL_ALTER, TOPIC_RESOURCE(in->name), err) ||
+        !controller_plan_partitions(call->controller, in->name, in->count, &wanted, err) ||
+        !controller_check_request_size(*added_count + wanted.partition_count, err))
+        return false;
+    *added_count += wanted.partition_count;
+    return (in->assignment_count >= 0 ? read_assignment(in, &call->arena, &placement, err)
+                                      : controller_call_place(call, &wanted, &placement, err)) &&
+           controller_create_partitions(call->controller, in->name, in->count, &placement,
+                                        &call->step, err);
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const struct create_partitions_request_topic *)a)->name,
+                  ((const struct create_partitions_request_topic *)b)->name);
+}
+
+struct create_partitions_response *
+decide_create_partitions(struct controller_call *call, const struct create_partitions_request *in) {
+    struct arena *arena = &call->arena;
+    struct create_partitions_response *out = create_partitions_response_new(arena);
+    out->results = create_partitions_response_result_new(arena, in->topic_count);
+    const enum repeat *repeats = FIND_REPEATS(arena, in->topics, in->topic_count, compare_names);
+    int64_t added_count = 0;
+    for (int32_t i = 0; i < in->topic_count; i++) {
+        if (repeats[i] == LATER_OF_SEVERAL)
+            continue;
+        struct create_partitions_response_result *result = &out->results[out->result_count++];
+        result->name = in->topics[i].name;
+        struct err err;
+        bool ok = repeats[i] == NOT_REPEATED
+                      ? grow(call, &in->topics[i], &added_count, &err)
+                      : fail(&err, INVALID_REQUEST, "the request names this topic more than once");
+        controller_call_settle(call, !in->validate_only);
+        if (!ok) {
+            result->error_code = (int16_t)err.code;
+            result->error_message = arena_text(arena, err.message);
+        }
+    }
+    return out;
+}

@@ -1,0 +1,139 @@
+#include "schema/list_offsets.h"
+
+#include "api/handlers.h"
+#include "api/topic_lookup.h"
+#include "base/repeats.h"
+
+enum special_timestamp {
+    LATEST = -1,
+    EARLIEST = -2,
+    MAX_TIMESTAMP = PARTITION_MAX_TIMESTAMP,
+    EARLIEST_LOCAL = -4,
+    LATEST_TIERED = -5,
+    EARLIEST_PENDING_UPLOAD = -6,
+};
+
+enum { READ_COMMITTED = 1 };
+
+/* One partition of the request. Its `partition` is set if it needs a search of the log. */
+struct question {
+    const char *topic_name;
+    const struct list_offsets_request_partition *in;
+    struct list_offsets_response_partition *out;
+    struct partition *partition;
+    int64_t upper_offset;
+};
+
+struct questions {
+    struct question *items;
+    int32_t count;
+};
+
+static bool check_timestamp(int64_t timestamp, int version, struct err *err) {
+    static const int first_versions[] = {[-MAX_TIMESTAMP] = 7,
+                                         [-EARLIEST_LOCAL] = 8,
+                                         [-LATEST_TIERED] = 9,
+                                         [-EARLIEST_PENDING_UPLOAD] = 11};
+    if (timestamp >= 0 ||
+        (timestamp >= EARLIEST_PENDING_UPLOAD && version >= first_versions[-timestamp]))
+        return true;
+    return fail(err, UNSUPPORTED_VERSION, "that timestamp means nothing in version %d", version);
+}
+
+static bool answer_or_defer(struct request *req, bool is_read_committed, struct question *question,
+                            struct err *err) {
+    int64_t timestamp = question->in->timestamp;
+    struct partition *partition;
+    struct partition_status status;
+    if (!check_timestamp(timestamp, req->version, err) ||
+        !(partition = request_find_partition(req, ACL_DESCRIBE, question->topic_name,
+                                             question->in->partition_index, err)) ||
+        !partition_get_status(partition, question->in->current_leader_epoch, &status, err))
+        return false;
+    question->upper_offset = is_read_committed ? status.last_stable_offset : status.high_watermark;
+    switch (timestamp) {
+    case LATEST:
+        question->out->offset = question->upper_offset;
+        question->out->leader_epoch = status.leader_epoch;
+        break;
+    case EARLIEST:
+    case EARLIEST_LOCAL:
+        question->out->offset = status.log_start_offset;
+        question->out->leader_epoch = partition_epoch_of_offset(partition, status.log_start_offset);
+        break;
+    case LATEST_TIERED:
+    case EARLIEST_PENDING_UPLOAD: break; /* Nothing is tiered, which the default of -1 says. */
+    default: question->partition = partition;
+    }
+    return true;
+}
+
+static void search_logs(void *context) {
+    const struct questions *questions = context;
+    for (int32_t i = 0; i < questions->count; i++) {
+        const struct question *question = &questions->items[i];
+        struct log_match match;
+        struct err err;
+        if (!question->partition)
+            continue;
+        if (partition_find_timestamp(question->partition, question->in->timestamp,
+                                     question->upper_offset, &match, &err)) {
+            question->out->offset = match.offset;
+            question->out->timestamp = match.timestamp;
+            question->out->leader_epoch = match.leader_epoch;
+        } else {
+            question->out->error_code = (int16_t)err.code;
+        }
+    }
+}
+
+static int compare_questions(const void *left, const void *right) {
+    const struct question *a = left, *b = right;
+    int order = COMPARE(a->in->partition_index, b->in->partition_index);
+    return order != 0 || a->topic_name == b->topic_name ? order
+                                                        : strcmp(a->topic_name, b->topic_name);
+}
+
+static struct questions *lay_out(const struct list_offsets_request *in,
+                                 struct list_offsets_response *out, struct arena *arena) {
+    size_t count = 0;
+    for (int32_t i = 0; i < in->topic_count; i++)
+        count += (size_t)in->topics[i].partition_count;
+    struct questions *questions = ARENA_NEW(arena, struct questions);
+    questions->items = ARENA_ARRAY(arena, struct question, count);
+    out->topics = list_offsets_response_topic_new(arena, in->topic_count);
+    out->topic_count = in->topic_count;
+    for (int32_t i = 0; i < in->topic_count; i++) {
+        const struct list_offsets_request_topic *topic = &in->topics[i];
+        struct list_offsets_response_partition *results =
+            list_offsets_response_partition_new(arena, topic->partition_count);
+        out->topics[i] =
+            (struct list_offsets_response_topic){topic->name, results, topic->partition_count};
+        for (int32_t j = 0; j < topic->partition_count; j++) {
+            results[j].partition_index = topic->partitions[j].partition_index;
+            questions->items[questions->count++] =
+                (struct question){topic->name, &topic->partitions[j], &results[j]};
+        }
+    }
+    return questions;
+}
+
+void handle_list_offsets(struct request *req, const struct list_offsets_request *in) {
+    struct list_offsets_response *out = list_offsets_response_new(req->arena);
+    struct questions *questions = lay_out(in, out, req->arena);
+    const enum repeat *repeats =
+        FIND_REPEATS(req->arena, questions->items, questions->count, compare_questions);
+    bool needs_search = false;
+    for (int32_t i = 0; i < questions->count; i++) {
+        struct question *question = &questions->items[i];
+        struct err err;
+        if (repeats[i] != NOT_REPEATED)
+            question->out->error_code = INVALID_REQUEST;
+        else if (!answer_or_defer(req, in->isolation_level == READ_COMMITTED, question, &err))
+            question->out->error_code = (int16_t)err.code;
+        needs_search |= question->partition != NULL;
+    }
+    if (needs_search)
+        request_add_blocking_part(req, search_logs, questions);
+    request_reply_when_done(req, out);
+}

@@ -1,0 +1,188 @@
+#include "schema/produce.h"
+
+#include "api/handlers.h"
+#include "api/topic_lookup.h"
+#include "os/clock.h"
+#include "protocol/batch_validate.h"
+#include "server/commit_wait.h"
+
+enum {
+    FIRST_VERSION_WITH_TOPIC_IDS = 13,
+    /* Explanations are left out of a reply beyond this, as it has a code for each failure anyway.
+     */
+    MAX_EXPLAINED_FAILURES = 1000,
+};
+
+struct production {
+    struct request *req;
+    const struct produce_request *in;
+    int64_t wall_ms;
+    int32_t failure_count;
+    struct err first_failure;
+};
+
+struct pending_write {
+    struct commit_wait wait;
+    struct request *req;
+    struct produce_response_partition *result;
+    struct pending_write *next;
+};
+
+static struct batch_rules rules_of(const struct topic_config *config) {
+    struct batch_rules rules = {
+        .max_message_bytes = config->max_message_bytes,
+        .requires_key = config->cleanup_policy & CLEANUP_COMPACT,
+        .log_append_time = config->message_timestamp_type == TOPIC_LOG_APPEND_TIME,
+        .timestamp_before_max_ms = config->message_timestamp_before_max_ms,
+        .timestamp_after_max_ms = config->message_timestamp_after_max_ms,
+        .forces_codec = config->compression_type != TOPIC_COMPRESSION_PRODUCER,
+    };
+    const int32_t levels[] = {[CODEC_GZIP] = config->compression_gzip_level,
+                              [CODEC_LZ4] = config->compression_lz4_level,
+                              [CODEC_ZSTD] = config->compression_zstd_level};
+    if (rules.forces_codec)
+        rules.compression = (struct compression){(enum codec)config->compression_type,
+                                                 levels[config->compression_type]};
+    return rules;
+}
+
+static void set_failure(struct produce_response_partition *result, enum kafka_code code) {
+    result->error_code = (int16_t)code;
+    result->base_offset = result->log_append_time_ms = -1;
+}
+
+static void report_failure(struct production *production, const struct err *err,
+                           const struct record_errors *errors,
+                           struct produce_response_partition *result) {
+    struct arena *arena = production->req->arena;
+    set_failure(result, err->code);
+    if (production->failure_count++ == 0)
+        production->first_failure = *err;
+    if (production->failure_count > MAX_EXPLAINED_FAILURES)
+        return;
+    result->error_message = arena_text(arena, err->message);
+    result->record_error_count = errors->count;
+    result->record_errors = produce_response_record_error_new(arena, errors->count);
+    for (int32_t i = 0; i < errors->count; i++)
+        result->record_errors[i] = (struct produce_response_record_error){
+            errors->items[i].batch_index, arena_text(arena, errors->items[i].message)};
+}
+
+static void write_committed(struct commit_wait *wait, const struct err *failure) {
+    struct pending_write *write = CONTAINER_OF(wait, struct pending_write, wait);
+    if (failure)
+        set_failure(write->result, failure->code);
+    request_finish_part(write->req);
+}
+
+/* A client that has only closed its sending half may still be waiting to hear. */
+static void hurry(void *context) {
+    for (struct pending_write *write = context; write; write = write->next)
+        if (write->req->shard->is_stopping)
+            commit_wait_expire(&write->wait);
+}
+
+static void await_commit(struct production *production, struct partition *partition,
+                         int64_t end_offset, struct produce_response_partition *result) {
+    struct request *req = production->req;
+    struct pending_write *write = ARENA_NEW(req->arena, struct pending_write);
+    *write = (struct pending_write){
+        .wait = {.partition = partition, .end_offset = end_offset, .done = write_committed},
+        .req = req,
+        .result = result,
+        .next = req->hurry_context,
+    };
+    req->hurry = hurry;
+    req->hurry_context = write;
+    request_add_part(req);
+    /* With acks=1 it is only this broker's disk that is awaited, to which no timeout applies. */
+    commit_wait_start(&write->wait, req->shard->loop,
+                      production->in->acks == 1 ? INT64_MAX : production->in->timeout_ms);
+}
+
+static bool check_not_transactional(const struct production *production, const struct batch *batch,
+                                    struct err *err) {
+    if (!batch_has(batch, BATCH_TRANSACTIONAL))
+        return true;
+    if (!production->in->transactional_id)
+        return fail(err, TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+                    "the batch is transactional but the request has no transactional id");
+    return fail(err, INVALID_TXN_STATE, "no transaction is open: this broker does not serve them");
+}
+
+static bool append(struct production *production, const struct hosted_topic *topic,
+                   const struct batch_rules *rules, const struct produce_request_partition *data,
+                   struct produce_response_partition *result, struct record_errors *errors,
+                   struct err *err) {
+    struct request *req = production->req;
+    struct partition *partition = hosted_topic_partition(topic, data->index, err);
+    struct batch batch;
+    struct partition_appended appended;
+    if (!partition ||
+        !batch_validate((struct bytes){data->records.data, data->records.size}, rules, req->version,
+                        production->wall_ms, req->shard->workspace, &batch, errors, err) ||
+        !check_not_transactional(production, &batch, err) ||
+        !partition_append(partition, NO_EPOCH, &batch, production->wall_ms, &appended, err))
+        return false;
+    result->base_offset = appended.base_offset;
+    result->log_append_time_ms = appended.log_append_time_ms;
+    result->log_start_offset = appended.log_start_offset;
+    if (!appended.is_committed && production->in->acks != 0)
+        await_commit(production, partition, appended.end_offset, result);
+    return true;
+}
+
+static const struct hosted_topic *find_writable(const struct production *production,
+                                                const struct produce_request_topic *data,
+                                                struct err *err) {
+    const struct request *req = production->req;
+    int acks = production->in->acks;
+    const struct hosted_topic *topic = request_find_topic(
+        req, ACL_WRITE, req->version < FIRST_VERSION_WITH_TOPIC_IDS ? data->name : NULL,
+        data->topic_id, err);
+    if (topic && (acks < -1 || acks > 1))
+        fail(err, INVALID_REQUIRED_ACKS, "acks is %d but must be -1, 0 or 1", acks);
+    else if (topic && topic->is_internal)
+        fail(err, INVALID_TOPIC_EXCEPTION, "only the broker writes to '%s'", topic->state->name);
+    else
+        return topic;
+    return NULL;
+}
+
+static void produce_to_topic(struct production *production,
+                             const struct produce_request_topic *data,
+                             struct produce_response_topic *out) {
+    *out = (struct produce_response_topic){
+        data->name, data->topic_id,
+        produce_response_partition_new(production->req->arena, data->partition_data_count),
+        data->partition_data_count};
+    struct err err;
+    const struct hosted_topic *topic = find_writable(production, data, &err);
+    struct batch_rules rules = topic ? rules_of(&topic->config) : (struct batch_rules){0};
+    for (int32_t i = 0; i < data->partition_data_count; i++) {
+        struct produce_response_partition *result = &out->partition_responses[i];
+        struct record_errors errors;
+        errors.count = 0;
+        result->index = data->partition_data[i].index;
+        if (!topic ||
+            !append(production, topic, &rules, &data->partition_data[i], result, &errors, &err))
+            report_failure(production, &err, &errors, result);
+    }
+}
+
+void handle_produce(struct request *req, const struct produce_request *in) {
+    struct production production = {.req = req, .in = in, .wall_ms = clock_wall_ms()};
+    struct produce_response *out = produce_response_new(req->arena);
+    out->responses = produce_response_topic_new(req->arena, in->topic_data_count);
+    out->response_count = in->topic_data_count;
+    for (int32_t i = 0; i < in->topic_data_count; i++)
+        produce_to_topic(&production, &in->topic_data[i], &out->responses[i]);
+
+    if (in->acks != 0)
+        request_reply_when_done(req, out);
+    else if (production.failure_count == 0)
+        request_end_silently(req);
+    else /* The only way to tell such a client, which then refreshes its metadata. */
+        request_close_connection(req, "a Produce with acks=0 failed: %s",
+                                 production.first_failure.message);
+}
