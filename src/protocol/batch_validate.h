@@ -7,8 +7,9 @@
 /* The topic's settings. */
 struct batch_rules {
     int32_t max_message_bytes;
-    bool requires_key;    /* cleanup.policy has "compact". */
-    bool log_append_time; /* message.timestamp.type */
+    int32_t max_decompressed_message_bytes; /* Of one record; 0 for no limit. */
+    bool requires_key;                      /* cleanup.policy has "compact". */
+    bool log_append_time;                   /* message.timestamp.type */
     int64_t timestamp_before_max_ms, timestamp_after_max_ms;
     bool forces_codec; /* compression.type is not "producer", but: */
     struct compression compression;
