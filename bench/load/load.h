@@ -1,0 +1,34 @@
+/* The load generator: one workload against one broker on loopback. It prints a line of JSON for
+ * each measured round, then reads back all that it wrote. Any fault ends it with status 1. */
+#pragma once
+
+#include "base/uuid.h"
+
+#include <time.h>
+
+struct options {
+    int32_t port;
+    clockid_t broker_clock; /* The CPU time of the broker's process. */
+    const char *folder;     /* Any on the file system of the broker's data. */
+    struct uuid topic_id;
+
+    int32_t warm_up_rounds, rounds;
+    int32_t requests; /* From each connection in each round. */
+    int32_t connections;
+    int32_t partitions; /* Of each connection. */
+    int32_t records, record_bytes;
+    int32_t codec;
+    int32_t stored_batches; /* In each partition, for a fetch to read round and round. */
+    int64_t timestamp_ms;   /* Of every record; it also seeds their contents. */
+};
+
+void run_produce(const struct options *options);
+/* Reads back what run_produce() wrote with the same options. */
+void run_check(const struct options *options);
+void run_fetch(const struct options *options);
+void run_commit(const struct options *options);
+void run_latency(const struct options *options);
+
+_Noreturn PRINTF_LIKE(1, 2) void die(const char *format, ...);
+/* Dies unless the Kafka error code is none. */
+void expect_success(const char *api, int code);

@@ -1,0 +1,46 @@
+#include "rounds.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+double clock_seconds(clockid_t clock) {
+    struct timespec time;
+    if (clock_gettime(clock, &time) != 0)
+        die("reading a clock: %s", strerror(errno));
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+void await_write_back(const struct options *options) {
+    int fd = open(options->folder, O_RDONLY);
+    if (fd < 0 || syncfs(fd) != 0)
+        die("syncing %s: %s", options->folder, strerror(errno));
+    close(fd);
+}
+
+static void measure_round(const struct options *options, const struct pipeline *pipeline,
+                          int64_t request_bytes) {
+    double broker_s = clock_seconds(options->broker_clock);
+    double generator_s = clock_seconds(CLOCK_PROCESS_CPUTIME_ID);
+    double wall_s = clock_seconds(CLOCK_MONOTONIC);
+    pipeline_run(pipeline, options->requests);
+    wall_s = clock_seconds(CLOCK_MONOTONIC) - wall_s;
+    generator_s = clock_seconds(CLOCK_PROCESS_CPUTIME_ID) - generator_s;
+    broker_s = clock_seconds(options->broker_clock) - broker_s;
+    int64_t requests = (int64_t)options->requests * pipeline->connection_count;
+    printf("{\"requests\": %" PRId64 ", \"bytes\": %" PRId64
+           ", \"wall_s\": %.6f, \"cpu_s\": %.6f, \"generator_cpu_s\": %.6f}\n",
+           requests, requests * request_bytes, wall_s, broker_s, generator_s);
+}
+
+void run_rounds(const struct options *options, const struct pipeline *pipeline,
+                int64_t request_bytes) {
+    for (int32_t i = 0; i < options->warm_up_rounds; i++)
+        pipeline_run(pipeline, options->requests);
+    for (int32_t i = 0; i < options->rounds; i++) {
+        await_write_back(options);
+        measure_round(options, pipeline, request_bytes);
+    }
+}

@@ -1,0 +1,197 @@
+"""Takes one broker through the rows."""
+
+import dataclasses
+import subprocess
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from bench import machine
+from bench.load import PROGRAMS, Target, run_load
+from bench.rows import Load, Round, Row, Scale
+from harness.client import LATEST, Client, Topic, succeeded
+from harness.connection import split_address
+from harness.errors import Code
+from harness.groups import Group
+from harness.node import DIE_WITH_PARENT, Node, Program
+
+_SETTINGS = {
+    "num.network.threads": None,  # Each broker's own default.
+    # So that a row's data is gone in seconds. The cost of the rows is not affected.
+    "log.initial.task.delay.ms": 1000,
+    "log.segment.delete.delay.ms": 1000,
+}
+_PATIENCE_S = 600
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    rows: Sequence[Row]
+    scale: Scale
+    folder: Path
+    timestamp_ms: int
+
+
+def measure(broker: str, plan: Plan) -> Iterator[tuple[Row, list[Round]]]:
+    """Yields each row's measured rounds as it has them."""
+    if broker == "bare":
+        for row in plan.rows:
+            if row.load is not None and row.has_bare_loop:
+                yield row, _load_bare_loop(row.load, plan)
+        return
+    program = Program(PROGRAMS / "klamm" if broker == "klamm" else None)
+    with (
+        tempfile.TemporaryDirectory(dir=plan.folder) as folder,
+        Node(program, Path(folder), _SETTINGS) as node,
+    ):
+        node.start()
+        for row in plan.rows:
+            node.close_clients()
+            machine.await_quiet(node.pid, node.folder)
+            yield row, _load(node, row.load, plan) if row.load else _OTHERS[row.name](node, plan)
+        node.kill()
+    machine.await_write_back(plan.folder)
+
+
+def _load_bare_loop(load: Load, plan: Plan) -> list[Round]:
+    with (
+        tempfile.TemporaryDirectory(dir=plan.folder) as folder,
+        subprocess.Popen(
+            [*DIE_WITH_PARENT, PROGRAMS / "bench_bare", folder], stdout=subprocess.PIPE
+        ) as process,
+    ):
+        try:
+            assert process.stdout is not None
+            target = Target(int(process.stdout.readline()), process.pid, Path(folder), uuid.uuid4())
+            rounds = run_load(plan.scale.apply(load), plan.scale, target, plan.timestamp_ms)
+        finally:
+            process.kill()
+    machine.await_write_back(plan.folder)
+    return rounds
+
+
+def _target(node: Node, topic: Topic) -> Target:
+    return Target(split_address(node.address)[1], node.pid, node.folder, topic.id)
+
+
+def _load(node: Node, load: Load, plan: Plan) -> list[Round]:
+    client = node.client()
+    partition_count = load.connections * load.partitions
+    topic = client.create_topic(partitions=partition_count)
+    if load.kind == "commit":
+        for index in range(load.connections):
+            Group(node, f"bench-{index}").client.close()
+    machine.await_quiet(node.pid, node.folder)
+    rounds = run_load(plan.scale.apply(load), plan.scale, _target(node, topic), plan.timestamp_ms)
+    with machine.awaiting_removal(
+        node.partition_dir(topic.name, index) for index in range(partition_count)
+    ):
+        client.delete_topic(topic)
+    return rounds
+
+
+def _seconds_until(is_ready: Callable[[], bool], node: Node, start: float) -> float:
+    """Asks less often as time passes: to within 2%, and without taking a core from the broker."""
+    while not is_ready():
+        node.check()
+        elapsed = time.monotonic() - start
+        if elapsed > _PATIENCE_S:
+            raise TimeoutError(f"the broker was not ready after {_PATIENCE_S} s")
+        time.sleep(max(elapsed / 50, 0.0002))
+    return time.monotonic() - start
+
+
+def _answers_metadata(node: Node) -> bool:
+    try:
+        with Client(node.address) as client:
+            return bool(client.call("Metadata", topics=[]).brokers)
+    except OSError:
+        return False
+
+
+def _restart(node: Node, plan: Plan) -> list[Round]:
+    """The node's first start has warmed the page cache."""
+    _answers_metadata(node)  # The harness reads a message's definition at its first use.
+    rounds: list[Round] = []
+    for _ in range(plan.scale.rounds):
+        node.stop()
+        machine.await_write_back(node.folder)
+        start = time.monotonic()
+        node.launch()
+        rounds.append({"time_s": _seconds_until(lambda: _answers_metadata(node), node, start)})
+        node.wait_until_ready()
+    return rounds
+
+
+def _memory_mb(node: Node) -> float:
+    return node.memory_bytes() / 1e6
+
+
+def _memory(node: Node, _: Plan) -> list[Round]:
+    return [{"memory_mb": _memory_mb(node)}]
+
+
+def _all_end_at(node: Node, topics: list[Topic], partition_count: int, offset: int) -> bool:
+    """Takes each topic off the list once all its partitions are served, and are that long."""
+    wanted = [{"partition_index": index, "timestamp": LATEST} for index in range(partition_count)]
+    try:
+        with Client(node.address) as client:
+            while topics:
+                request = [{"name": topics[0].name, "partitions": wanted}]
+                (result,) = client.call("ListOffsets", replica_id=-1, topics=request).topics
+                if any(p.error_code != Code.NONE or p.offset != offset for p in result.partitions):
+                    return False
+                topics.pop(0)
+    except OSError:
+        return False
+    return True
+
+
+def _create_topics(node: Node, scale: Scale) -> list[Topic]:
+    """One a request, since Kafka limits the partitions that one may create."""
+    client = node.client()
+    topics = []
+    for index in range(scale.topics):
+        spec = {
+            "name": f"many-{index}",
+            "num_partitions": scale.partitions_a_topic,
+            "replication_factor": 1,
+        }
+        (result,) = client.call("CreateTopics", topics=[spec]).topics
+        topics.append(Topic(result.name, succeeded(result).topic_id))
+    return topics
+
+
+def _partitions(node: Node, plan: Plan) -> list[Round]:
+    """Run once: it takes Kafka over a minute."""
+    count = plan.scale.partitions_a_topic
+    once = dataclasses.replace(plan.scale, warm_up_rounds=1, rounds=0)
+    load = Load("produce", requests=2, partitions=count, records=2)
+
+    def seconds_until_served(start: float, offset: int) -> float:
+        waiting = list(topics)
+        _seconds_until(lambda: _answers_metadata(node), node, start)
+        return _seconds_until(lambda: _all_end_at(node, waiting, count, offset), node, start)
+
+    start = time.monotonic()
+    topics = _create_topics(node, plan.scale)
+    create_s = seconds_until_served(start, 0)
+    for topic in topics:
+        run_load(load, once, _target(node, topic), plan.timestamp_ms)
+    node.kill()
+    machine.await_write_back(node.folder)
+
+    start = time.monotonic()
+    node.launch()
+    recover_s = seconds_until_served(start, load.requests * load.records)
+    machine.await_quiet(node.pid, node.folder)
+    memory_mb = _memory_mb(node)
+    check = dataclasses.replace(load, kind="check")
+    for topic in topics:
+        run_load(check, once, _target(node, topic), plan.timestamp_ms)
+    return [{"create_s": create_s, "recover_s": recover_s, "memory_mb": memory_mb}]
+
+
+_OTHERS = {"restart": _restart, "idle": _memory, "memory": _memory, "partitions": _partitions}

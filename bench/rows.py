@@ -1,0 +1,162 @@
+"""What is measured, and how far ahead of Kafka Klamm aims to be."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+
+# One measured round: what the load generator printed, or a time or size taken here.
+Round = Mapping[str, float]
+
+ZSTD = 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Figure:
+    """A cost, whose lead is Kafka's over Klamm's; or a rate, which has no targets."""
+
+    name: str
+    unit: str
+    of_round: Callable[[Round], float]
+    first: float | None = None
+    goal: float | None = None
+    is_rate: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Load:
+    """A workload of the load generator. load/load.h explains the fields."""
+
+    kind: str
+    requests: int
+    connections: int = 1
+    partitions: int = 1
+    records: int = 1
+    record_bytes: int = 100
+    codec: int = 0
+    stored_batches: int = 0
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    figures: tuple[Figure, ...]
+    load: Load | None = None
+
+    @property
+    def has_bare_loop(self) -> bool:
+        return self.load is not None and self.load.kind != "commit"
+
+
+@dataclasses.dataclass(frozen=True)
+class Scale:
+    warm_up_rounds: int
+    rounds: int
+    divisor: int  # Of each round's work.
+    topics: int  # For the row on many partitions.
+    partitions_a_topic: int
+
+    def apply(self, load: Load) -> Load:
+        return dataclasses.replace(
+            load,
+            requests=max(load.requests // self.divisor, 2),
+            stored_batches=max(load.stored_batches // self.divisor, 2),
+        )
+
+
+FULL = Scale(warm_up_rounds=2, rounds=3, divisor=1, topics=10, partitions_a_topic=1000)
+QUICK = Scale(warm_up_rounds=1, rounds=1, divisor=50, topics=2, partitions_a_topic=50)
+
+
+def _cpu_a_request(unit: str, first: float, goal: float, parts: int = 1) -> Figure:
+    return Figure("cpu", unit, lambda r: 1e6 * r["cpu_s"] / r["requests"] / parts, first, goal)
+
+
+def _cpu_a_gb(first: float, goal: float) -> Figure:
+    return Figure("cpu", "CPU s a GB", lambda r: 1e9 * r["cpu_s"] / r["bytes"], first, goal)
+
+
+def _taken(name: str, unit: str, first: float, goal: float) -> Figure:
+    return Figure(name, unit, lambda r: r[name], first, goal)
+
+
+_MB_A_SECOND = Figure("rate", "MB a s", lambda r: r["bytes"] / r["wall_s"] / 1e6, is_rate=True)
+_REQUESTS_A_SECOND = Figure(
+    "rate", "requests a s", lambda r: r["requests"] / r["wall_s"], is_rate=True
+)
+
+# In the order in which they run. Bytes are those of record values, before compression.
+ROWS = (
+    Row("restart", "restart until Metadata is answered", (_taken("time_s", "s", 50, 150),)),
+    Row("idle", "resident memory, idle", (_taken("memory_mb", "MB", 20, 30),)),
+    Row(
+        "small",
+        "produce one 100 B record a request, 16 connections",
+        (
+            _cpu_a_request("CPU µs a request", 3, 6),
+            Figure(
+                "wall", "wall µs a request", lambda r: 1e6 * r["wall_s"] / r["requests"], 2, 3.5
+            ),
+            _REQUESTS_A_SECOND,
+        ),
+        Load("produce", requests=10_000, connections=16),
+    ),
+    Row(
+        "default",
+        "produce 150 x 100 B a batch, 4 connections",
+        (_cpu_a_gb(2, 3), _MB_A_SECOND),
+        Load("produce", requests=8000, connections=4, records=150),
+    ),
+    Row(
+        "zstd",
+        "produce 600 x 100 B a batch, zstd, 4 connections",
+        (_cpu_a_gb(1.5, 2.5), _MB_A_SECOND),
+        Load("produce", requests=3000, connections=4, records=600, codec=ZSTD),
+    ),
+    Row(
+        "large",
+        "produce 500 x 1 KB a batch, 4 connections",
+        (_cpu_a_gb(0.9, 1.2), _MB_A_SECOND),
+        Load("produce", requests=400, connections=4, records=500, record_bytes=1000),
+    ),
+    Row(
+        "wide",
+        "produce 2 records to each of 1,000 partitions",
+        (_cpu_a_request("CPU µs a partition", 2, 3.5, parts=1000), _MB_A_SECOND),
+        Load("produce", requests=200, partitions=1000, records=2),
+    ),
+    Row(
+        "fetch",
+        "fetch 1 MB a reply, 4 connections",
+        (_cpu_a_gb(1.3, 1.9), _MB_A_SECOND),
+        Load(
+            "fetch",
+            requests=1250,
+            connections=4,
+            records=500,
+            record_bytes=1000,
+            stored_batches=500,
+        ),
+    ),
+    Row(
+        "commit",
+        "commit one offset, 16 groups",
+        (_cpu_a_request("CPU µs a commit", 3, 5), _REQUESTS_A_SECOND),
+        Load("commit", requests=6000, connections=16),
+    ),
+    Row(
+        "latency",
+        "one record, from its send to a waiting fetch's reply",
+        (_taken("p50_us", "p50 µs", 1.5, 2.2), _taken("p99_us", "p99 µs", 1.5, 2.5)),
+        Load("latency", requests=3000),
+    ),
+    Row("memory", "resident memory, after the rows above", (_taken("memory_mb", "MB", 10, 20),)),
+    Row(
+        "partitions",
+        "{partition_count:,} partitions",
+        (
+            _taken("create_s", "s to create", 10, 50),
+            _taken("recover_s", "s after kill -9", 10, 40),
+            _taken("memory_mb", "MB resident", 8, 15),
+        ),
+    ),
+)

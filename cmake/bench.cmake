@@ -1,0 +1,7 @@
+# The programs that bench/run starts.
+file(GLOB load_sources CONFIGURE_DEPENDS bench/load/*.c)
+add_executable(bench_load ${load_sources})
+add_executable(bench_bare bench/bare.c)
+foreach(program bench_load bench_bare)
+  target_link_libraries(${program} PRIVATE klamm_core)
+endforeach()
