@@ -13,7 +13,7 @@ enum { MAX_NAME_BYTES = 96, MAX_QUOTED_BYTES = 120 };
 
 const struct setting *setting_find(const struct setting_table *table, const char *name) {
     for (size_t i = 0; i < table->count; i++) {
-        if (strcmp(table->rows[i].name, name) == 0)
+        if (table->rows[i].name[0] == name[0] && strcmp(table->rows[i].name, name) == 0)
             return &table->rows[i];
     }
     return NULL;

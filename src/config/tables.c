@@ -1,17 +1,14 @@
-/* Expands the .def files into tables. The macros here are the options that their rows may use. */
+/* Expands the .def files into tables. The macros here are further options for their rows. */
 #include "base/text.h"
 #include "config/broker_config.h"
+#include "config/setting_rows.h"
 
 #define NEVER "9223372036854775807"
 #define MAX_THREADS 1024
 
-#define BETWEEN(low, high) .has_range = true, .min = (low), .max = (high)
-#define AT_LEAST(low) BETWEEN(low, INT64_MAX)
 #define DYNAMIC .is_dynamic = true
 #define FROM(broker_key) .synonyms = {{broker_key}}
 #define DEFAULT_FOR(topic_key) DYNAMIC, .doc = "The default " topic_key "."
-#define IGNORED(reason) .support = SETTING_IGNORED, .doc = (reason)
-#define REFUSED(reason) .support = SETTING_REFUSED, .doc = (reason)
 
 #define GZIP_LEVELS                                                                                \
     BETWEEN(-1, 9), .is_valid = is_not_zero, .expected = "-1, or a level from 1 to 9"
@@ -70,13 +67,6 @@ static bool is_replica_list(const char *value) {
     arena_free(&arena);
     return good == list.count || text_equal(value, "*");
 }
-
-#define NO_FIELD(kind, key, initial, ...)                                                          \
-    {.type = SETTING_##kind, .name = (key), .default_value = (initial), __VA_ARGS__},
-#define SETTING(kind, field, key, initial, ...)                                                    \
-    NO_FIELD(kind, key, initial, .has_field = true, .offset = offsetof(struct CONFIG, field),      \
-             __VA_ARGS__)
-#define CHOICE(kind, tag, ...) SETTING(kind, __VA_ARGS__)
 
 #define CONFIG broker_config
 static const struct setting broker_rows[] = {
