@@ -33,6 +33,29 @@ need_program() {
   command -v "$1" >/dev/null || need_packages "$2"
 }
 
+# Current franz-go needs a newer Go than Debian 12 has. Go publishes its toolchains as modules, so
+# any Go can fetch one.
+need_go() {
+  local version=1.26.8 toolchain=$root/build/go
+  need_program go golang-go
+  [[ $(printf '%s\n' "$(go env GOVERSION)" "go${version%.*}" | sort -V | head -1) != "go${version%.*}" ]] ||
+    return 0
+  if [[ ! -d $toolchain ]]; then
+    local module
+    module=golang.org/toolchain@v0.0.1-go$version.linux-$(go env GOARCH)
+    (cd / && go mod download "$module")
+    mkdir -p "$root/build"
+    rm -rf "$toolchain.partial"
+    cp -R --no-preserve=mode "$(go env GOMODCACHE)/$module" "$toolchain.partial"
+    chmod -R +x "$toolchain.partial/bin" "$toolchain.partial/pkg/tool"
+    # A module cannot hold another's go.mod, so the toolchain's own travel under another name.
+    find "$toolchain.partial" -name _go.mod -execdir cp _go.mod go.mod ';'
+    mv "$toolchain.partial" "$toolchain"
+  fi
+  unset GOROOT
+  PATH=$toolchain/bin:$PATH
+}
+
 # Puts the Python tools of tests/requirements.txt on the PATH.
 need_python_tools() {
   local venv=$root/build/venv

@@ -1,0 +1,87 @@
+"""A folder of src/ includes only `base`, itself and what its row allows; a pure one does no I/O."""
+
+import re
+import subprocess
+
+import pytest
+
+from harness.kafka import ROOT
+
+CLIENT = {"os", "protocol", "config", "net"}
+STATE_MACHINE = {"protocol", "config", "metadata"}
+BELOW_SERVER = CLIENT | {"log", "metadata", "store", "placement", "controller", "group", "access"}
+MAY_INCLUDE = {
+    "base": set(),
+    "os": set(),
+    "protocol": set(),
+    "config": set(),
+    "net": {"os", "protocol", "config"},
+    "log": {"os", "protocol", "config"},
+    "metadata": {"protocol", "config"},
+    "store": {"os", "protocol", "config", "net"},
+    "placement": set(),
+    "controller": STATE_MACHINE | {"placement"},
+    "group": STATE_MACHINE,
+    "access": STATE_MACHINE,
+    "client": CLIENT,
+    "admin": CLIENT | {"client", "klamm"},
+    "server": BELOW_SERVER | {"client", "admin"},
+    "api": BELOW_SERVER | {"client", "admin", "server"},
+    "cli": BELOW_SERVER | {"client", "admin", "klamm", "server", "api"},
+}
+PURE = ["protocol", "config", "metadata", "placement", "controller", "group", "access"]
+IMPURE_CALL = re.compile(
+    r"(__)?(open|fopen|read|write|pread|pwrite|fsync|fdatasync|stat|socket|send|recv|getenv|time"
+    r"|clock_gettime|gettimeofday|rand|random|getrandom|sleep|usleep|nanosleep|gethostname)"
+    r"(64)?(_chk|_2)?|pthread_\w+|uv_\w+"
+)
+
+
+def included_layers(text):
+    """Generated codecs count as `protocol`, and the public headers as `klamm`."""
+    folders = re.findall(r'^\s*#\s*include\s+"([^"/]*)/?[^"]*"', text, re.MULTILINE)
+    folders += re.findall(r"^\s*#\s*include\s+<(klamm)/", text, re.MULTILINE)
+    return {"protocol" if folder == "schema" else folder for folder in folders}
+
+
+def test_the_scanner_sees_every_form_of_include():
+    text = '#include "os/a.h"\n # include "schema/b.h"\n#include <klamm/c.h>\n#include "../d.h"'
+    assert included_layers(text + "\n#include <stdio.h>") == {"os", "protocol", "klamm", ".."}
+
+
+def test_every_folder_has_a_row():
+    assert {path.name for path in (ROOT / "src").iterdir()} == set(MAY_INCLUDE)
+
+
+@pytest.mark.parametrize("layer", MAY_INCLUDE)
+def test_a_layer_includes_only_what_it_may(layer):
+    allowed = MAY_INCLUDE[layer] | {"base", layer}
+    files = [path for path in (ROOT / "src" / layer).rglob("*") if path.is_file()]
+    assert files
+    extra = {path.name: included_layers(path.read_text()) - allowed for path in files}
+    assert {name: layers for name, layers in extra.items() if layers} == {}
+
+
+def test_only_serve_reaches_into_the_broker():
+    outside = MAY_INCLUDE["admin"] | {"base", "admin", "cli"}
+    files = (ROOT / "src/cli").iterdir()
+    assert [path.name for path in files if included_layers(path.read_text()) - outside] == [
+        "serve.c"
+    ]
+
+
+def impure_calls(layer):
+    objects = list((ROOT / "build/release/CMakeFiles/klamm_core.dir/src" / layer).rglob("*.o"))
+    assert objects, "run scripts/build first"
+    command = ["nm", "--undefined-only", "--format=just-symbols", *objects]
+    symbols = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    return {symbol for symbol in symbols if IMPURE_CALL.fullmatch(symbol)}
+
+
+@pytest.mark.parametrize("layer", PURE)
+def test_a_pure_layer_calls_no_io_clock_thread_or_randomness(layer):
+    assert impure_calls(layer) == set()
+
+
+def test_the_purity_check_sees_such_calls():
+    assert {"clock_gettime", "pthread_create", "getrandom", "fdatasync"} <= impure_calls("os")
