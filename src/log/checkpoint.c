@@ -1,0 +1,101 @@
+#include "log/checkpoint.h"
+
+#include "protocol/crc.h"
+
+enum { VERSION = 0, CRC_POSITION = 2, BODY_POSITION = 6 };
+#define MAX_FILE_BYTES (256 * MIB) /* Over two million segments. */
+
+static struct checkpoint_segment describe_segment(const struct segment *segment) {
+    const struct segment_summary *summary = &segment->summary;
+    return (struct checkpoint_segment){
+        .base_offset = summary->base_offset,
+        .end_offset = summary->end_offset,
+        .size_bytes = summary->size_bytes,
+        .first_timestamp = summary->first_timestamp,
+        .max_timestamp = summary->max_timestamp,
+        .max_timestamp_offset = summary->max_timestamp_offset,
+        .delete_horizon_ms = summary->delete_horizon_ms,
+        .indexed_position = summary->indexed_position,
+        .indexed_timestamp = summary->indexed_timestamp,
+        .has_gaps = summary->has_gaps,
+        .has_zstd = summary->has_zstd,
+        .has_transactions = summary->has_transactions,
+        .offset_index_bytes = index_size_bytes(&segment->indexes[OFFSET_INDEX]),
+        .offset_index_crc = index_crc(&segment->indexes[OFFSET_INDEX]),
+        .time_index_bytes = index_size_bytes(&segment->indexes[TIME_INDEX]),
+        .time_index_crc = index_crc(&segment->indexes[TIME_INDEX]),
+    };
+}
+
+static void restore_index(struct index *index, int32_t size_bytes, uint32_t crc) {
+    index->dropped_bytes = index->saved_bytes = size_bytes;
+    index->dropped_crc = crc;
+}
+
+void checkpoint_restore_segment(const struct checkpoint_segment *saved, struct segment *segment) {
+    segment->summary = (struct segment_summary){
+        .base_offset = saved->base_offset,
+        .end_offset = saved->end_offset,
+        .size_bytes = saved->size_bytes,
+        .first_timestamp = saved->first_timestamp,
+        .max_timestamp = saved->max_timestamp,
+        .max_timestamp_offset = saved->max_timestamp_offset,
+        .delete_horizon_ms = saved->delete_horizon_ms,
+        .indexed_position = saved->indexed_position,
+        .indexed_timestamp = saved->indexed_timestamp,
+        .has_gaps = saved->has_gaps,
+        .has_zstd = saved->has_zstd,
+        .has_transactions = saved->has_transactions,
+    };
+    restore_index(&segment->indexes[OFFSET_INDEX], saved->offset_index_bytes,
+                  saved->offset_index_crc);
+    restore_index(&segment->indexes[TIME_INDEX], saved->time_index_bytes, saved->time_index_crc);
+    segment->checked[0] = (struct span){saved->size_bytes, INT32_MAX};
+}
+
+void checkpoint_format(const struct log *log, struct buffer *out) {
+    struct arena arena = {0};
+    struct checkpoint checkpoint = {
+        .recovery_point = log_end_offset(log),
+        .first_dirty_offset = log->first_dirty_offset,
+        .has_producers = table_count(&log->producers.by_id) > 0,
+        .epoch_count = (int32_t)log->epochs.starts.count,
+        .segment_count = (int32_t)log->segments.count,
+    };
+    checkpoint.epochs = checkpoint_epoch_new(&arena, checkpoint.epoch_count);
+    for (int32_t i = 0; i < checkpoint.epoch_count; i++) {
+        checkpoint.epochs[i].leader_epoch = log->epochs.starts.items[i].leader_epoch;
+        checkpoint.epochs[i].start_offset = log->epochs.starts.items[i].start_offset;
+    }
+    checkpoint.segments = checkpoint_segment_new(&arena, checkpoint.segment_count);
+    for (int32_t i = 0; i < checkpoint.segment_count; i++)
+        checkpoint.segments[i] = describe_segment(log->segments.items[i]);
+
+    size_t start = out->size, body = start + BODY_POSITION;
+    write_i16(out, VERSION);
+    write_i32(out, 0);
+    checkpoint_encode(&checkpoint, VERSION, out);
+    store_i32(out->data + start + CRC_POSITION,
+              (int32_t)crc32c(out->data + body, out->size - body));
+    arena_free(&arena);
+}
+
+static bool decode(struct bytes contents, struct arena *arena, struct checkpoint *checkpoint,
+                   struct err *err) {
+    struct reader reader = reader_of(contents);
+    int version = read_i16(&reader);
+    uint32_t crc = (uint32_t)read_i32(&reader);
+    if (reader.failed || crc != crc32c(reader.next, reader_left(&reader)))
+        return fail(err, CORRUPT_MESSAGE, "its bytes do not match its CRC");
+    return checkpoint_decode(&reader, version, arena, checkpoint, err);
+}
+
+bool checkpoint_read(const struct directory *directory, struct arena *arena,
+                     struct checkpoint *checkpoint, struct err *err) {
+    struct buffer contents = {0};
+    bool ok = directory_read(directory, CHECKPOINT_FILE, MAX_FILE_BYTES, &contents, err) &&
+              (decode(buffer_bytes(&contents), arena, checkpoint, err) ||
+               directory_blame(directory, CHECKPOINT_FILE, err));
+    buffer_free(&contents);
+    return ok;
+}

@@ -1,0 +1,33 @@
+/* log/epochs.h: the offset at which each leader epoch starts (KIP-101). A zeroed list is empty.
+ *
+ * Klamm reads it back from its checkpoint, and from the batches after that. For Kafka's tools each
+ * checkpoint also writes leader-epoch-checkpoint: a line with the version 0, a line with the number
+ * of epochs, and a line "EPOCH START_OFFSET" for each. */
+#pragma once
+
+#include "base/array.h"
+#include "log/log.h"
+
+#define EPOCHS_FILE "leader-epoch-checkpoint"
+
+struct epoch_start {
+    int32_t leader_epoch;
+    int64_t start_offset;
+};
+
+struct epochs {
+    ARRAY(struct epoch_start) starts; /* Rising in both fields. */
+};
+
+void epochs_free(struct epochs *epochs);
+/* Or NO_EPOCH. */
+int32_t epochs_latest(const struct epochs *epochs);
+/* Does nothing unless the epoch is above the latest. One in which nothing was written is replaced.
+ */
+void epochs_assign(struct epochs *epochs, int32_t leader_epoch, int64_t start_offset);
+/* Forgets what lies below the log's start offset. */
+void epochs_drop_front(struct epochs *epochs, int64_t start_offset);
+
+int32_t epochs_of_offset(const struct epochs *epochs, int64_t offset);
+struct epoch_end epochs_end(const struct epochs *epochs, int32_t leader_epoch, int64_t end_offset);
+void epochs_format(const struct epochs *epochs, struct buffer *out);

@@ -1,0 +1,9 @@
+/* log/index_load.h: brings a segment's index back into memory, and rebuilds one that is damaged. */
+#pragma once
+
+#include "log/state.h"
+
+/* For a worker that holds the partition's mutex, which is released meanwhile: anything may have
+ * changed afterwards, so look the segment up again and see whether its index is there. */
+MUST_USE bool log_load_index(struct log *log, struct segment *segment, enum index_kind kind,
+                             struct err *err);

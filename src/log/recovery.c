@@ -1,0 +1,447 @@
+/* log/recovery.c: opening a log. There is one way to do it, whether the last run ended cleanly, by
+ * kill -9 or with the power, or was Kafka's: believe the checkpoint as far as it goes, and read and
+ * check every batch after that. */
+#include "log/log.h"
+
+#include "base/logger.h"
+#include "base/text.h"
+#include "log/checkpoint.h"
+#include "log/identity.h"
+#include "log/repair.h"
+#include "log/swap.h"
+#include "protocol/crc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+
+#define MAX_SNAPSHOT_BYTES GIB
+
+struct recovery {
+    struct log *log;
+    struct directory directory;
+    struct arena arena;
+    int64_t wall_ms;
+
+    ARRAY(int64_t) segments, snapshots; /* The offsets in their names, rising. */
+    bool has_start_file, has_checkpoint;
+    struct checkpoint checkpoint; /* Empty unless there is one. */
+    int64_t replay_offset;        /* The producers are known up to here. */
+};
+
+static int64_t modified_ms(const struct stat *status) {
+    return status->st_mtim.tv_sec * SECOND_MS + status->st_mtim.tv_nsec / 1000000;
+}
+
+static bool is_listed(const struct folder_listing *listing, const char *name) {
+    return listing->count > 0 && bsearch(&name, listing->names, listing->count, sizeof(name),
+                                         text_compare_indirect) != NULL;
+}
+
+static bool claim_folder(const struct directory *directory, struct uuid topic_id,
+                         bool *is_rewritten, struct err *err) {
+    struct uuid found;
+    if (!identity_read_topic_id(directory, &found, err))
+        return false;
+    if ((*is_rewritten = uuid_is_zero(found)))
+        return identity_write_topic_id(directory, topic_id, err);
+    if (!uuid_equal(found, topic_id))
+        return fail(err, INCONSISTENT_TOPIC_ID,
+                    "%s holds the data of the topic with id %s, but this topic's id is %s",
+                    directory->path, uuid_format(found).text, uuid_format(topic_id).text);
+    return true;
+}
+
+/* An unreadable one is removed, lest it be read again when it no longer matches. */
+static bool load_checkpoint(struct recovery *recovery, struct err *err) {
+    recovery->has_checkpoint =
+        checkpoint_read(&recovery->directory, &recovery->arena, &recovery->checkpoint, err);
+    if (recovery->has_checkpoint || err->code == KAFKA_STORAGE_ERROR)
+        return recovery->has_checkpoint;
+    LOG_WARN("%s; reading the whole log instead", err->message);
+    recovery->checkpoint = (struct checkpoint){0};
+    recovery->log->wants_checkpoint = true;
+    return directory_remove(&recovery->directory, CHECKPOINT_FILE, err);
+}
+
+static void forget_swapped(struct checkpoint *checkpoint, struct swap swap) {
+    int32_t kept = 0;
+    for (int32_t i = 0; i < checkpoint->segment_count; i++)
+        if (checkpoint->segments[i].base_offset < swap.base_offset ||
+            checkpoint->segments[i].base_offset >= swap.limit_offset)
+            checkpoint->segments[kept++] = checkpoint->segments[i];
+    checkpoint->segment_count = kept;
+}
+
+/* Finishes or removes what a crash interrupted, and notes the files that are left. */
+static bool survey_files(struct recovery *recovery, struct err *err) {
+    const struct directory *directory = &recovery->directory;
+    struct folder_listing listing;
+    if (!folder_list(directory->path, &recovery->arena, &listing, err) ||
+        (is_listed(&listing, CHECKPOINT_FILE) && !load_checkpoint(recovery, err)))
+        return false;
+    recovery->has_start_file = is_listed(&listing, START_OFFSET_FILE);
+    for (size_t i = 0; i < listing.count; i++) {
+        struct swap swap;
+        if (!swap_parse_name(listing.names[i], &swap))
+            continue;
+        if (!swap_finish(directory, &listing, swap, err) ||
+            !folder_list(directory->path, &recovery->arena, &listing, err))
+            return false;
+        forget_swapped(&recovery->checkpoint, swap);
+        recovery->log->wants_checkpoint = true;
+        break; /* There is never a second. */
+    }
+    for (size_t i = 0; i < listing.count; i++) {
+        const char *name = listing.names[i];
+        int64_t offset;
+        const char *suffix = file_name_parse(name, &offset);
+        if (text_equal(suffix, LOG_SUFFIX))
+            ARRAY_PUSH(&recovery->segments, offset);
+        else if (text_equal(suffix, SNAPSHOT_SUFFIX))
+            ARRAY_PUSH(&recovery->snapshots, offset);
+        else if (suffix && text_ends_with(suffix, ".swap"))
+            return fail(err, CORRUPT_MESSAGE,
+                        "%s/%s is from a compaction that Kafka did not finish; start Kafka on this "
+                        "folder once and stop it cleanly",
+                        directory->path, name);
+        else if ((text_equal(suffix, CLEANED_SUFFIX) || text_ends_with(name, TEMPORARY_SUFFIX)) &&
+                 !directory_remove(directory, name, err))
+            return false;
+    }
+    return true;
+}
+
+/* Reads the start offset, and removes the segments that retention did not get to. */
+static bool load_start_offset(struct recovery *recovery, struct err *err) {
+    struct log *log = recovery->log;
+    if (recovery->has_start_file &&
+        !identity_read_start_offset(&recovery->directory, &log->start_offset, err))
+        return false;
+    size_t count = 0;
+    for (; count + 1 < recovery->segments.count &&
+           recovery->segments.items[count + 1] <= log->start_offset;
+         count++)
+        if (!directory_remove_segment(&recovery->directory, recovery->segments.items[count], err))
+            return false;
+    if (count > 0)
+        ARRAY_REMOVE(&recovery->segments, 0, count);
+    return true;
+}
+
+/* The oldest segments may be gone, as when an operator makes room by hand. No other may. */
+static bool check_none_missing(struct recovery *recovery, struct err *err) {
+    const int64_t *files = recovery->segments.items;
+    size_t count = recovery->segments.count, next = 0;
+    for (int32_t i = 0; i < recovery->checkpoint.segment_count; i++) {
+        const struct checkpoint_segment *saved = &recovery->checkpoint.segments[i];
+        while (next < count && files[next] < saved->base_offset)
+            next++;
+        if (next < count && files[next] == saved->base_offset)
+            continue;
+        struct file_name name = file_name_of(saved->base_offset, LOG_SUFFIX);
+        if (next > 0 || count == 0)
+            return fail(
+                err, CORRUPT_MESSAGE,
+                "%s/%s is missing. Restore it, or give up its records by removing " CHECKPOINT_FILE
+                " beside it",
+                recovery->log->path, name.text);
+        if (saved->end_offset > recovery->log->start_offset)
+            LOG_WARN("%s/%s is missing, so the log starts at offset %" PRId64, recovery->log->path,
+                     name.text, files[0]);
+        recovery->log->wants_checkpoint = true;
+    }
+    return true;
+}
+
+/* Takes the newest snapshot that is whole and not above `max_offset`. */
+static bool load_producers(struct recovery *recovery, int64_t max_offset, struct err *err) {
+    struct log *log = recovery->log;
+    bool is_known_empty = recovery->has_checkpoint && !recovery->checkpoint.has_producers;
+    recovery->replay_offset = is_known_empty ? recovery->checkpoint.recovery_point : 0;
+    for (size_t i = recovery->snapshots.count; i > 0 && log->snapshot_offset < 0; i--) {
+        int64_t offset = recovery->snapshots.items[i - 1];
+        if (offset > max_offset || (is_known_empty && offset <= recovery->replay_offset))
+            continue;
+        struct file_name name = file_name_of(offset, SNAPSHOT_SUFFIX);
+        struct buffer contents = {0};
+        struct stat status;
+        bool ok =
+            directory_stat(&recovery->directory, name.text, &status, err) &&
+            directory_read(&recovery->directory, name.text, MAX_SNAPSHOT_BYTES, &contents, err) &&
+            producers_decode(&log->producers, buffer_bytes(&contents), modified_ms(&status), err);
+        buffer_free(&contents);
+        if (ok)
+            recovery->replay_offset = log->snapshot_offset = offset;
+        else if (err->code == KAFKA_STORAGE_ERROR)
+            return false;
+        else
+            LOG_WARN("%s/%s is damaged (%s); reading the producers from the log instead", log->path,
+                     name.text, err->message);
+    }
+    return true;
+}
+
+static int compare_to_saved(const void *base_offset, const void *saved) {
+    return COMPARE(*(const int64_t *)base_offset,
+                   ((const struct checkpoint_segment *)saved)->base_offset);
+}
+
+static const struct checkpoint_segment *find_saved(const struct checkpoint *checkpoint,
+                                                   int64_t base_offset) {
+    return checkpoint->segment_count == 0
+               ? NULL
+               : bsearch(&base_offset, checkpoint->segments, (size_t)checkpoint->segment_count,
+                         sizeof(*checkpoint->segments), compare_to_saved);
+}
+
+/* Their contents are checked when they are loaded. */
+static bool has_its_indexes(const struct recovery *recovery,
+                            const struct checkpoint_segment *saved) {
+    const int32_t sizes[INDEX_KINDS] = {saved->offset_index_bytes, saved->time_index_bytes};
+    bool has_both = true;
+    for (enum index_kind kind = 0; kind < INDEX_KINDS; kind++) {
+        struct file_name name = index_file_name(kind, saved->base_offset);
+        struct stat status;
+        struct err err;
+        bool exists = directory_stat(&recovery->directory, name.text, &status, &err);
+        if (exists && status.st_size >= sizes[kind])
+            continue;
+        LOG_WARN("rebuilding the index %s/%s, which is %s", recovery->log->path, name.text,
+                 exists ? "too short" : "missing");
+        has_both = false;
+    }
+    return has_both;
+}
+
+static struct repair repair_after(const struct recovery *recovery, size_t number) {
+    return (struct repair){.directory = &recovery->directory,
+                           .wall_ms = recovery->wall_ms,
+                           .later_segments = recovery->segments.items + number + 1,
+                           .later_count = recovery->segments.count - number - 1};
+}
+
+/* Reads the batches that the segment does not know of yet. */
+static bool scan_segment(struct recovery *recovery, size_t number, struct segment *segment,
+                         int32_t file_bytes, struct err *err) {
+    struct log *log = recovery->log;
+    struct file_name name = file_name_of(segment->summary.base_offset, LOG_SUFFIX);
+    int fd = directory_open(&recovery->directory, name.text, O_RDWR, err);
+    if (fd < 0)
+        return false;
+    struct cursor cursor;
+    cursor_open(&cursor, fd, &segment->summary);
+    cursor_seek(&cursor, segment_end(segment));
+    cursor.size_bytes = file_bytes;
+    bool ok = true;
+    for (struct batch batch; ok && !cursor_is_done(&cursor);) {
+        /* Our compaction stays below the recovery point. */
+        cursor.allows_gaps =
+            !recovery->has_checkpoint || cursor.next.offset < recovery->checkpoint.recovery_point;
+        if (!(ok = cursor_next(&cursor, &batch, err)))
+            break;
+        segment_add_batch(segment, &batch, log->config.index_interval_bytes);
+        epochs_assign(&log->epochs, batch.leader_epoch, batch.base_offset);
+        if (batch.base_offset >= recovery->replay_offset)
+            producers_apply(&log->producers, &batch, segment->modified_ms);
+        log->bytes_since_checkpoint += batch.size_bytes;
+    }
+    if (!ok && err->code == CORRUPT_MESSAGE &&
+        cursor.next.offset >= recovery->checkpoint.recovery_point) {
+        struct repair repair = repair_after(recovery, number);
+        ok = repair_bad_batch(&repair, &cursor, err);
+        recovery->segments.count = number + 1;
+    } else if (!ok) {
+        cursor_blame(&cursor, log->path, err);
+    }
+    cursor_close(&cursor);
+    file_close(fd);
+    return ok;
+}
+
+static bool load_segment(struct recovery *recovery, size_t number, struct err *err) {
+    struct log *log = recovery->log;
+    int64_t base_offset = recovery->segments.items[number];
+    struct file_name name = file_name_of(base_offset, LOG_SUFFIX);
+    struct stat status;
+    if (!directory_stat(&recovery->directory, name.text, &status, err))
+        return false;
+    if (status.st_size > INT32_MAX || base_offset > INT64_MAX / 2)
+        return fail(err, CORRUPT_MESSAGE, "%s/%s has a size or a name that no segment can have",
+                    log->path, name.text);
+    const struct checkpoint_segment *saved = find_saved(&recovery->checkpoint, base_offset);
+    if (saved && status.st_size < saved->size_bytes)
+        return fail(err, CORRUPT_MESSAGE,
+                    "%s/%s is damaged at position %" PRId64 ": it ends there, but %d bytes of it "
+                    "were on disk. Restore it, or give up the rest by removing " CHECKPOINT_FILE
+                    " beside it",
+                    log->path, name.text, (int64_t)status.st_size, saved->size_bytes);
+
+    struct segment *segment = segment_new(base_offset, modified_ms(&status));
+    segment->has_file = true;
+    ARRAY_PUSH(&log->segments, segment);
+    if (saved) {
+        segment->synced_bytes = saved->size_bytes;
+        if (saved->end_offset <= recovery->replay_offset && has_its_indexes(recovery, saved))
+            checkpoint_restore_segment(saved, segment);
+        else
+            log->wants_checkpoint = true;
+    } else {
+        log->has_unsynced_names = true;
+        log->wants_checkpoint |= number > 0;
+    }
+    if (segment->summary.size_bytes < status.st_size &&
+        !scan_segment(recovery, number, segment, (int32_t)status.st_size, err))
+        return false;
+    segment_cool(segment);
+    log->size_bytes += segment->summary.size_bytes;
+    return true;
+}
+
+/* Whether the segment just loaded leads up to the next. */
+static bool check_joint(struct recovery *recovery, size_t number, struct err *err) {
+    struct log *log = recovery->log;
+    int64_t end_offset = log_end_offset(log), next_offset = recovery->segments.items[number + 1];
+    if (end_offset > next_offset)
+        return fail(err, CORRUPT_MESSAGE,
+                    "%s/%s is damaged: it ends at offset %" PRId64 ", inside the next segment. "
+                    "Restore it, or move one of the two away and remove " CHECKPOINT_FILE,
+                    log->path, file_name_of(recovery->segments.items[number], LOG_SUFFIX).text,
+                    end_offset);
+    if (end_offset < next_offset && recovery->has_checkpoint &&
+        end_offset >= recovery->checkpoint.recovery_point) {
+        struct repair repair = repair_after(recovery, number);
+        recovery->segments.count = number + 1;
+        return repair_lost_tail(&repair, end_offset, err);
+    }
+    if (end_offset < next_offset && !recovery->has_checkpoint && !log->config.compacts)
+        LOG_WARN("%s has no records from offset %" PRId64 " to %" PRId64
+                 "; unless it was once compacted, they are lost",
+                 log->path, end_offset, next_offset - 1);
+    segment_seal(log_active_segment(log));
+    return true;
+}
+
+static bool load_segments(struct recovery *recovery, int64_t max_snapshot_offset, struct err *err) {
+    struct log *log = recovery->log;
+    for (int32_t i = 0; i < recovery->checkpoint.epoch_count; i++)
+        epochs_assign(&log->epochs, recovery->checkpoint.epochs[i].leader_epoch,
+                      recovery->checkpoint.epochs[i].start_offset);
+    if (!load_producers(recovery, max_snapshot_offset, err))
+        return false;
+    for (size_t i = 0; i < recovery->segments.count; i++)
+        if (!load_segment(recovery, i, err) ||
+            (i + 1 < recovery->segments.count && !check_joint(recovery, i, err)))
+            return false;
+    return true;
+}
+
+static void unload_segments(struct log *log) {
+    for (size_t i = 0; i < log->segments.count; i++)
+        segment_remove(log->segments.items[i]);
+    log->segments.count = 0;
+    producers_free(&log->producers);
+    epochs_free(&log->epochs);
+    log->size_bytes = log->bytes_since_checkpoint = 0;
+    log->snapshot_offset = -1;
+}
+
+/* A log that was cut to below its start offset goes on from there, so that no offset which was
+ * deleted is given out again. */
+static bool reach_start_offset(struct recovery *recovery, struct err *err) {
+    struct log *log = recovery->log;
+    if (log->segments.count > 0 && log_end_offset(log) >= log->start_offset)
+        return true;
+    struct segment *segment = segment_new(log->start_offset, recovery->wall_ms);
+    ARRAY_PUSH(&log->segments, segment);
+    log->has_unsynced_names = log->wants_checkpoint = log->start_offset > 0;
+    if (log->start_offset == 0)
+        return true;
+    struct descriptor *descriptor = segment_open(segment, log->path, log->budget, err);
+    shared_unref(descriptor);
+    return descriptor != NULL;
+}
+
+static bool recover(struct recovery *recovery, struct err *err) {
+    struct log *log = recovery->log;
+    if (!survey_files(recovery, err) || !load_start_offset(recovery, err) ||
+        !check_none_missing(recovery, err) || !load_segments(recovery, INT64_MAX, err))
+        return false;
+    int64_t end_offset = log->segments.count > 0 ? log_end_offset(log) : log->start_offset;
+    if (log->snapshot_offset > end_offset) { /* It knows of batches that the log no longer has. */
+        unload_segments(log);
+        if (!load_segments(recovery, end_offset, err))
+            return false;
+    }
+    for (size_t i = 0; i < recovery->snapshots.count; i++) {
+        int64_t offset = recovery->snapshots.items[i];
+        if (offset != log->snapshot_offset &&
+            !(directory_remove(&recovery->directory, file_name_of(offset, SNAPSHOT_SUFFIX).text,
+                               err) &&
+              (offset <= end_offset || directory_sync(&recovery->directory, err))))
+            return false;
+    }
+    if (!reach_start_offset(recovery, err))
+        return false;
+
+    log->start_offset = MAX(log->start_offset, log->segments.items[0]->summary.base_offset);
+    log->saved_start_offset = log->start_offset;
+    epochs_drop_front(&log->epochs, log->start_offset);
+    log->flushed_offset = log->recovery_point = recovery->checkpoint.recovery_point;
+    log->first_dirty_offset = recovery->checkpoint.first_dirty_offset;
+    if (log->flushed_offset < log_end_offset(log))
+        log->unflushed_since_ms = recovery->wall_ms;
+    return true;
+}
+
+static bool create(struct log *log, const struct log_options *options, struct err *err) {
+    struct directory directory = directory_at(log->path);
+    ARRAY_PUSH(&log->segments, segment_new(0, options->wall_ms));
+    return identity_write_topic_id(&directory, options->topic_id, err);
+}
+
+static bool reopen(struct log *log, const struct log_options *options, struct err *err) {
+    struct recovery recovery = {
+        .log = log, .directory = directory_at(log->path), .wall_ms = options->wall_ms};
+    bool is_rewritten = false;
+    bool ok = claim_folder(&recovery.directory, options->topic_id, &is_rewritten, err) &&
+              recover(&recovery, err);
+    log->has_synced_identity = recovery.has_checkpoint && !is_rewritten;
+    ARRAY_FREE(&recovery.segments);
+    ARRAY_FREE(&recovery.snapshots);
+    arena_free(&recovery.arena);
+    return ok;
+}
+
+struct log *log_open(const struct log_options *options, struct err *err) {
+    struct log *log = NEW(struct log);
+    *log = (struct log){
+        .path = text_copy(options->path),
+        .mutex = options->mutex,
+        .budget = options->budget,
+        .config = *options->config,
+        .rolled_ms = options->wall_ms,
+        .aged_ms = options->wall_ms,
+        .jitter_seed = crc32c(options->path, strlen(options->path)),
+        .unflushed_since_ms = INT64_MAX,
+        .snapshot_offset = -1,
+    };
+    mutex_init(&log->files_mutex);
+    /* A look first, since mkdir() takes the parent's lock, for which every opening thread waits. */
+    bool ok;
+    if (file_exists(log->path))
+        ok = reopen(log, options, err);
+    else if (mkdir(log->path, 0777) == 0)
+        ok = create(log, options, err);
+    else
+        ok = fail_errno(err, KAFKA_STORAGE_ERROR, "cannot create the folder %s", log->path);
+    if (ok)
+        return log;
+    log_close(log);
+    return NULL;
+}
+
+bool log_read_topic_id(const char *path, struct uuid *topic_id, struct err *err) {
+    struct directory directory = directory_at(path);
+    return identity_read_topic_id(&directory, topic_id, err);
+}

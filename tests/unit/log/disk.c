@@ -1,0 +1,64 @@
+#undef _FORTIFY_SOURCE
+#include "disk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct disk disk;
+
+static bool change_fails(bool is_told_to, int number) {
+    disk.calls++;
+    bool is_dead = ++disk.changes > disk.dies_after && disk.dies_after > 0;
+    if (is_dead || is_told_to)
+        errno = is_dead ? EIO : number;
+    return is_dead || is_told_to;
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the library's are reserved. */
+
+int openat(int base, const char *path, int flags, ...) {
+    disk.calls++;
+    if ((flags & O_CREAT) && change_fails(false, 0))
+        return -1;
+    return (int)syscall(SYS_openat, base, path, flags, 0666);
+}
+
+ssize_t pread(int fd, void *data, size_t size, off_t position) {
+    disk.calls++;
+    disk.bytes_read += (long)size;
+    return syscall(SYS_pread64, fd, data, size, position);
+}
+
+ssize_t pwrite(int fd, const void *data, size_t size, off_t position) {
+    bool is_first_try = disk.writes++ % 2 == 0;
+    if (change_fails(disk.is_full && (!is_first_try || size < 2), ENOSPC))
+        return -1;
+    return syscall(SYS_pwrite64, fd, data, disk.is_full ? size / 2 : size, position);
+}
+
+int ftruncate(int fd, off_t size) {
+    return change_fails(disk.fails_cuts, EIO) ? -1 : (int)syscall(SYS_ftruncate, fd, size);
+}
+
+int fsync(int fd) {
+    (void)fd;
+    disk.syncs++;
+    return change_fails(disk.fails_syncs, EIO) ? -1 : 0;
+}
+
+int fdatasync(int fd) { return fsync(fd); }
+
+int syncfs(int fd) { return fsync(fd); }
+
+int renameat(int from_base, const char *from, int to_base, const char *to) {
+    return change_fails(false, 0) ? -1 : renameat2(from_base, from, to_base, to, 0);
+}
+
+int unlinkat(int base, const char *path, int flags) {
+    return change_fails(false, 0) ? -1 : (int)syscall(SYS_unlinkat, base, path, flags);
+}
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
