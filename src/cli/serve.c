@@ -1,6 +1,54 @@
 /* klamm serve: runs a node. */
+#include "api/table.h"
 #include "cli/command.h"
 #include "cli/settings_files.h"
+#include "os/file.h"
+#include "os/signals.h"
+#include "server/node.h"
+
+#include <jansson.h>
+#include <unistd.h>
+
+/* Where a client on this machine can connect. */
+static struct address_text local_address(const struct address *bound) {
+    struct address_text host = address_host(bound);
+    bool is_wildcard = strcmp(host.text, "::") == 0 || strcmp(host.text, "0.0.0.0") == 0;
+    return host_and_port(is_wildcard ? "localhost" : host.text, address_port(bound));
+}
+
+static bool write_ready_file(void *path, const struct node_addresses *node, struct err *err) {
+    if (!path)
+        return true;
+    json_t *listeners = json_object();
+    struct address_text bootstrap = {""};
+    const struct listener *listener;
+    for (size_t i = 0; (listener = listeners_at(node->listeners, i)); i++) {
+        json_object_set_new(listeners, listener->config->name,
+                            json_string(address_format(&listener->bound).text));
+        if (!bootstrap.text[0] && !listener->config->is_controller)
+            bootstrap = local_address(&listener->bound);
+    }
+    json_t *http = node->http ? json_string(address_format(node->http).text) : json_null();
+    json_t *ready = json_pack("{s:i, s:s, s:s, s:o, s:o}", "node_id", node->node_id, "cluster_id",
+                              node->cluster_id, "bootstrap_servers", bootstrap.text, "listeners",
+                              listeners, "http", http);
+    char *text = json_dumps(ready, JSON_INDENT(2));
+    ASSERT(text);
+    bool ok = file_replace(path, bytes_of_text(text), UNSYNCED, err);
+    free(text);
+    json_decref(ready);
+    return ok || err_prefix(err, "--ready-file");
+}
+
+static bool serve(const struct broker_config *config, const char *ready_file, struct err *err) {
+    int stop_fd = signals_catch_stop();
+    struct node *node = node_open(config, &api_table, err);
+    if (node && ready_file) /* One from an earlier run must not be taken for this one's. */
+        unlink(ready_file);
+    bool ok = node && node_run(node, stop_fd, write_ready_file, (void *)ready_file, err);
+    node_close(node);
+    return ok;
+}
 
 int command_serve(int argc, char **argv) {
     word_array overrides = {0};
@@ -28,6 +76,7 @@ int command_serve(int argc, char **argv) {
     ARRAY_FREE(&overrides);
     if (!config)
         return command_fail(&err);
+    bool ok = serve(config, ready_file, &err);
     shared_unref(config);
-    return EXIT_SUCCESS;
+    return ok ? EXIT_SUCCESS : command_fail(&err);
 }
