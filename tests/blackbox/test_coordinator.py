@@ -108,7 +108,7 @@ def test_an_unreadable_record_stops_its_partition_and_is_reported(new_node):
 
     group.client = node.start().client()
     wait_for_value(lambda: group.offset_fetch(None).error_code, Code.COORDINATOR_NOT_AVAILABLE)
-    wait_until(lambda: "loading failed: the record at offset 1" in node.log(), "the report")
+    wait_until(lambda: f"{OFFSETS}-0: the record at offset 1" in node.log(), "the report")
 
 
 @pytest.mark.klamm_only("the limit is Klamm's own")
