@@ -10,6 +10,7 @@
 
 enum {
     FIRST_VERSION_WITH_TOPIC_IDS = 13,
+    FIRST_VERSION_WITH_LEADER_HINTS = 16,
     READ_COMMITTED = 1,
     /* A smaller range is copied into the reply, which costs less than a system call of its own. */
     MIN_SENDFILE_BYTES = 16 * 1024,
@@ -72,6 +73,37 @@ static struct fetch_response_partition result_of(const struct fetch *fetch, int3
     return result;
 }
 
+static const struct broker_state *
+find_leader(const struct image *image, const struct fetch_target *target, int32_t *leader_epoch) {
+    const struct topic_state *topic = image_find_topic_by_id(image, target->topic_id);
+    const struct partition_state *state = topic ? topic_find_partition(topic, target->index) : NULL;
+    if (!state)
+        return NULL;
+    *leader_epoch = state->leader_epoch;
+    return image_find_broker(image, state->leader);
+}
+
+/* Saves a client whose idea of the leader is stale a Metadata request (KIP-951). */
+static void hint_at_leader(struct request *req, const struct fetch_target *target,
+                           struct fetch_response_partition *result, struct fetch_response *out) {
+    const struct image *image = &request_view(req)->image;
+    const struct broker_state *leader =
+        find_leader(image, target, &result->current_leader.leader_epoch);
+    const struct endpoint *endpoint =
+        leader ? broker_find_endpoint(leader, req->listener->name) : NULL;
+    if (!endpoint)
+        return;
+    result->current_leader.leader_id = leader->id;
+    for (int32_t i = 0; i < out->node_endpoint_count; i++)
+        if (out->node_endpoints[i].node_id == leader->id)
+            return;
+    if (!out->node_endpoints)
+        out->node_endpoints =
+            fetch_response_node_endpoint_new(req->arena, (int32_t)image->brokers.count);
+    out->node_endpoints[out->node_endpoint_count++] = (struct fetch_response_node_endpoint){
+        leader->id, endpoint->host, endpoint->port, leader->rack};
+}
+
 static bool is_same_topic(const struct fetch_target *a, const struct fetch_target *b) {
     return uuid_equal(a->topic_id, b->topic_id) &&
            (a->topic_name == b->topic_name || strcmp(a->topic_name, b->topic_name) == 0);
@@ -89,6 +121,9 @@ static void reply(struct long_poll *poll) {
     for (int32_t i = 0; i < poll->part_count; i++) {
         const struct fetch_target *target = &fetch->plan.targets[i];
         *next = result_of(fetch, i);
+        if (fetch->req->version >= FIRST_VERSION_WITH_LEADER_HINTS &&
+            (next->error_code == NOT_LEADER_OR_FOLLOWER || next->error_code == FENCED_LEADER_EPOCH))
+            hint_at_leader(fetch->req, target, next, out);
         if (!fetch_plan_report(&fetch->plan, target, next))
             continue;
         if (!previous || !is_same_topic(previous, target))
