@@ -17,28 +17,12 @@ from harness.client import BROKER, fetch_topic
 from harness.connection import split_address
 from harness.groups import Group
 from harness.node import Node, Program, clean_environment
+from harness.refusal import contents, refusal
 from harness.wait import wait_for_value
 
 pytestmark = pytest.mark.klamm_only("the command line, its messages and the folders are Klamm's")
 
 ANY_PORT = ["--override", "listeners=PLAINTEXT://127.0.0.1:0"]
-
-
-def contents(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
-
-
-def refusal(node, args=None, **options):
-    """The one line with which the node declines to start, having changed nothing."""
-    before = [(folder.exists(), contents(folder)) for folder in node.log_dirs]
-    node.launch(args, **options)
-    assert node.wait_for_exit() == 1, node.log()
-    assert not node.ready_file.exists()
-    assert [(folder.exists(), contents(folder)) for folder in node.log_dirs] == before
-    *logged, line = node.log().splitlines()
-    assert line.startswith("klamm: "), node.log()
-    assert not any(other.startswith("klamm: ") for other in logged), node.log()
-    return line
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Runs Klamm or Apache Kafka from the same properties, and talks to either.
 
 node        a broker process: start, stop, kill, restart, and whether it stayed healthy
+refusal     a start-up that Klamm declines, and that it changed nothing
 kafka       Kafka's tools, class path and message definitions, through scripts/kafka
 codec       any message at any version as a dict, driven by Kafka's own definitions
 connection  framing and correlation: send, pipeline or corrupt requests

@@ -1,0 +1,64 @@
+"""Writes and syncs that fail, by a limit on file size and by strace's fault injection."""
+
+import resource
+
+import pytest
+
+from harness.batches import build
+from harness.connection import ClosedError
+from harness.errors import Code
+
+pytestmark = pytest.mark.klamm_only("Kafka stops at the first fault of its only disk")
+
+
+def start_with_failing_syncs(node, path, first_failure=1):
+    strace = ["strace", "-D", "-f", "-qq", "-o", "/dev/null", "-P", str(path), "-e", "fdatasync"]
+    strace += ["-e", f"inject=fdatasync:error=EIO:when={first_failure}+"]
+    return node.start(wrapper=strace, env={"ASAN_OPTIONS": "detect_leaks=0"})
+
+
+def test_a_write_that_fails_part_way_leaves_nothing_and_the_log_goes_on_once_there_is_room(
+    new_node,
+):
+    node = new_node().start()
+    client = node.client()
+    topic = client.create_topic()
+    first = b"1" * 100_000
+    client.append(topic, [first])
+    unlimited = resource.prlimit(node.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(node.pid, resource.RLIMIT_FSIZE, (150_000, unlimited[1]))
+
+    result = client.produce(topic, build([b"2" * 100_000]))
+    assert (result.error_code, result.base_offset) == (Code.KAFKA_STORAGE_ERROR, -1)
+    assert str(node.folder) not in result.error_message
+    assert "File too large" in node.log()
+    assert client.read_values(topic) == [first]
+
+    resource.prlimit(node.pid, resource.RLIMIT_FSIZE, unlimited)
+    assert client.append(topic, [b"3"]) == 1
+    node.restart("kill")
+    assert node.client().read_values(topic) == [first, b"3"]
+
+
+def test_a_failed_sync_is_never_acknowledged_and_takes_only_its_partition_offline(new_node):
+    node = new_node()
+    start_with_failing_syncs(node, node.log_dirs[0] / f"doomed-0/{0:020}.log")
+    client = node.client()
+    doomed = client.create_topic({"flush.messages": 1}, name="doomed")
+    healthy = client.create_topic({"flush.messages": 1})
+    for _ in range(2):
+        assert client.produce(doomed, build([b"x"])).error_code == Code.KAFKA_STORAGE_ERROR
+    assert client.fetch(doomed).error_code == Code.KAFKA_STORAGE_ERROR
+    assert "Input/output error" in node.log()
+    assert client.append(healthy, [b"x"]) == 0
+
+
+def test_a_journal_that_cannot_be_synced_stops_the_node_before_it_answers(new_node):
+    node = new_node()
+    journal = node.log_dirs[0] / "__klamm_metadata/journal"
+    start_with_failing_syncs(node, journal, first_failure=3)  # Starting takes two.
+    with pytest.raises((ClosedError, ConnectionResetError)):
+        node.client().create_topic()
+    assert node.wait_for_exit() == 1
+    assert f"cannot append to the metadata journal {journal}" in node.log()
+    node.start().client().create_topic()
