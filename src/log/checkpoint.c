@@ -18,7 +18,6 @@ static struct checkpoint_segment describe_segment(const struct segment *segment)
         .indexed_position = summary->indexed_position,
         .indexed_timestamp = summary->indexed_timestamp,
         .has_gaps = summary->has_gaps,
-        .has_zstd = summary->has_zstd,
         .has_transactions = summary->has_transactions,
         .offset_index_bytes = index_size_bytes(&segment->indexes[OFFSET_INDEX]),
         .offset_index_crc = index_crc(&segment->indexes[OFFSET_INDEX]),
@@ -44,7 +43,6 @@ void checkpoint_restore_segment(const struct checkpoint_segment *saved, struct s
         .indexed_position = saved->indexed_position,
         .indexed_timestamp = saved->indexed_timestamp,
         .has_gaps = saved->has_gaps,
-        .has_zstd = saved->has_zstd,
         .has_transactions = saved->has_transactions,
     };
     restore_index(&segment->indexes[OFFSET_INDEX], saved->offset_index_bytes,

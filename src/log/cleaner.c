@@ -99,18 +99,23 @@ static void pace(struct pass *pass, size_t bytes) {
 
 typedef bool batch_step(struct pass *pass, struct batch *batch, struct err *err);
 
-/* A source that retention has removed meanwhile abandons the pass, which the next makes up for. */
+/* By retention, since the pass began; then so are all before it. */
+static bool is_removed(struct pass *pass, const struct source *source) {
+    mutex_lock(pass->log->mutex);
+    bool result = source->segment->is_removed;
+    pass->is_abandoned |= pass->log->is_retired;
+    mutex_unlock(pass->log->mutex);
+    return result;
+}
+
 static bool each_batch(struct pass *pass, const struct source *source, batch_step *step,
                        struct err *err) {
     struct file_name name = file_name_of(source->summary.base_offset, LOG_SUFFIX);
     if (pass->is_abandoned || source->summary.size_bytes == 0)
         return true;
     int fd = directory_open(&pass->directory, name.text, O_RDONLY, err);
-    mutex_lock(pass->log->mutex);
-    pass->is_abandoned = source->segment->is_removed || pass->log->is_retired;
-    mutex_unlock(pass->log->mutex);
     if (fd < 0)
-        return pass->is_abandoned;
+        return is_removed(pass, source);
     struct cursor cursor;
     cursor_open(&cursor, fd, &source->summary);
     bool ok = true;
@@ -170,6 +175,8 @@ static bool write_out(struct pass *pass, struct err *err) {
 
 static bool filter_batch(struct pass *pass, struct batch *batch, struct err *err) {
     struct segment_summary *summary = &pass->cleaned->summary;
+    bool was_overdue =
+        batch_has(batch, BATCH_DELETE_HORIZON) && batch->base_timestamp <= pass->sieve.wall_ms;
     if (!sieve_filter(&pass->sieve, batch, err))
         return false;
     if (batch->size_bytes == 0)
@@ -179,7 +186,7 @@ static bool filter_batch(struct pass *pass, struct batch *batch, struct err *err
     int64_t horizon_ms = summary->delete_horizon_ms;
     segment_add_batch(pass->cleaned, batch, pass->config.index_interval_bytes);
     /* A marker that has had to stay beyond its horizon must not make the log due for ever. */
-    if (batch_has(batch, BATCH_CONTROL) && batch->base_timestamp < pass->sieve.wall_ms)
+    if (was_overdue && batch_has(batch, BATCH_CONTROL))
         summary->delete_horizon_ms = horizon_ms;
     buffer_append(&pass->unwritten, batch->data, (size_t)batch->size_bytes);
     return pass->unwritten.size < WRITE_BYTES || write_out(pass, err);
@@ -203,23 +210,25 @@ static bool write_group(struct pass *pass, const struct source *group, size_t co
            directory_blame(&pass->directory, name, err);
 }
 
-static bool swap_group(struct pass *pass, const struct source *group, size_t count,
+static bool swap_group(struct pass *pass, const struct source *group, size_t count, bool *is_done,
                        struct err *err) {
     struct segment **old = NEW_ARRAY(struct segment *, count);
+    int64_t old_bytes = 0;
     for (size_t i = 0; i < count; i++) {
         old[i] = group[i].segment;
-        pass->old_bytes += group[i].summary.size_bytes;
+        old_bytes += group[i].summary.size_bytes;
     }
-    pass->new_bytes += pass->cleaned->summary.size_bytes;
-    bool is_done;
     bool ok = swap_segments(pass->log, &pass->directory, old, count, pass->cleaned,
-                            pass->descriptor, &is_done, err);
-    pass->is_abandoned = !is_done;
+                            pass->descriptor, is_done, err);
+    if (*is_done) {
+        pass->old_bytes += old_bytes;
+        pass->new_bytes += pass->cleaned->summary.size_bytes;
+    }
     free(old);
     return ok;
 }
 
-static bool clean_group(struct pass *pass, const struct source *group, size_t count,
+static bool clean_group(struct pass *pass, const struct source *group, size_t count, bool *is_done,
                         struct err *err) {
     int64_t base_offset = group[0].summary.base_offset;
     struct file_name name = file_name_of(base_offset, CLEANED_SUFFIX);
@@ -229,9 +238,9 @@ static bool clean_group(struct pass *pass, const struct source *group, size_t co
     pass->descriptor = descriptor_take(fd);
     pass->cleaned = segment_new(base_offset, group[count - 1].modified_ms);
     bool ok = write_group(pass, group, count, name.text, err) &&
-              (pass->is_abandoned || swap_group(pass, group, count, err));
+              (pass->is_abandoned || swap_group(pass, group, count, is_done, err));
     struct err ignored; /* Recovery removes it too. */
-    if (!ok || pass->is_abandoned)
+    if (!ok || !*is_done)
         (void)!directory_remove(&pass->directory, name.text, &ignored);
     shared_unref(pass->cleaned);
     shared_unref(pass->descriptor);
@@ -260,11 +269,18 @@ static bool run(struct pass *pass, struct err *err) {
      * above their snapshot, so only what a checkpoint covers may be cleaned. */
     if (!log_checkpoint(pass->log, err) || !learn(pass, err))
         return false;
-    for (size_t first = 0, count; first < pass->cleanable_count && !pass->is_abandoned;
-         first += count) {
-        count = count_group(pass, first);
-        if (!clean_group(pass, &pass->sources.items[first], count, err))
+    for (size_t first = 0; first < pass->cleanable_count && !pass->is_abandoned;) {
+        const struct source *group = &pass->sources.items[first];
+        if (is_removed(pass, group)) {
+            first++;
+            continue;
+        }
+        size_t count = count_group(pass, first);
+        bool is_done =
+            false; /* If not, retention has taken its front, and the rest is done again. */
+        if (!clean_group(pass, group, count, &is_done, err))
             return false;
+        first += is_done ? count : 0;
     }
     return true;
 }

@@ -49,6 +49,7 @@ static struct key_slot *find_slot(const struct key_map *map, uint32_t hash, stru
 }
 
 static void resize_slots(struct key_map *map, size_t count) {
+    ASSERT(map->slots || map->slot_count == 0);
     struct key_slot *slots = NEW_ARRAY(struct key_slot, count);
     for (size_t i = 0; i < map->slot_count; i++) {
         if (map->slots[i].entry == 0)

@@ -119,7 +119,7 @@ static void walk_plan(struct walk *walk, const struct segment *segment,
     int64_t reach =
         MIN((int64_t)position + query->max_bytes, MIN(cursor->checked_until, limit - 1));
     walk->has_shortcut =
-        !(query->refuses_zstd && segment->summary.has_zstd) &&
+
         index_floor(index, query->upper_offset - 1 - base_offset, reach, &walk->shortcut);
 }
 
@@ -146,20 +146,11 @@ static enum log_read_result walk_run(struct walk *walk, const struct log_query *
             walk->start = walk->end;
         if (!fits(query, walk->start, walk->end, cursor->next))
             break;
-        if (query->refuses_zstd && batch_codec(&batch) == CODEC_ZSTD) {
-            fail(err, UNSUPPORTED_COMPRESSION_TYPE, "reading a zstd batch needs Fetch v10");
-            return is_empty ? LOG_READ_FAILED : LOG_READ_DONE;
-        }
         walk->end = cursor->next;
         if (walk->has_shortcut && walk->shortcut.value > walk->end.position)
             cursor_seek_entry(cursor, walk->shortcut);
     }
     return LOG_READ_DONE;
-}
-
-static void walk_blame(const struct walk *walk, const struct log *log, struct err *err) {
-    if (err->code != UNSUPPORTED_COMPRESSION_TYPE)
-        cursor_blame(&walk->cursor, log->path, err);
 }
 
 static enum log_read_result read_cached(struct log *log, struct segment *segment,
@@ -193,7 +184,7 @@ static enum log_read_result read_cached(struct log *log, struct segment *segment
         return result;
     }
     if (result == LOG_READ_FAILED)
-        walk_blame(&walk, log, err);
+        cursor_blame(&walk.cursor, log->path, err);
     shared_unref(walk.descriptor);
     return result;
 }
@@ -205,8 +196,7 @@ enum log_read_result log_read(struct log *log, const struct log_query *query,
     if (!segment)
         return result;
     struct place start, end;
-    if ((query->refuses_zstd && segment->summary.has_zstd) ||
-        !find_recent(log, query, &start, &end))
+    if (!find_recent(log, query, &start, &end))
         return read_cached(log, segment, query, range, err);
     struct descriptor *descriptor = segment_open(segment, log->path, log->budget, err);
     if (!descriptor)
@@ -290,7 +280,7 @@ bool log_read_cold(struct log *log, const struct log_query *query, struct log_ra
     if (ok)
         read_in(&walk.cursor, (struct span){start.position, end.position});
     else
-        walk_blame(&walk, log, err);
+        cursor_blame(&walk.cursor, log->path, err);
     cursor_close(&walk.cursor);
     if (ok && is_steady && end.position > start.position)
         window_end = walk_ahead(&walk, log, segment, query, end);

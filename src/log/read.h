@@ -8,9 +8,6 @@ struct log_query {
     int64_t upper_offset; /* Only batches that end below it, such as the high watermark. */
     int32_t max_bytes;
     bool at_least_one; /* The first batch is returned even if it is above max_bytes. */
-    /* For Fetch below v10: the range stops before a zstd batch, and one that would start with it
-     * fails with UNSUPPORTED_COMPRESSION_TYPE. Kafka 4.4 itself serves zstd at every version. */
-    bool refuses_zstd;
 };
 
 /* Whole batches of one segment, checked and in the page cache, for sendfile() or pread(). */

@@ -31,10 +31,11 @@ static bool peek(struct cursor *cursor, int32_t position, struct batch *batch, b
     return header != NULL;
 }
 
-/* Where the first good batch after the bad one is, or the file's size. */
+/* Where the first batch with a good CRC is, or the file's size. It is the bad batch itself if only
+ * that one's offset is wrong. */
 static bool find_good_batch(struct cursor *cursor, int32_t *position, struct err *err) {
     int false_headers = 0;
-    for (*position = cursor->next.position + 1; *position < cursor->size_bytes; (*position)++) {
+    for (*position = cursor->next.position; *position < cursor->size_bytes; (*position)++) {
         struct batch batch;
         bool found;
         if (!peek(cursor, *position, &batch, &found, err))
@@ -111,7 +112,8 @@ static bool examine(struct cursor *cursor, struct finding *finding, struct err *
         finding->is_like_a_crash = good == cursor->size_bytes;
     } else {
         if (!find_good_batch(cursor, &good, err) ||
-            !find_hole(cursor, (struct span){position, good}, &finding->is_like_a_crash, err))
+            !find_hole(cursor, (struct span){position, MAX(good, position + 1)},
+                       &finding->is_like_a_crash, err))
             return false;
         finding->is_like_a_crash |= left < BATCH_HEADER_BYTES;
     }
@@ -141,8 +143,8 @@ static bool copy_rest_aside(const struct repair *repair, struct cursor *cursor, 
     file_close(fd);
     if (!ok)
         return directory_blame(repair->directory, name.text, err);
-    LOG_WARN("%s: good batches follow the cut, as after a loss of power; they are kept in %s",
-             repair->directory->path, name.text);
+    LOG_WARN("%s: what is cut may hold records, so it is kept in %s", repair->directory->path,
+             name.text);
     return true;
 }
 
@@ -172,7 +174,9 @@ bool repair_bad_batch(const struct repair *repair, struct cursor *cursor, struct
         return cursor_blame(cursor, folder, err);
     }
     struct file_name name = file_name_of(cursor->base_offset, LOG_SUFFIX);
-    if ((finding.good_batches_follow && !copy_rest_aside(repair, cursor, err)) ||
+    /* A bad last batch may be a crash's work or a failing disk's; nothing tells them apart. */
+    bool keeps_rest = finding.good_batches_follow || !finding.is_like_a_crash;
+    if ((keeps_rest && !copy_rest_aside(repair, cursor, err)) ||
         !set_later_segments_aside(repair, err))
         return false;
     if (ftruncate(cursor->fd, cursor->next.position) != 0)

@@ -3,7 +3,8 @@
  * A killed process leaves at most a last batch that is cut short. A loss of power leaves more,
  * since unsynced pages reach the disk in any order: a file may be short, or have sectors that read
  * as zeroes, and good batches may follow in it or in later segments. The log is cut there, so that
- * it stays a prefix of what was appended. Good batches that are cut off are kept in N.log.TIME.cut.
+ * it stays a prefix of what was appended. What is cut off is kept in N.log.TIME.cut, unless
+ * it is plainly a part of one batch.
  *
  * A bad batch that is followed by good ones, and is neither short nor has such a hole, is not the
  * work of a crash. It is damage, and nothing is cut. */

@@ -60,7 +60,6 @@ void segment_add_batch(struct segment *segment, const struct batch *batch,
     if (batch_has(batch, BATCH_DELETE_HORIZON))
         summary->delete_horizon_ms = MIN(summary->delete_horizon_ms, batch->base_timestamp);
     summary->has_gaps |= batch->base_offset != summary->end_offset;
-    summary->has_zstd |= batch_codec(batch) == CODEC_ZSTD;
     summary->has_transactions |= batch_has(batch, BATCH_TRANSACTIONAL);
     summary->end_offset = last_offset + 1;
     summary->size_bytes += batch->size_bytes;

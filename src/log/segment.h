@@ -21,7 +21,7 @@ struct segment_summary {
     int64_t first_timestamp;   /* The first batch's max timestamp. */
     int64_t max_timestamp, max_timestamp_offset;
     int64_t delete_horizon_ms; /* The earliest. */
-    bool has_gaps, has_zstd, has_transactions;
+    bool has_gaps, has_transactions;
 };
 
 /* A boundary between batches: all before it are below `offset`, and none after it is. */

@@ -58,7 +58,8 @@ void record_header_append(struct buffer *headers, struct record_header header) {
     write_varint(headers, (int64_t)header.key.size);
     buffer_append(headers, header.key.data, header.key.size);
     write_varint(headers, header.value.data ? (int64_t)header.value.size : -1);
-    buffer_append(headers, header.value.data, header.value.size);
+    if (header.value.data)
+        buffer_append(headers, header.value.data, header.value.size);
 }
 
 /* The key is an int16 version and an int16 type; the value an int16 version and an int32 epoch. */

@@ -1,0 +1,95 @@
+/* The input is a segment file. Opening either refuses it as damaged, or gives a log that serves
+ * only good batches, in order, and opens again the same. */
+#include "fuzz.h"
+
+#include "base/logger.h"
+#include "base/text.h"
+#include "log/directory.h"
+#include "log/read.h"
+#include "protocol/batch_builder.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+static char *folder, *segment_path;
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the library's are reserved. */
+/* Waiting for the disk would slow the search and show nothing. */
+int fsync(int fd) { return fd < 0 ? -1 : 0; }
+int fdatasync(int fd) { return fsync(fd); }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+static void remove_folder(void) {
+    struct err err;
+    ASSERT(folder_remove(folder, &err));
+}
+
+static void make_folder(void) {
+    const char *parent = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
+    folder = text_printf("%s/klamm-segment-fuzz-XXXXXX", parent);
+    ASSERT(mkdtemp(folder) && atexit(remove_folder) == 0);
+    segment_path = text_printf("%s/%s", folder, file_name_of(0, LOG_SUFFIX).text);
+    logger_set_level(LOGGER_ERROR);
+}
+
+static void build(struct buffer *out, int64_t offset) {
+    struct batch_builder builder;
+    batch_builder_start(&builder, out);
+    builder.header.base_offset = offset;
+    builder.header.producer_id = offset % 4 == 0 ? offset : NO_PRODUCER_ID;
+    builder.header.base_sequence = 0;
+    for (int i = 0; i < 2; i++)
+        batch_builder_add(&builder,
+                          &(struct record){.timestamp = offset + i,
+                                           .value = bytes_of_text("a value of some size")});
+    batch_builder_finish(&builder, (struct compression){0}, NULL);
+}
+
+static bool check_batch(void *context, const struct batch *batch, struct err *err) {
+    int64_t *next_offset = context;
+    ASSERT(batch->base_offset >= *next_offset && batch_check_crc(batch, err));
+    *next_offset = batch_last_offset(batch) + 1;
+    return true;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    if (!folder)
+        make_folder();
+    struct err err;
+    int fd = file_open(segment_path, O_WRONLY | O_CREAT | O_TRUNC, &err);
+    ASSERT(fd >= 0 && file_write_at(fd, 0, data, size, &err));
+    file_close(fd);
+
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    struct descriptor_budget budget = {.limit = 1};
+    struct log_config config = {.segment_bytes = GIB,
+                                .segment_index_bytes = MIB,
+                                .index_interval_bytes = 150,
+                                .segment_ms = INT64_MAX,
+                                .compacts = size % 2 == 0};
+    struct log_options options = {folder, {{1}}, &config, &mutex, &budget};
+    struct log *log = log_open(&options, &err);
+    if (!log) {
+        ASSERT(err.code == CORRUPT_MESSAGE);
+        return 0;
+    }
+    int64_t end_offset = log_end_offset(log), next_offset = 0;
+    ASSERT(log_scan(log, 0, end_offset, check_batch, &next_offset, &err));
+    ASSERT(next_offset == end_offset && (size_t)log_size_bytes(log) <= size);
+    log_close(log);
+    ASSERT((log = log_open(&options, &err)) && log_end_offset(log) == end_offset);
+    log_close(log);
+    return 0;
+}
+
+void fuzz_seeds(void (*add)(struct bytes seed)) {
+    struct buffer out = {0};
+    for (int64_t offset = 0; offset < 24; offset += offset == 10 ? 4 : 2) {
+        build(&out, offset);
+        if (offset % 10 == 2)
+            add(buffer_bytes(&out));
+    }
+    memset(out.data + 512, 0, 512);
+    add(buffer_bytes(&out));
+    buffer_free(&out);
+}
