@@ -41,6 +41,8 @@ target_link_libraries(klamm_core PUBLIC PkgConfig::libraries Threads::Threads m)
 add_executable(klamm src/cli/main.c)
 target_link_libraries(klamm PRIVATE klamm_core)
 
+include(cmake/libklamm.cmake)
+
 include(cmake/bench.cmake)
 
 if(KLAMM_TESTS)

@@ -53,3 +53,7 @@ int command_fail(const struct err *err);
 PRINTF_LIKE(1, 2) void command_note(const char *format, ...);
 
 int command_serve(int argc, char **argv);
+int command_topics(int argc, char **argv);
+int command_configs(int argc, char **argv);
+int command_produce(int argc, char **argv);
+int command_consume(int argc, char **argv);

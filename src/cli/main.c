@@ -6,6 +6,10 @@
 
 static const struct command commands[] = {
     {"serve", command_serve, "Run a node."},
+    {"topics", command_topics, "List, describe, create, delete and grow topics."},
+    {"configs", command_configs, "Show and change settings."},
+    {"produce", command_produce, "Send lines to a topic."},
+    {"consume", command_consume, "Print a topic's records as lines."},
     {0},
 };
 

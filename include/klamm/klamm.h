@@ -1,0 +1,186 @@
+/* libklamm: administers a Klamm or Apache Kafka cluster, over Kafka's protocol alone.
+ *
+ * A program built against this header keeps working with every later release:
+ * - A struct of options starts with its size. Begin with its _INIT macro; 0 means "the default" in
+ *   every field, and so does a null pointer to the whole struct. New fields go last.
+ * - A struct that the library returns is read-only, starts with its size, and is only ever reached
+ *   through a pointer, so it can grow too. An enum may gain values.
+ *
+ * A function that can fail returns NULL on success, or else an error for klamm_error_free().
+ * Arguments are borrowed, and text is UTF-8. The process is aborted if memory runs out. */
+#ifndef KLAMM_KLAMM_H
+#define KLAMM_KLAMM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define KLAMM_API __attribute__((visibility("default")))
+
+/* The library's release, such as "1.2.3". */
+KLAMM_API const char *klamm_version(void);
+
+/* Errors */
+
+typedef struct klamm_error klamm_error;
+
+/* One of Kafka's error codes, such as 36 for TOPIC_ALREADY_EXISTS. A bad argument is 42,
+ * INVALID_REQUEST. After 7, REQUEST_TIMED_OUT, or 13, NETWORK_EXCEPTION, a change may or may not
+ * have been made. */
+KLAMM_API int32_t klamm_error_code(const klamm_error *error);
+/* For people; its wording may change. It lasts as long as the error. */
+KLAMM_API const char *klamm_error_message(const klamm_error *error);
+/* Takes NULL. */
+KLAMM_API void klamm_error_free(klamm_error *error);
+
+/* The admin client */
+
+/* Any number of threads may call it at once. Each call waits for its outcome. */
+typedef struct klamm_admin klamm_admin;
+
+/* This one struct will never grow. */
+typedef struct klamm_property {
+    const char *key;
+    const char *value;
+} klamm_property;
+
+typedef struct klamm_admin_options {
+    uint32_t struct_size;
+    uint32_t property_count;
+    /* As for Java's clients. Keys that mean nothing here are passed over. */
+    const klamm_property *properties;
+    /* "HOST:PORT,...". By default the property bootstrap.servers, or else localhost:9092. */
+    const char *bootstrap_servers;
+} klamm_admin_options;
+#define KLAMM_ADMIN_OPTIONS_INIT                                                                   \
+    { sizeof(klamm_admin_options), 0, NULL, NULL }
+
+typedef struct klamm_call_options {
+    uint32_t struct_size;
+    int32_t timeout_ms; /* Retries included. By default the property default.api.timeout.ms. */
+} klamm_call_options;
+#define KLAMM_CALL_OPTIONS_INIT                                                                    \
+    { sizeof(klamm_call_options), 0 }
+
+/* Checks the options. It connects at the first call that needs to. */
+KLAMM_API klamm_error *klamm_admin_open(const klamm_admin_options *options, klamm_admin **admin);
+/* No call on it may be under way. Takes NULL. */
+KLAMM_API void klamm_admin_close(klamm_admin *admin);
+
+/* Topics */
+
+typedef struct klamm_partition {
+    uint32_t struct_size;
+    int32_t index;
+    int32_t leader; /* A broker's id, or -1. */
+    int32_t leader_epoch;
+    uint32_t replica_count;
+    uint32_t in_sync_replica_count;
+    const int32_t *replicas;
+    const int32_t *in_sync_replicas;
+} klamm_partition;
+
+typedef struct klamm_topic {
+    uint32_t struct_size;
+    uint32_t partition_count;
+    uint64_t flags; /* KLAMM_TOPIC_... */
+    const char *name;
+    const char *id; /* As Kafka's tools print it; NULL if the broker is too old to have ids. */
+    const klamm_partition *const *partitions; /* By index. */
+} klamm_topic;
+#define KLAMM_TOPIC_INTERNAL 1u
+
+/* Owns its topics, which are sorted by name. */
+typedef struct klamm_topic_list klamm_topic_list;
+KLAMM_API size_t klamm_topic_list_count(const klamm_topic_list *list);
+/* NULL past the end. */
+KLAMM_API const klamm_topic *klamm_topic_list_get(const klamm_topic_list *list, size_t index);
+/* Takes NULL. */
+KLAMM_API void klamm_topic_list_free(klamm_topic_list *list);
+
+/* Every topic, internal ones included. */
+KLAMM_API klamm_error *klamm_admin_list_topics(klamm_admin *admin,
+                                               const klamm_call_options *options,
+                                               klamm_topic_list **list);
+/* Fails if any of the topics does not exist. */
+KLAMM_API klamm_error *klamm_admin_describe_topics(klamm_admin *admin, const char *const *names,
+                                                   size_t name_count,
+                                                   const klamm_call_options *options,
+                                                   klamm_topic_list **list);
+
+typedef struct klamm_topic_options {
+    uint32_t struct_size;
+    int32_t timeout_ms;
+    int32_t partition_count;    /* By default the broker's num.partitions. */
+    int32_t replication_factor; /* By default the broker's default.replication.factor. */
+    const klamm_property *settings;
+    size_t setting_count;
+} klamm_topic_options;
+#define KLAMM_TOPIC_OPTIONS_INIT                                                                   \
+    { sizeof(klamm_topic_options), 0, 0, 0, NULL, 0 }
+
+/* A change is committed when its call returns, but a broker may take a moment more to show it. */
+KLAMM_API klamm_error *klamm_admin_create_topic(klamm_admin *admin, const char *name,
+                                                const klamm_topic_options *options);
+KLAMM_API klamm_error *klamm_admin_delete_topic(klamm_admin *admin, const char *name,
+                                                const klamm_call_options *options);
+/* Adds as many as give the topic `total_count` partitions. */
+KLAMM_API klamm_error *klamm_admin_add_partitions(klamm_admin *admin, const char *name,
+                                                  int32_t total_count,
+                                                  const klamm_call_options *options);
+
+/* Settings */
+
+typedef enum klamm_resource {
+    KLAMM_RESOURCE_TOPIC = 1,   /* Named by its name. */
+    KLAMM_RESOURCE_BROKER = 2,  /* Named by its id, in decimal. */
+    KLAMM_RESOURCE_CLUSTER = 3, /* The dynamic defaults of all brokers. Its name is NULL. */
+} klamm_resource;
+
+typedef enum klamm_source {
+    KLAMM_SOURCE_OTHER = 0,
+    KLAMM_SOURCE_TOPIC = 1,
+    KLAMM_SOURCE_BROKER = 2,
+    KLAMM_SOURCE_CLUSTER = 3,
+    KLAMM_SOURCE_STATIC = 4, /* The broker's file, environment or command line. */
+    KLAMM_SOURCE_DEFAULT = 5,
+} klamm_source;
+
+typedef struct klamm_setting {
+    uint32_t struct_size;
+    int32_t source; /* A klamm_source. */
+    uint64_t flags; /* KLAMM_SETTING_... */
+    const char *key;
+    const char *value; /* NULL if there is none, or it is sensitive. */
+} klamm_setting;
+#define KLAMM_SETTING_READ_ONLY 1u
+#define KLAMM_SETTING_SENSITIVE 2u
+
+/* Owns its settings, which are sorted by key. */
+typedef struct klamm_setting_list klamm_setting_list;
+KLAMM_API size_t klamm_setting_list_count(const klamm_setting_list *list);
+/* NULL past the end. */
+KLAMM_API const klamm_setting *klamm_setting_list_get(const klamm_setting_list *list, size_t index);
+/* Takes NULL. */
+KLAMM_API void klamm_setting_list_free(klamm_setting_list *list);
+
+/* Every setting of a topic or broker; of the cluster, only those that are set. */
+KLAMM_API klamm_error *klamm_admin_describe_settings(klamm_admin *admin, klamm_resource resource,
+                                                     const char *name,
+                                                     const klamm_call_options *options,
+                                                     klamm_setting_list **list);
+/* Sets each key, or unsets it if its value is NULL: all of them or none. The rest stay as they are.
+ */
+KLAMM_API klamm_error *klamm_admin_alter_settings(klamm_admin *admin, klamm_resource resource,
+                                                  const char *name, const klamm_property *changes,
+                                                  size_t change_count,
+                                                  const klamm_call_options *options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,96 @@
+#include "cli/output.h"
+
+#include "config/utf8.h"
+
+#include <stdio.h>
+
+enum { MAX_COLUMNS = 16, MAX_ALIGNED_WIDTH = 64 };
+
+void text_table_add(struct text_table *table, const char *format, ...) {
+    struct buffer cell = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&cell, format, arguments);
+    va_end(arguments);
+    for (size_t i = 0; i < cell.size; i++) {
+        if (cell.data[i] < ' ' || cell.data[i] == 0x7f)
+            cell.data[i] = '?';
+    }
+    ARRAY_PUSH(&table->cells, arena_text(&table->arena, buffer_text(&cell)));
+    buffer_free(&cell);
+}
+
+void text_table_print_and_free(struct text_table *table) {
+    size_t columns = table->column_count, widths[MAX_COLUMNS] = {0};
+    ASSERT(columns > 0 && columns <= MAX_COLUMNS && table->cells.count % columns == 0);
+    for (size_t i = 0; i < table->cells.count; i++) {
+        size_t width = strlen(table->cells.items[i]);
+        widths[i % columns] = MAX(widths[i % columns], MIN(width, MAX_ALIGNED_WIDTH));
+    }
+    for (size_t i = 0; i < table->cells.count; i++) {
+        if (i % columns == columns - 1)
+            printf("%s\n", table->cells.items[i]);
+        else
+            printf("%-*s  ", (int)widths[i % columns], table->cells.items[i]);
+    }
+    ARRAY_FREE(&table->cells);
+    arena_free(&table->arena);
+}
+
+json_t *output_json_text(const char *text) {
+    if (!text)
+        return json_null();
+    struct buffer clean = {0};
+    for (struct bytes rest = bytes_of_text(text); rest.size > 0;) {
+        size_t size = utf8_character_size(rest);
+        if (size > 0)
+            buffer_append(&clean, rest.data, size);
+        else
+            buffer_printf(&clean, "\xef\xbf\xbd");
+        rest = (struct bytes){rest.data + MAX(size, 1), rest.size - MAX(size, 1)};
+    }
+    json_t *string = json_string(buffer_text(&clean));
+    buffer_free(&clean);
+    return string;
+}
+
+static json_t *base64_string(struct bytes bytes) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    struct buffer text = {0};
+    for (size_t i = 0; i < bytes.size; i += 3) {
+        size_t count = MIN(bytes.size - i, 3);
+        uint8_t group[4] = {0};
+        memcpy(group + 1, bytes.data + i, count);
+        for (size_t j = 0; j < 4; j++)
+            buffer_append(&text, j <= count ? &digits[load_i32(group) >> (18 - 6 * j) & 63] : "=",
+                          1);
+    }
+    json_t *string = json_string(buffer_text(&text));
+    buffer_free(&text);
+    return string;
+}
+
+void output_json_set_bytes(json_t *object, const char *key, struct bytes bytes) {
+    json_t *value = bytes.data ? json_stringn((const char *)bytes.data, bytes.size) : json_null();
+    char name[32];
+    snprintf(name, sizeof(name), "%s%s", key, value ? "" : "_base64");
+    json_object_set_new(object, name, value ? value : base64_string(bytes));
+}
+
+static int append_part(const char *part, size_t size, void *out) {
+    buffer_append(out, part, size);
+    return 0;
+}
+
+void output_json_append_take(struct buffer *out, json_t *value) {
+    ASSERT(json_dump_callback(value, append_part, out, JSON_COMPACT) == 0);
+    buffer_append(out, "\n", 1);
+    json_decref(value);
+}
+
+void output_json_print_take(json_t *value) {
+    struct buffer line = {0};
+    output_json_append_take(&line, value);
+    fputs(buffer_text(&line), stdout);
+    buffer_free(&line);
+}

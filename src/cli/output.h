@@ -1,0 +1,27 @@
+/* cli/output.h: tables for people and JSON for programs, on standard output. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/buffer.h"
+
+#include <jansson.h>
+
+/* Cells in reading order; the first row is the heading. */
+struct text_table {
+    size_t column_count;
+    ARRAY(const char *) cells;
+    struct arena arena;
+};
+
+PRINTF_LIKE(2, 3) void text_table_add(struct text_table *table, const char *format, ...);
+/* Prints it in aligned columns, then releases it. */
+void text_table_print_and_free(struct text_table *table);
+
+/* A JSON string, with U+FFFD for bytes that are not UTF-8; null for NULL. */
+json_t *output_json_text(const char *text);
+/* Sets KEY to the bytes if they are null or UTF-8, and otherwise KEY_base64. */
+void output_json_set_bytes(json_t *object, const char *key, struct bytes bytes);
+/* Both write one line. */
+void output_json_append_take(struct buffer *out, json_t *value);
+void output_json_print_take(json_t *value);

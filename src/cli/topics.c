@@ -1,0 +1,211 @@
+/* klamm topics */
+#include "cli/invocation.h"
+#include "cli/output.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+static json_t *brokers_json(const int32_t *brokers, uint32_t count) {
+    json_t *array = json_array();
+    for (uint32_t i = 0; i < count; i++)
+        json_array_append_new(array, json_integer(brokers[i]));
+    return array;
+}
+
+static uint32_t replication_factor(const klamm_topic *topic) {
+    return topic->partition_count > 0 ? topic->partitions[0]->replica_count : 0;
+}
+
+static json_t *topic_json(const klamm_topic *topic, bool has_partitions) {
+    json_t *object = json_pack("{so so sb sI sI}", "name", output_json_text(topic->name), "id",
+                               output_json_text(topic->id), "internal",
+                               (topic->flags & KLAMM_TOPIC_INTERNAL) != 0, "partition_count",
+                               (json_int_t)topic->partition_count, "replication_factor",
+                               (json_int_t)replication_factor(topic));
+    if (!has_partitions)
+        return object;
+    json_t *partitions = json_array();
+    for (uint32_t i = 0; i < topic->partition_count; i++) {
+        const klamm_partition *partition = topic->partitions[i];
+        json_array_append_new(
+            partitions,
+            json_pack("{si so si so so}", "partition", partition->index, "leader",
+                      partition->leader < 0 ? json_null() : json_integer(partition->leader),
+                      "leader_epoch", partition->leader_epoch, "replicas",
+                      brokers_json(partition->replicas, partition->replica_count),
+                      "in_sync_replicas",
+                      brokers_json(partition->in_sync_replicas, partition->in_sync_replica_count)));
+    }
+    json_object_set_new(object, "partitions", partitions);
+    return object;
+}
+
+static void add_brokers(struct text_table *table, const int32_t *brokers, uint32_t count) {
+    struct buffer text = {0};
+    for (uint32_t i = 0; i < count; i++)
+        buffer_printf(&text, "%s%d", i > 0 ? "," : "", brokers[i]);
+    text_table_add(table, "%s", count > 0 ? buffer_text(&text) : "-");
+    buffer_free(&text);
+}
+
+static void add_rows(struct text_table *table, const klamm_topic *topic, bool has_partitions) {
+    if (!has_partitions) {
+        text_table_add(table, "%s", topic->name);
+        text_table_add(table, "%u", topic->partition_count);
+        text_table_add(table, "%u", replication_factor(topic));
+        return;
+    }
+    for (uint32_t i = 0; i < topic->partition_count; i++) {
+        const klamm_partition *partition = topic->partitions[i];
+        text_table_add(table, "%s", topic->name);
+        text_table_add(table, "%d", partition->index);
+        add_brokers(table, &partition->leader, partition->leader >= 0);
+        add_brokers(table, partition->replicas, partition->replica_count);
+        add_brokers(table, partition->in_sync_replicas, partition->in_sync_replica_count);
+    }
+}
+
+static void print_topics(const struct invocation *call, const klamm_topic_list *list,
+                         bool has_internal, bool has_partitions) {
+    static const char *const headings[][6] = {
+        {"TOPIC", "PARTITIONS", "REPLICAS"},
+        {"TOPIC", "PARTITION", "LEADER", "REPLICAS", "IN-SYNC"},
+    };
+    json_t *array = call->wants_json ? json_array() : NULL;
+    struct text_table table = {0};
+    while (!array && headings[has_partitions][table.column_count])
+        text_table_add(&table, "%s", headings[has_partitions][table.column_count++]);
+    const klamm_topic *topic;
+    for (size_t i = 0; (topic = klamm_topic_list_get(list, i)); i++) {
+        if ((topic->flags & KLAMM_TOPIC_INTERNAL) && !has_internal)
+            continue;
+        if (array)
+            json_array_append_new(array, topic_json(topic, has_partitions));
+        else
+            add_rows(&table, topic, has_partitions);
+    }
+    if (array)
+        output_json_print_take(array);
+    else
+        text_table_print_and_free(&table);
+}
+
+static int show(struct command_syntax syntax, bool has_partitions, int argc, char **argv) {
+    struct invocation call = {0};
+    bool has_internal = false;
+    const struct command_option options[] = {
+        {"internal", 0, NULL, "Include the cluster's own topics.", .flag = &has_internal}, {0}};
+    syntax.options = options;
+    size_t count = (size_t)invocation_parse(&call, syntax, argc, argv);
+    const char *const *names = (const char *const *)argv;
+    klamm_topic_list *list = NULL;
+    bool ok = invocation_open_admin(&call) &&
+              invocation_check(&call, count > 0 ? klamm_admin_describe_topics(call.admin, names,
+                                                                              count, NULL, &list)
+                                                : klamm_admin_list_topics(call.admin, NULL, &list));
+    if (ok)
+        print_topics(&call, list, has_internal || count > 0, has_partitions);
+    klamm_topic_list_free(list);
+    return invocation_end(&call, ok);
+}
+
+static int list_topics(int argc, char **argv) {
+    const struct command_syntax syntax = {"klamm topics list", "", 0, 0, "Lists the topics."};
+    return show(syntax, false, argc, argv);
+}
+
+static int describe_topics(int argc, char **argv) {
+    const struct command_syntax syntax = {
+        "klamm topics describe", "[TOPIC]...", 0, INT_MAX,
+        "Shows each partition's leader and replicas, for the topics named or for all."};
+    return show(syntax, true, argc, argv);
+}
+
+static int report_change(struct invocation *call, bool ok, const char *topic, const char *result) {
+    if (ok && call->wants_json)
+        output_json_print_take(
+            json_pack("{so ss}", "topic", output_json_text(topic), "result", result));
+    else if (ok)
+        fprintf(stderr, "Topic %s %s.\n", topic, result);
+    return invocation_end(call, ok);
+}
+
+static int create_topic(int argc, char **argv) {
+    struct invocation call = {0};
+    int64_t partitions = 0, replicas = 0;
+    bool may_exist = false;
+    word_array settings = {0};
+    const struct command_option options[] = {
+        {"partitions", 'p', "N", "By default the broker's num.partitions.", .number = &partitions,
+         .min = 1, .max = INT32_MAX},
+        {"replication-factor", 'r', "N", "By default the broker's default.replication.factor.",
+         .number = &replicas, .min = 1, .max = INT16_MAX},
+        {"config", 'c', "KEY=VALUE", "A setting of the topic's own; may be repeated.",
+         .texts = &settings},
+        {"if-not-exists", 0, NULL, "Succeed if the topic exists already.", .flag = &may_exist},
+        {0},
+    };
+    const struct command_syntax syntax = {"klamm topics create", "TOPIC", 1, 1,
+                                          "Creates a topic.",    options};
+    invocation_parse(&call, syntax, argc, argv);
+    klamm_topic_options wanted = KLAMM_TOPIC_OPTIONS_INIT;
+    wanted.partition_count = (int32_t)partitions;
+    wanted.replication_factor = (int32_t)replicas;
+    wanted.settings = invocation_pairs(&call, syntax.path, settings.items, settings.count);
+    wanted.setting_count = settings.count;
+    ARRAY_FREE(&settings);
+    bool ok = invocation_open_admin(&call) &&
+              invocation_check(&call, klamm_admin_create_topic(call.admin, argv[0], &wanted));
+    bool is_excused = !ok && may_exist && call.err.code == TOPIC_ALREADY_EXISTS;
+    return report_change(&call, ok || is_excused, argv[0], ok ? "created" : "unchanged");
+}
+
+static int delete_topic(int argc, char **argv) {
+    struct invocation call = {0};
+    bool may_be_missing = false;
+    const struct command_option options[] = {
+        {"if-exists", 0, NULL, "Succeed if there is no such topic.", .flag = &may_be_missing}, {0}};
+    const struct command_syntax syntax = {
+        "klamm topics delete", "TOPIC", 1, 1, "Deletes a topic and all its records.", options};
+    invocation_parse(&call, syntax, argc, argv);
+    bool ok = invocation_open_admin(&call) &&
+              invocation_check(&call, klamm_admin_delete_topic(call.admin, argv[0], NULL));
+    bool is_excused = !ok && may_be_missing && call.err.code == UNKNOWN_TOPIC_OR_PARTITION;
+    return report_change(&call, ok || is_excused, argv[0], ok ? "deleted" : "unchanged");
+}
+
+static int add_partitions(int argc, char **argv) {
+    struct invocation call = {0};
+    int64_t total = 0;
+    const struct command_option options[] = {
+        {"total", 0, "N", "How many the topic is to have in all.", .number = &total, .min = 1,
+         .max = INT32_MAX},
+        {0},
+    };
+    const struct command_syntax syntax = {
+        "klamm topics add-partitions",
+        "TOPIC --total N",
+        1,
+        1,
+        "Adds partitions. From then on, a key's records may go to another partition than before.",
+        options};
+    invocation_parse(&call, syntax, argc, argv);
+    if (total == 0)
+        command_usage_error(syntax.path, "'%s' needs --total N", syntax.path);
+    bool ok = invocation_open_admin(&call) &&
+              invocation_check(
+                  &call, klamm_admin_add_partitions(call.admin, argv[0], (int32_t)total, NULL));
+    return report_change(&call, ok, argv[0], "changed");
+}
+
+int command_topics(int argc, char **argv) {
+    static const struct command verbs[] = {
+        {"list", list_topics, "List the topics."},
+        {"describe", describe_topics, "Show partitions, their leaders and their replicas."},
+        {"create", create_topic, "Create a topic."},
+        {"delete", delete_topic, "Delete a topic."},
+        {"add-partitions", add_partitions, "Give a topic more partitions."},
+        {0},
+    };
+    return command_dispatch("klamm topics", "Shows and changes topics.", verbs, argc, argv);
+}

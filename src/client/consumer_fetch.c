@@ -1,0 +1,281 @@
+/* Fetches from the leaders, one request at a time for each, and unpacks the replies. */
+#include "client/consumer_state.h"
+#include "schema/fetch.h"
+
+#include <inttypes.h>
+
+/* A poll stops taking batches once it has this much, so a reply is decompressed a part at a time.
+ */
+enum { POLL_BYTES = 1024 * 1024 };
+
+struct fetch_call {
+    struct link link;
+    struct client *client;
+    int32_t broker_id;
+    bool is_done;
+    struct exchange exchange;
+    struct fetch_request request;
+    struct fetch_response response;
+    struct arena arena;
+    /* How far the reply has been read. */
+    int32_t next_partition;
+    size_t read_bytes;
+    int32_t next_aborted;
+    ARRAY(int64_t) aborting_producers;
+};
+
+static void fetch_free(struct consumer *consumer, struct fetch_call *fetch) {
+    for (size_t i = 0; i < consumer->cursors.count; i++) {
+        if (consumer->cursors.items[i].fetch == fetch)
+            consumer->cursors.items[i].fetch = NULL;
+    }
+    list_remove(&consumer->fetches, &fetch->link);
+    ARRAY_FREE(&fetch->aborting_producers);
+    arena_free(&fetch->arena);
+    free(fetch);
+}
+
+void consumer_free_fetches(struct consumer *consumer) {
+    LIST_EACH(&consumer->fetches, struct fetch_call, fetch, link)
+        fetch_free(consumer, fetch);
+}
+
+static void fetch_done(struct exchange *exchange) {
+    struct fetch_call *fetch = CONTAINER_OF(exchange, struct fetch_call, exchange);
+    fetch->is_done = true;
+    client_wake(fetch->client);
+}
+
+static bool is_wanted(const struct cursor *cursor) {
+    return !cursor->fetch && cursor->position != UNKNOWN_OFFSET && cursor->position < cursor->end;
+}
+
+static bool has_fetch_from(const struct consumer *consumer, int32_t broker_id) {
+    LIST_EACH(&consumer->fetches, struct fetch_call, fetch, link) {
+        if (fetch->broker_id == broker_id)
+            return true;
+    }
+    return false;
+}
+
+static void start_fetch(struct consumer *consumer, int32_t broker_id, int64_t now_ms) {
+    const struct client_config *config = consumer->config;
+    struct fetch_call *fetch = NEW(struct fetch_call);
+    fetch->client = consumer->client;
+    fetch->broker_id = broker_id;
+    struct fetch_request *request = &fetch->request;
+    *request = fetch_request_defaults;
+    request->max_wait_ms = config->fetch_max_wait_ms;
+    request->min_bytes = config->fetch_min_bytes;
+    request->max_bytes = config->fetch_max_bytes;
+    request->isolation_level = (int8_t)config->isolation_level;
+    struct fetch_request_topic *topic = request->topics =
+        fetch_request_topic_new(&fetch->arena, request->topic_count = 1);
+    size_t count = consumer->cursors.count;
+    topic->topic = consumer->options.topic;
+    topic->partitions = fetch_request_partition_new(&fetch->arena, (int32_t)count);
+    /* Partitions take turns to come first, since only the first is sure to get a batch. */
+    size_t first = consumer->fetch_turn++;
+    for (size_t i = 0; i < count; i++) {
+        struct cursor *cursor = &consumer->cursors.items[(first + i) % count];
+        if (cursor->leader != broker_id || !is_wanted(cursor) || cursor->resume_ms > now_ms)
+            continue;
+        struct fetch_request_partition *partition = &topic->partitions[topic->partition_count++];
+        partition->partition = cursor->index;
+        partition->current_leader_epoch = cursor->leader_epoch;
+        partition->fetch_offset = cursor->position;
+        partition->partition_max_bytes = config->max_partition_fetch_bytes;
+        cursor->fetch = fetch;
+    }
+    fetch->exchange = (struct exchange){
+        EXCHANGE(fetch, 4, 12, request, &fetch->response),
+        .arena = &fetch->arena,
+        .timeout_ms = (int64_t)config->request_timeout_ms + config->fetch_max_wait_ms,
+        .done = fetch_done,
+    };
+    list_append(&consumer->fetches, &fetch->link);
+    client_send(consumer->client, broker_id, &fetch->exchange);
+}
+
+int64_t consumer_start_fetches(struct consumer *consumer) {
+    int64_t now_ms = clock_now_ms(), wake_ms = INT64_MAX;
+    for (size_t i = 0; i < consumer->cursors.count; i++) {
+        const struct cursor *cursor = &consumer->cursors.items[i];
+        if (cursor->position == UNKNOWN_OFFSET)
+            wake_ms = now_ms;
+        if (!is_wanted(cursor))
+            continue;
+        if (cursor->resume_ms > now_ms)
+            wake_ms = MIN(wake_ms, cursor->resume_ms);
+        else if (cursor->leader >= 0 && !has_fetch_from(consumer, cursor->leader))
+            start_fetch(consumer, cursor->leader, now_ms);
+    }
+    return wake_ms;
+}
+
+/* True if the trouble may pass: the cursor then rests, and its leader is looked up again. */
+static bool tolerate(struct consumer *consumer, struct cursor *cursor, struct err *err) {
+    int64_t now_ms = clock_now_ms();
+    if (cursor->failures++ == 0)
+        cursor->failing_since_ms = now_ms;
+    cursor->resume_ms = now_ms + client_backoff_ms(consumer->client, cursor->failures);
+    consumer->metadata_due_ms = MIN(consumer->metadata_due_ms, cursor->resume_ms);
+    if (kafka_code_is_retriable(err->code) && err->code != CORRUPT_MESSAGE &&
+        now_ms - cursor->failing_since_ms < consumer->config->default_api_timeout_ms)
+        return true;
+    return err_prefix(err, "reading %s-%d at offset %" PRId64, consumer->options.topic,
+                      cursor->index, cursor->position);
+}
+
+static int compare_aborted(const void *a, const void *b) {
+    const struct fetch_response_aborted_transaction *left = a, *right = b;
+    return COMPARE(left->first_offset, right->first_offset);
+}
+
+/* A transaction is aborted from the first offset that the reply gives to its producer's marker. */
+static bool is_aborted(struct fetch_call *fetch, const struct fetch_response_partition *result,
+                       const struct batch *batch) {
+    for (; fetch->next_aborted < result->aborted_transaction_count; fetch->next_aborted++) {
+        const struct fetch_response_aborted_transaction *next =
+            &result->aborted_transactions[fetch->next_aborted];
+        if (next->first_offset > batch_last_offset(batch))
+            break;
+        ARRAY_PUSH(&fetch->aborting_producers, next->producer_id);
+    }
+    for (size_t i = 0; batch_has(batch, BATCH_TRANSACTIONAL) && i < fetch->aborting_producers.count;
+         i++) {
+        if (fetch->aborting_producers.items[i] != batch->producer_id)
+            continue;
+        struct transaction_marker marker;
+        if (batch_has(batch, BATCH_CONTROL) && record_read_marker(batch, &marker) &&
+            !marker.is_commit)
+            ARRAY_REMOVE(&fetch->aborting_producers, i, 1);
+        return true;
+    }
+    return false;
+}
+
+static bool take_records(struct consumer *consumer, const struct cursor *cursor,
+                         const struct batch *batch, size_t *taken_bytes, struct err *err) {
+    struct record_reader reader;
+    if (!record_reader_open(&reader, batch, consumer->workspace, err))
+        return false;
+    *taken_bytes += reader_left(&reader.bytes);
+    if (batch_codec(batch) != CODEC_NONE) { /* The next batch will reuse the workspace. */
+        struct bytes plain = {reader.bytes.next, reader_left(&reader.bytes)};
+        reader.bytes = reader_of(arena_bytes(&consumer->records_arena, plain));
+    }
+    size_t count_before = consumer->records.count;
+    for (struct record record; record_reader_next(&reader, &record);) {
+        if (record.offset >= cursor->position && record.offset < cursor->end)
+            ARRAY_PUSH(&consumer->records, record);
+    }
+    if (record_reader_finish(&reader, err))
+        return true;
+    consumer->records.count = count_before;
+    return false;
+}
+
+static struct bytes unread(const struct fetch_call *fetch,
+                           const struct fetch_response_partition *result) {
+    if (!result->records.data)
+        return EMPTY_BYTES;
+    return (struct bytes){result->records.data + fetch->read_bytes,
+                          result->records.size - fetch->read_bytes};
+}
+
+static bool read_batches(struct consumer *consumer, struct cursor *cursor, struct fetch_call *fetch,
+                         const struct fetch_response_partition *result, struct err *err) {
+    size_t taken_bytes = 0;
+    while (batch_is_whole(unread(fetch, result)) &&
+           (taken_bytes < POLL_BYTES || consumer->records.count == 0)) {
+        struct batch batch;
+        if (!batch_parse(unread(fetch, result), &batch, err) ||
+            (consumer->config->check_crcs && !batch_check_crc(&batch, err)))
+            return false;
+        bool is_skipped = is_aborted(fetch, result, &batch) || batch_has(&batch, BATCH_CONTROL);
+        if (!is_skipped && !take_records(consumer, cursor, &batch, &taken_bytes, err))
+            return false;
+        fetch->read_bytes += (size_t)batch.size_bytes;
+        int64_t next_offset = add_saturating(batch_last_offset(&batch), 1);
+        cursor->position = MAX(cursor->position, MIN(next_offset, cursor->end));
+    }
+    return true;
+}
+
+static bool read_partition(struct consumer *consumer, struct cursor *cursor,
+                           struct fetch_call *fetch, struct fetch_response_partition *result,
+                           struct err *err) {
+    if (result->error_code == OFFSET_OUT_OF_RANGE) {
+        cursor->reset = consumer->config->auto_offset_reset;
+        if (cursor->reset == RESET_NEVER) {
+            err_set(err, OFFSET_OUT_OF_RANGE, "that offset is outside the partition's log");
+            return tolerate(consumer, cursor, err);
+        }
+        cursor->position = UNKNOWN_OFFSET;
+        return true;
+    }
+    if (!client_check_code(result->error_code, NULL, err))
+        return tolerate(consumer, cursor, err);
+    cursor->failures = 0;
+    if (fetch->read_bytes == 0 && result->aborted_transaction_count > 0)
+        array_sort(result->aborted_transactions, (size_t)result->aborted_transaction_count,
+                   sizeof(*result->aborted_transactions), compare_aborted);
+    /* The good records before a bad batch are handed out first; the next poll meets it again. */
+    if (!read_batches(consumer, cursor, fetch, result, err) && consumer->records.count == 0)
+        return tolerate(consumer, cursor, err);
+    consumer->records_partition = cursor->index;
+    if (consumer->records.count > 0 && cursor->first_unconfirmed == UNKNOWN_OFFSET)
+        cursor->first_unconfirmed = consumer->records.items[0].offset;
+    return true;
+}
+
+static bool read_fetch(struct consumer *consumer, struct fetch_call *fetch, struct err *err) {
+    struct err failure = fetch->exchange.err;
+    if (fetch->exchange.has_failed ||
+        !client_check_code(fetch->response.error_code, NULL, &failure)) {
+        for (size_t i = 0; i < consumer->cursors.count; i++) {
+            struct cursor *cursor = &consumer->cursors.items[i];
+            *err = failure;
+            if (cursor->fetch == fetch && !tolerate(consumer, cursor, err))
+                return false;
+        }
+        return true;
+    }
+    struct fetch_response_topic *topic = fetch->response.responses;
+    while (fetch->response.response_count > 0 && fetch->next_partition < topic->partition_count) {
+        struct fetch_response_partition *result = &topic->partitions[fetch->next_partition];
+        struct cursor *cursor = consumer_find_cursor(consumer, result->partition_index);
+        /* After a rebalance, what was asked for earlier is dropped. */
+        if (cursor && cursor->fetch == fetch &&
+            !read_partition(consumer, cursor, fetch, result, err))
+            return false;
+        if (consumer->records.count > 0)
+            return true;
+        fetch->next_partition++;
+        fetch->read_bytes = fetch->aborting_producers.count = 0;
+        fetch->next_aborted = 0;
+    }
+    return true;
+}
+
+bool consumer_read_fetches(struct consumer *consumer, struct err *err) {
+    LIST_EACH(&consumer->fetches, struct fetch_call, fetch, link) {
+        if (!fetch->is_done)
+            continue;
+        if (!read_fetch(consumer, fetch, err))
+            return false;
+        if (consumer->records.count > 0)
+            return true;
+        fetch_free(consumer, fetch);
+    }
+    for (size_t i = 0; i < consumer->cursors.count; i++) {
+        struct cursor *cursor = &consumer->cursors.items[i];
+        if (cursor->leader >= 0 || !is_wanted(cursor) || cursor->resume_ms > clock_now_ms())
+            continue;
+        err_set(err, LEADER_NOT_AVAILABLE, "it has no leader");
+        if (!tolerate(consumer, cursor, err))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,67 @@
+/* client/producer_state.h: what producer.c, which fills batches, shares with sender.c, which
+ * delivers them. The mutex guards it all, but for the bytes of a closed batch: those are the
+ * sender's. */
+#pragma once
+
+#include "base/table.h"
+#include "client/client.h"
+#include "client/producer.h"
+#include "os/thread.h"
+#include "protocol/batch_builder.h"
+
+struct pending_batch {
+    struct link link;
+    struct buffer buffer;
+    struct batch_builder builder;
+    int32_t record_count;
+    int64_t charged_bytes; /* Against buffer.memory. */
+    int64_t created_ms;
+    int attempts;
+    bool is_closed;    /* To further records. */
+    bool has_sequence; /* It keeps that through every retry. */
+    bool is_sealed;    /* Compressed, with its header written. */
+    bool is_in_flight;
+};
+
+struct batch_queue {
+    struct producer_topic *topic;
+    int32_t index, leader;
+    struct list batches; /* Not yet acknowledged, oldest first. */
+    int32_t next_sequence;
+    int in_flight_count;
+    int32_t in_flight_to;
+    /* A broker takes any sequence from a producer that it does not know, so batches go one at a
+     * time until one has arrived. The same after a failure, to bring them back into order. */
+    bool may_pipeline;
+    int64_t resume_ms;
+    char *last_problem;
+};
+
+struct producer_topic {
+    struct table_entry entry;
+    char *name;
+    ARRAY(struct batch_queue *) queues; /* By partition. Empty until the topic is known. */
+    int waiter_count;                   /* Threads that wait for it to be. */
+    struct err problem;                 /* Why it is not, unless the code is NO_ERROR. */
+    size_t sticky_index;
+    int64_t sticky_bytes;
+};
+
+struct producer {
+    const struct client_config *config;
+    struct client *client; /* The sender's. */
+    pthread_t sender;
+    pthread_mutex_t mutex;
+    pthread_cond_t progress;
+    struct table topics;
+    int64_t buffered_bytes, delivered_count;
+    int hurry_count; /* Threads that wait for deliveries; batches do not linger meanwhile. */
+    bool wants_metadata, is_closing, has_failed;
+    struct err failure;
+};
+
+struct pending_batch *pending_batch_new(int64_t created_ms);
+void pending_batch_free(struct pending_batch *batch);
+/* The sender's thread, given the producer. It ends when that closes or fails, and frees the client.
+ */
+void *sender_run(void *argument);

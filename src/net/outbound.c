@@ -1,0 +1,363 @@
+#include "net/outbound.h"
+
+#include "base/text.h"
+#include "net/inbox.h"
+#include "net/outbox.h"
+#include "os/file.h"
+#include "protocol/frame.h"
+#include "schema/api_versions.h"
+
+#include <inttypes.h>
+
+enum { GREETING_VERSION = 3, MAX_API_KEY = 255, MAX_READS_PER_TURN = 16 };
+
+enum state { CLOSED, RESOLVING, CONNECTING, GREETING, READY };
+
+/* On the heap, since it cannot be called off and may outlive the connection. */
+struct lookup {
+    struct job job;
+    struct outbound *outbound; /* Null once nobody is waiting. */
+    char *host;
+    int port;
+    bool is_found;
+    struct address_list addresses;
+    struct err err;
+};
+
+struct outbound {
+    struct loop *loop;
+    struct pool *pool;
+    struct outbound_options options;
+    enum state state;
+    struct timer setup_timer;
+    struct lookup *lookup;
+    struct address_list addresses;
+    int next_address;
+    int fd;
+    struct watch *watch;
+    struct inbox inbox;
+    struct spare_buffers spares;
+    struct outbox outbox;
+    int greeting_version;
+    struct version_range served[MAX_API_KEY + 1];
+    int32_t correlation_id;
+    struct list waiting;  /* For the connection. */
+    struct list flushing; /* Written, and owed no reply. */
+    struct list awaiting; /* Written, in the order that their replies will come. */
+    struct list refused;  /* To be failed when their timers fire. */
+};
+
+struct outbound *outbound_new(struct loop *loop, struct pool *pool,
+                              const struct outbound_options *options) {
+    struct outbound *outbound = NEW(struct outbound);
+    *outbound = (struct outbound){.loop = loop, .pool = pool, .options = *options, .fd = -1};
+    outbound->options.host = text_copy(options->host);
+    outbound->options.client_id = text_copy(options->client_id);
+    return outbound;
+}
+
+void outbound_free(struct outbound *outbound) {
+    if (!outbound)
+        return;
+    outbound_reset(outbound, &(struct err){NETWORK_EXCEPTION, "the connection was closed"});
+    ASSERT(outbound->state == CLOSED && !timer_is_running(&outbound->setup_timer));
+    free((void *)outbound->options.host);
+    free((void *)outbound->options.client_id);
+    free(outbound);
+}
+
+static void finish(struct exchange *exchange, struct list *list, const struct err *failure) {
+    list_remove(list, &exchange->link);
+    timer_stop(exchange->outbound->loop, &exchange->timer);
+    exchange->has_failed = failure != NULL;
+    if (failure) {
+        const struct outbound_options *options = &exchange->outbound->options;
+        exchange->err = *failure;
+        err_add_context(&exchange->err, "%s", host_and_port(options->host, options->port).text);
+    }
+    exchange->done(exchange);
+}
+
+static void finish_all(struct list list, const struct err *failure) {
+    LIST_EACH(&list, struct exchange, exchange, link)
+        finish(exchange, &list, failure);
+}
+
+static struct list take_all(struct list *list) {
+    struct list taken = *list;
+    *list = (struct list){0};
+    return taken;
+}
+
+static void close_socket(struct outbound *outbound) {
+    watch_free(outbound->watch);
+    file_close(outbound->fd);
+    outbound->watch = NULL;
+    outbound->fd = -1;
+}
+
+void outbound_reset(struct outbound *outbound, const struct err *why) {
+    close_socket(outbound);
+    timer_stop(outbound->loop, &outbound->setup_timer);
+    if (outbound->lookup)
+        outbound->lookup->outbound = NULL;
+    outbound->lookup = NULL;
+    inbox_free(&outbound->inbox);
+    spare_buffers_free(&outbound->spares);
+    outbox_free(&outbound->outbox);
+    outbound->state = CLOSED;
+    /* All are taken first, since a `done` may send more. */
+    struct list lists[] = {take_all(&outbound->awaiting), take_all(&outbound->flushing),
+                           take_all(&outbound->refused), take_all(&outbound->waiting)};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        finish_all(lists[i], why);
+}
+
+/* Sending */
+
+/* A failure leaves bytes unsent, so that the watch finds it again. */
+static bool flush(struct outbound *outbound, struct err *err) {
+    int64_t sent_bytes = 0;
+    bool ok = outbox_send(&outbound->outbox, outbound->fd, &sent_bytes) != SEND_FAILED ||
+              fail_errno(err, NETWORK_EXCEPTION, "cannot send");
+    bool is_done = outbox_is_empty(&outbound->outbox) && list_is_empty(&outbound->flushing);
+    watch_set(outbound->watch, WATCH_READ | (is_done ? 0 : WATCH_WRITE));
+    return ok;
+}
+
+static void write_request(struct outbound *outbound, const struct message_type *type,
+                          const void *request, int version) {
+    outbound->correlation_id = outbound->correlation_id % INT32_MAX + 1;
+    frame_encode_request(type, request, version, outbound->correlation_id,
+                         outbound->options.client_id, &outbound->outbox.buffer);
+}
+
+static void fail_refused(struct timer *timer) {
+    struct exchange *exchange = CONTAINER_OF(timer, struct exchange, timer);
+    struct err why = exchange->err;
+    finish(exchange, &exchange->outbound->refused, &why);
+}
+
+static void write_exchange(struct outbound *outbound, struct exchange *exchange) {
+    struct version_range wanted = exchange->versions;
+    struct version_range served = outbound->served[exchange->request_type->key];
+    exchange->version = MIN(wanted.max, served.max);
+    if (exchange->version < MAX(wanted.min, served.min)) {
+        err_set(&exchange->err, UNSUPPORTED_VERSION, "the broker serves no %s from v%d to v%d",
+                exchange->request_type->layout->name, wanted.min, wanted.max);
+        list_append(&outbound->refused, &exchange->link);
+        timer_start(outbound->loop, &exchange->timer, 0, fail_refused);
+        return;
+    }
+    write_request(outbound, exchange->request_type, exchange->request, exchange->version);
+    exchange->correlation_id = outbound->correlation_id;
+    exchange->was_sent = true;
+    list_append(exchange->response_type ? &outbound->awaiting : &outbound->flushing,
+                &exchange->link);
+}
+
+static void greet(struct outbound *outbound, int version) {
+    struct api_versions_request request = api_versions_request_defaults;
+    request.client_software_name = "klamm";
+    request.client_software_version = KLAMM_VERSION;
+    outbound->state = GREETING;
+    outbound->greeting_version = version;
+    write_request(outbound, &api_versions_request_type, &request, version);
+}
+
+/* Receiving */
+
+static bool read_header(const struct message_type *type, struct reader *reader, int version,
+                        int32_t expected_id, struct err *err) {
+    int32_t id;
+    return frame_decode_response_header(type, reader, version, &id, err) &&
+           (id == expected_id ||
+            fail(err, NETWORK_EXCEPTION, "reply %d came in place of %d", id, expected_id));
+}
+
+static bool read_greeting(struct outbound *outbound, struct bytes frame, struct arena *arena,
+                          struct err *err) {
+    struct reader reader = reader_of(frame);
+    int version = outbound->greeting_version;
+    if (!read_header(&api_versions_response_type, &reader, version, outbound->correlation_id, err))
+        return false;
+    struct reader ahead = reader; /* Only the code has the same place in every version. */
+    int code = read_i16(&ahead);
+    if (code == UNSUPPORTED_VERSION && version > 0) {
+        greet(outbound, 0);
+        return true;
+    }
+    if (code != NO_ERROR)
+        return fail(err, NETWORK_EXCEPTION, "ApiVersions failed with %s", kafka_code_name(code));
+    struct api_versions_response response;
+    if (!api_versions_response_decode(&reader, version, arena, &response, err))
+        return false;
+    for (int key = 0; key <= MAX_API_KEY; key++)
+        outbound->served[key] = (struct version_range){0, -1};
+    for (int32_t i = 0; i < response.api_key_count; i++) {
+        const struct api_versions_response_api_key *api = &response.api_keys[i];
+        if (api->api_key >= 0 && api->api_key <= MAX_API_KEY)
+            outbound->served[api->api_key] =
+                (struct version_range){api->min_version, api->max_version};
+    }
+    outbound->state = READY;
+    timer_stop(outbound->loop, &outbound->setup_timer);
+    LIST_EACH(&outbound->waiting, struct exchange, exchange, link) {
+        list_remove(&outbound->waiting, &exchange->link);
+        write_exchange(outbound, exchange);
+    }
+    return true;
+}
+
+static bool read_frame(struct outbound *outbound, struct bytes frame, struct err *err) {
+    if (outbound->state == GREETING) {
+        struct arena arena = {0};
+        bool ok = read_greeting(outbound, frame, &arena, err);
+        arena_free(&arena);
+        return ok;
+    }
+    struct exchange *exchange = LIST_FIRST_ITEM(&outbound->awaiting, struct exchange, link);
+    if (!exchange)
+        return fail(err, NETWORK_EXCEPTION, "a reply came that nothing had asked for");
+    const struct message_type *type = exchange->response_type;
+    struct reader reader = reader_of(arena_bytes(exchange->arena, frame));
+    if (!read_header(type, &reader, exchange->version, exchange->correlation_id, err) ||
+        !message_decode(type, &reader, exchange->version, exchange->arena, exchange->response, err))
+        return false;
+    finish(exchange, &outbound->awaiting, NULL);
+    return true;
+}
+
+static bool receive(struct outbound *outbound, struct err *err) {
+    enum receive_result result = RECEIVED_SOME;
+    for (int i = 0; i < MAX_READS_PER_TURN && result == RECEIVED_SOME && outbound->fd >= 0; i++) {
+        result = inbox_receive(&outbound->inbox, outbound->fd, &outbound->spares);
+        if (result == RECEIVE_FAILED)
+            return fail_errno(err, NETWORK_EXCEPTION, "cannot receive");
+        if (result == RECEIVED_END)
+            return fail(err, NETWORK_EXCEPTION, "the connection was closed at the other end");
+        for (struct bytes frame;;) {
+            if (!inbox_peek(&outbound->inbox, outbound->options.max_response_bytes, &frame, err))
+                return false;
+            if (!frame.data)
+                break;
+            inbox_consume(&outbound->inbox, frame);
+            if (!read_frame(outbound, frame, err))
+                return false;
+        }
+    }
+    inbox_rest(&outbound->inbox, &outbound->spares);
+    return true;
+}
+
+/* Connecting */
+
+static void socket_ready(void *context, int events);
+static void setup_timed_out(struct timer *timer);
+
+/* `err` says why the last address failed, if one has. */
+static void try_next_address(struct outbound *outbound, struct err *err) {
+    close_socket(outbound);
+    while (outbound->fd < 0 && outbound->next_address < outbound->addresses.count)
+        outbound->fd = socket_connect(&outbound->addresses.items[outbound->next_address++],
+                                      outbound->options.socket, err);
+    if (outbound->fd < 0) {
+        outbound_reset(outbound, err);
+        return;
+    }
+    outbound->state = CONNECTING;
+    outbound->watch = watch_new(outbound->loop, outbound->fd, socket_ready, outbound);
+    watch_set(outbound->watch, WATCH_WRITE);
+    timer_start(outbound->loop, &outbound->setup_timer, outbound->options.connect_timeout_ms,
+                setup_timed_out);
+}
+
+static void setup_timed_out(struct timer *timer) {
+    struct outbound *outbound = CONTAINER_OF(timer, struct outbound, setup_timer);
+    struct err err;
+    err_set(&err, NETWORK_EXCEPTION, "no %s within %" PRId64 " ms",
+            outbound->state == RESOLVING    ? "address for the name"
+            : outbound->state == CONNECTING ? "connection"
+                                            : "answer to ApiVersions",
+            outbound->options.connect_timeout_ms);
+    if (outbound->state == CONNECTING)
+        try_next_address(outbound, &err);
+    else
+        outbound_reset(outbound, &err);
+}
+
+static void socket_ready(void *context, int events) {
+    struct outbound *outbound = context;
+    struct err err;
+    if (outbound->state == CONNECTING) {
+        if (!socket_finish_connect(outbound->fd, &err)) {
+            try_next_address(outbound, &err);
+            return;
+        }
+        greet(outbound, GREETING_VERSION);
+    }
+    /* A `done` may have reset the connection. */
+    if (((events & WATCH_READ) && !receive(outbound, &err)) ||
+        (outbound->fd >= 0 && !flush(outbound, &err))) {
+        err.code = NETWORK_EXCEPTION;
+        if (outbound->state == GREETING)
+            err_add_context(&err, "it does not answer as a PLAINTEXT Kafka listener");
+        outbound_reset(outbound, &err);
+    } else if (outbox_is_empty(&outbound->outbox)) {
+        finish_all(take_all(&outbound->flushing), NULL);
+    }
+}
+
+static void look_up(struct job *job) {
+    struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+    lookup->is_found =
+        address_resolve(lookup->host, lookup->port, &lookup->addresses, &lookup->err);
+}
+
+static void looked_up(struct job *job) {
+    struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+    struct outbound *outbound = lookup->outbound;
+    if (outbound) {
+        outbound->lookup = NULL;
+        outbound->addresses = lookup->is_found ? lookup->addresses : (struct address_list){0};
+        outbound->next_address = 0;
+        try_next_address(outbound, &lookup->err);
+    }
+    free(lookup->host);
+    free(lookup);
+}
+
+static void start_connecting(struct outbound *outbound) {
+    struct lookup *lookup = outbound->lookup = NEW(struct lookup);
+    lookup->outbound = outbound;
+    lookup->host = text_copy(outbound->options.host);
+    lookup->port = outbound->options.port;
+    outbound->state = RESOLVING;
+    timer_start(outbound->loop, &outbound->setup_timer, outbound->options.connect_timeout_ms,
+                setup_timed_out);
+    pool_submit(outbound->pool, &lookup->job, look_up, outbound->loop, looked_up);
+}
+
+/* Replies come in order, so one that is overdue holds up all the rest. */
+static void exchange_timed_out(struct timer *timer) {
+    struct exchange *exchange = CONTAINER_OF(timer, struct exchange, timer);
+    struct err err;
+    err_set(&err, REQUEST_TIMED_OUT, "no answer within %" PRId64 " ms", exchange->timeout_ms);
+    outbound_reset(exchange->outbound, &err);
+}
+
+void outbound_send(struct outbound *outbound, struct exchange *exchange) {
+    ASSERT(exchange->request_type->key >= 0 && exchange->request_type->key <= MAX_API_KEY);
+    exchange->outbound = outbound;
+    exchange->has_failed = exchange->was_sent = false;
+    timer_start(outbound->loop, &exchange->timer, exchange->timeout_ms, exchange_timed_out);
+    if (outbound->state == READY) {
+        struct err found_again_by_the_watch;
+        write_exchange(outbound, exchange);
+        flush(outbound, &found_again_by_the_watch);
+        return;
+    }
+    list_append(&outbound->waiting, &exchange->link);
+    if (outbound->state == CLOSED)
+        start_connecting(outbound);
+}
