@@ -59,13 +59,17 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
         struct batch_builder builder;
         out.size = 0;
         batch_builder_start(&builder, &out);
-        for (int64_t i = 0; i < 6; i++)
-            batch_builder_add(&builder,
-                              &(struct record){.timestamp = i * i * 3000,
-                                               .key = i == 4 ? NULL_BYTES : bytes_of_text("key"),
-                                               .value = bytes_of_text("value value value value"),
-                                               .header_count = 1,
-                                               .headers = buffer_bytes(&headers)});
+        for (int64_t i = 0; i < 6; i++) {
+            static const uint8_t value[70];
+            struct record record = {.timestamp = i * i * 400,
+                                    .key = i == 2 ? NULL_BYTES : bytes_of_text("key"),
+                                    .value = {i == 3 ? NULL : value, i == 1 ? sizeof(value) : 0}};
+            if (i >= 4) {
+                record.header_count = 1;
+                record.headers = buffer_bytes(&headers);
+            }
+            batch_builder_add(&builder, &record);
+        }
         struct batch batch = batch_builder_finish(&builder, (struct compression){codec}, packer);
         add(batch_bytes(&batch));
     }
