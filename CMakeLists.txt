@@ -20,6 +20,8 @@ add_link_options(-Wl,--as-needed -Wl,-z,relro)
 if(KLAMM_SANITIZE)
   add_compile_options(-fsanitize=${KLAMM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${KLAMM_SANITIZE})
+  # At -Og gcc cannot follow a value through an inlined call. The release build keeps this warning.
+  add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 endif()
 include_directories(src include ${PROJECT_BINARY_DIR}/generated)
 

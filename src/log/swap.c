@@ -55,7 +55,7 @@ static bool swap_holding_files(struct log *log, const struct directory *director
                                struct segment *const *old, size_t old_count,
                                struct segment *cleaned, struct descriptor *descriptor,
                                bool *is_done, struct err *err) {
-    size_t first;
+    size_t first = 0;
     struct swap swap = {.base_offset = cleaned->summary.base_offset};
     mutex_lock(log->mutex);
     bool ok = log_check_writable(log, err);
