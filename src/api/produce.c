@@ -31,6 +31,7 @@ struct pending_write {
 static struct batch_rules rules_of(const struct topic_config *config) {
     struct batch_rules rules = {
         .max_message_bytes = config->max_message_bytes,
+        .max_decompressed_message_bytes = config->max_decompressed_message_bytes,
         .requires_key = config->cleanup_policy & CLEANUP_COMPACT,
         .log_append_time = config->message_timestamp_type == TOPIC_LOG_APPEND_TIME,
         .timestamp_before_max_ms = config->message_timestamp_before_max_ms,

@@ -15,6 +15,7 @@
 
 struct coordinator_machine {
     const char *topic;
+    int64_t (*commit_timeout_ms)(const struct broker_config *config);
     /* These three may run on a worker, which then has the machine to itself. */
     void *(*create)(const struct broker_config *config);
     void (*destroy)(void *machine);

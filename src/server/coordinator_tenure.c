@@ -9,7 +9,6 @@
 #include <inttypes.h>
 
 enum {
-    COMMIT_TIMEOUT_MS = 5000,
     /* The pause before loading again doubles while failures follow one another. */
     FIRST_RETRY_DELAY_MS = 50,
     MAX_RETRY_DELAY_MS = 30 * 1000,
@@ -128,7 +127,9 @@ static void await_commit(struct tenure *tenure) {
         .done = commit_wait_ended,
     };
     shared_ref(tenure);
-    commit_wait_start(&tenure->commit_wait, loop_of(tenure), COMMIT_TIMEOUT_MS);
+    const struct broker_config *config = tenure->owner->shard->view->config;
+    commit_wait_start(&tenure->commit_wait, loop_of(tenure),
+                      tenure->owner->machine->commit_timeout_ms(config));
 }
 
 static bool append_batches(struct tenure *tenure, struct err *err) {

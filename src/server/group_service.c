@@ -10,6 +10,10 @@ static void *create(const struct broker_config *config) { return groups_new(conf
 static void destroy(void *groups) { groups_free(groups); }
 static struct heap *deadlines(void *groups) { return groups_deadlines(groups); }
 
+static int64_t commit_timeout_ms(const struct broker_config *config) {
+    return config->offsets_commit_timeout_ms;
+}
+
 static bool replay(void *groups, struct bytes key, struct bytes value, struct err *err) {
     return groups_replay(groups, key, value, err);
 }
@@ -24,6 +28,7 @@ static void topic_deleted(void *groups, const char *name, struct decision *decis
 
 static const struct coordinator_machine group_machine = {
     .topic = OFFSETS_TOPIC,
+    .commit_timeout_ms = commit_timeout_ms,
     .create = create,
     .destroy = destroy,
     .replay = replay,

@@ -5,15 +5,18 @@ import resource
 import pytest
 
 from harness.batches import build
+from harness.client import produce_body, produced_partition
 from harness.connection import ClosedError
 from harness.errors import Code
+from harness.groups import Group
+from harness.wait import wait_for_value
 
 pytestmark = pytest.mark.klamm_only("Kafka stops at the first fault of its only disk")
 
 
-def start_with_failing_syncs(node, path, first_failure=1):
+def start_with_faulty_syncs(node, path, fault="error=EIO"):
     strace = ["strace", "-D", "-f", "-qq", "-o", "/dev/null", "-P", str(path), "-e", "fdatasync"]
-    strace += ["-e", f"inject=fdatasync:error=EIO:when={first_failure}+"]
+    strace += ["-e", f"inject=fdatasync:{fault}"]
     return node.start(wrapper=strace, env={"ASAN_OPTIONS": "detect_leaks=0"})
 
 
@@ -42,7 +45,7 @@ def test_a_write_that_fails_part_way_leaves_nothing_and_the_log_goes_on_once_the
 
 def test_a_failed_sync_is_never_acknowledged_and_takes_only_its_partition_offline(new_node):
     node = new_node()
-    start_with_failing_syncs(node, node.log_dirs[0] / f"doomed-0/{0:020}.log")
+    start_with_faulty_syncs(node, node.log_dirs[0] / f"doomed-0/{0:020}.log")
     client = node.client()
     doomed = client.create_topic({"flush.messages": 1}, name="doomed")
     healthy = client.create_topic({"flush.messages": 1})
@@ -56,9 +59,32 @@ def test_a_failed_sync_is_never_acknowledged_and_takes_only_its_partition_offlin
 def test_a_journal_that_cannot_be_synced_stops_the_node_before_it_answers(new_node):
     node = new_node()
     journal = node.log_dirs[0] / "__klamm_metadata/journal"
-    start_with_failing_syncs(node, journal, first_failure=3)  # Starting takes two.
+    start_with_faulty_syncs(node, journal, "error=EIO:when=3+")  # Starting takes two.
     with pytest.raises((ClosedError, ConnectionResetError)):
         node.client().create_topic()
     assert node.wait_for_exit() == 1
     assert f"cannot append to the metadata journal {journal}" in node.log()
     node.start().client().create_topic()
+
+
+def test_a_record_that_waits_for_a_slow_sync_is_neither_acknowledged_nor_read(new_node):
+    node = new_node()
+    start_with_faulty_syncs(node, node.log_dirs[0] / f"slow-0/{0:020}.log", "delay_exit=3s:when=1")
+    client = node.client()
+    topic = client.create_topic({"flush.messages": 1}, name="slow")
+    body = produce_body(topic, build([b"x"])) | {"timeout_ms": 1}
+    result = produced_partition(client.call("Produce", **body))
+    assert (result.error_code, result.base_offset) == (Code.REQUEST_TIMED_OUT, -1)
+    assert client.fetch(topic).high_watermark == 0
+    wait_for_value(lambda: client.read_values(topic), [b"x"])
+
+
+def test_a_commit_that_waits_for_a_slow_sync_times_out_and_may_yet_take_effect(new_node):
+    settings = {"offsets.topic.num.partitions": 1, "log.flush.interval.messages": 1}
+    node = new_node(settings | {"offsets.commit.timeout.ms": 1})
+    segment = node.log_dirs[0] / f"__consumer_offsets-0/{0:020}.log"
+    start_with_faulty_syncs(node, segment, "delay_exit=3s:when=1")
+    topic, group = node.client().create_topic(), Group(node)
+    assert group.commit(topic, 7) == Code.COORDINATOR_NOT_AVAILABLE
+    wait_for_value(lambda: group.offset_fetch(None).error_code, Code.NONE)
+    assert group.offsets() == {(topic.name, 0): 7}

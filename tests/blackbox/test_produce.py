@@ -361,3 +361,10 @@ def test_concurrent_producers_each_get_their_own_offsets_in_order(broker, client
         acknowledged |= {offset: b"%d/%d" % (number, turn) for turn, offset in enumerate(offsets)}
     assert len(acknowledged) == 200
     assert {record.offset: record.value for record in client.read_records(topic)} == acknowledged
+
+
+def test_a_compressed_record_may_be_limited_by_its_plain_size(client):
+    topic = client.create_topic(KEEP | {"max.decompressed.message.bytes": 5000})
+    assert outcome(client.produce(topic, build([b"x" * 4000] * 3, encoding="zstd"))) == (0, 0)
+    result = client.produce(topic, build([b"x" * 6000], encoding="zstd"))
+    assert outcome(result) == (Code.INVALID_RECORD, -1)
