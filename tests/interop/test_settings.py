@@ -88,4 +88,7 @@ def test_values_sources_and_synonyms_are_described_as_kafka_describes_them(new_n
     for (label, key), entry in ours.items():
         if label == "broker" and entry.read_only:  # Fewer keys are dynamic here.
             theirs[label, key]["read_only"] = True
+    # Once log.roll.ms is set dynamically, Kafka gives this key's default, as if from the file.
+    assert theirs["broker", "log.roll.hours"].value == "168"
+    theirs["broker", "log.roll.hours"]["value"] = "3"
     assert ours == theirs
