@@ -241,6 +241,7 @@ static int listen_on_loopback(void) {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     socklen_t size = sizeof(address);
     int listener = socket(AF_INET, SOCK_STREAM, 0);
+    ASSERT(listener >= 0);
     ASSERT(bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, 64) == 0);
     ASSERT(getsockname(listener, (struct sockaddr *)&address, &size) == 0);
     printf("%d\n", ntohs(address.sin_port));

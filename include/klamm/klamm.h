@@ -55,15 +55,13 @@ typedef struct klamm_admin_options {
     /* "HOST:PORT,...". By default the property bootstrap.servers, or else localhost:9092. */
     const char *bootstrap_servers;
 } klamm_admin_options;
-#define KLAMM_ADMIN_OPTIONS_INIT                                                                   \
-    { sizeof(klamm_admin_options), 0, NULL, NULL }
+#define KLAMM_ADMIN_OPTIONS_INIT {sizeof(klamm_admin_options), 0, NULL, NULL}
 
 typedef struct klamm_call_options {
     uint32_t struct_size;
     int32_t timeout_ms; /* Retries included. By default the property default.api.timeout.ms. */
 } klamm_call_options;
-#define KLAMM_CALL_OPTIONS_INIT                                                                    \
-    { sizeof(klamm_call_options), 0 }
+#define KLAMM_CALL_OPTIONS_INIT {sizeof(klamm_call_options), 0}
 
 /* Checks the options. It connects at the first call that needs to. */
 KLAMM_API klamm_error *klamm_admin_open(const klamm_admin_options *options, klamm_admin **admin);
@@ -119,8 +117,7 @@ typedef struct klamm_topic_options {
     const klamm_property *settings;
     size_t setting_count;
 } klamm_topic_options;
-#define KLAMM_TOPIC_OPTIONS_INIT                                                                   \
-    { sizeof(klamm_topic_options), 0, 0, 0, NULL, 0 }
+#define KLAMM_TOPIC_OPTIONS_INIT {sizeof(klamm_topic_options), 0, 0, 0, NULL, 0}
 
 /* A change is committed when its call returns, but a broker may take a moment more to show it. */
 KLAMM_API klamm_error *klamm_admin_create_topic(klamm_admin *admin, const char *name,

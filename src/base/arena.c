@@ -3,14 +3,15 @@
 #include "base/buffer.h"
 #include "base/shared.h"
 
-#include <sanitizer/asan_interface.h>
-
 enum { ALIGNMENT = 8, SMALLEST_BLOCK = 1000, LARGEST_SHARED_BLOCK = 64 * 1024 };
 
 /* Under AddressSanitizer a poisoned gap follows each allocation, so that overruns are seen. */
 #ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
 enum { RED_ZONE = ALIGNMENT };
 #else
+#define ASAN_POISON_MEMORY_REGION(memory, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(memory, size) ((void)0)
 enum { RED_ZONE = 0 };
 #endif
 

@@ -18,8 +18,9 @@
 /* -1, 0 or 1, without the overflow of a subtraction. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define CONTAINER_OF(pointer, type, member)                                                        \
-    ((type *)(void *)((char *)(pointer) - (offsetof(type, member))))
+/* The struct that has `*pointer` as its `member`. */
+#define CONTAINER_OF(pointer, type, member) ((type *)step_back(pointer, offsetof(type, member)))
+static inline void *step_back(const void *pointer, size_t size) { return (char *)pointer - size; }
 
 #define KIB INT64_C(1024)
 #define MIB (1024 * KIB)

@@ -12,7 +12,7 @@ struct list {
 };
 
 static inline void *link_item(struct link *link, size_t offset) {
-    return link ? (char *)link - offset : NULL;
+    return link ? step_back(link, offset) : NULL;
 }
 
 /* The item that holds `link` as its `member`, or NULL for a null link. */

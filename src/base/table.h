@@ -26,7 +26,7 @@ size_t table_count(const struct table *table);
 void table_clear(struct table *table);
 
 static inline void *table_entry_item(struct table_entry *entry, size_t offset) {
-    return entry ? (char *)entry - offset : NULL;
+    return entry ? step_back(entry, offset) : NULL;
 }
 
 #define TABLE_ITEM(entry, type, member) ((type *)table_entry_item(entry, offsetof(type, member)))

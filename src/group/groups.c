@@ -41,9 +41,7 @@ void groups_activate(struct groups *groups, const struct image *image, struct de
     retention_schedule(groups, decision);
 }
 
-struct heap *groups_deadlines(struct groups *groups) {
-    return &groups->deadlines;
-}
+struct heap *groups_deadlines(struct groups *groups) { return &groups->deadlines; }
 
 struct group *groups_find(const struct groups *groups, const char *group_id) {
     return TABLE_FIND_TEXT(&groups->by_id, group_id, struct group, entry);

@@ -92,7 +92,8 @@ static bool find_recent(const struct log *log, const struct log_query *query, st
     if (number < oldest)
         return false;
     *start = *end = recent_place(log, number);
-    while (++number <= count && fits(query, *start, *end, recent_place(log, number)))
+    for (number++; number <= count && fits(query, *start, *end, recent_place(log, number));
+         number++)
         *end = recent_place(log, number);
     return start->position >= log_active_segment(log)->tail.position;
 }

@@ -45,10 +45,8 @@ struct exchange {
 #define EXCHANGE(api, min_version, max_version, request_pointer, response_pointer)                 \
     .request_type = &api##_request_type, .response_type = &api##_response_type,                    \
     .versions = {min_version, max_version},                                                        \
-    .request = _Generic(request_pointer, struct api##_request *                                    \
-                        : (request_pointer)),                                                      \
-    .response = _Generic(response_pointer, struct api##_response *                                 \
-                         : (response_pointer))
+    .request = _Generic(request_pointer, struct api##_request *: (request_pointer)),               \
+    .response = _Generic(response_pointer, struct api##_response *: (response_pointer))
 
 /* Names are looked up on the pool. */
 struct outbound *outbound_new(struct loop *loop, struct pool *pool,

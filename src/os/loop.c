@@ -136,9 +136,7 @@ void loop_stop(struct loop *loop) {
     uv_async_send(&loop->wake);
 }
 
-struct loop *loop_current(void) {
-    return current_loop;
-}
+struct loop *loop_current(void) { return current_loop; }
 
 int64_t loop_now_ms(const struct loop *loop) { return (int64_t)uv_now(&loop->uv); }
 

@@ -26,6 +26,6 @@ static inline int32_t *placement_replicas(const struct placement *placement, int
 
 static inline struct placement placement_new(struct arena *arena, int32_t partition_count,
                                              int32_t replica_count) {
-    int32_t *brokers = ARENA_ARRAY(arena, int32_t, (size_t)partition_count * (size_t)replica_count);
-    return (struct placement){partition_count, replica_count, brokers};
+    size_t count = (size_t)partition_count * (size_t)replica_count;
+    return (struct placement){partition_count, replica_count, ARENA_ARRAY(arena, int32_t, count)};
 }

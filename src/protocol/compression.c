@@ -192,9 +192,7 @@ bool codec_from_name(const char *name, enum codec *codec) {
     return strcmp(name, "none") == 0 || strcmp(name, "uncompressed") == 0;
 }
 
-struct workspace *workspace_new(void) {
-    return NEW(struct workspace);
-}
+struct workspace *workspace_new(void) { return NEW(struct workspace); }
 
 void workspace_free(struct workspace *workspace) {
     if (!workspace)

@@ -17,7 +17,7 @@
 enum { FORMAT_VERSION = 1 };
 
 static const char *absolute_path(struct arena *arena, const char *path) {
-    char *current = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    char *current = path[0] == '/' ? NULL : realpath(".", NULL);
     const char *relative = text_starts_with(path, "./") ? path + 2 : path;
     const char *absolute = current ? arena_printf(arena, "%s/%s", current, relative) : path;
     free(current);

@@ -116,9 +116,7 @@ void partition_clean(struct partition *partition, struct cleaner_options options
         LOG_ERROR("cannot compact %s: %s", partition->name, err.message);
 }
 
-struct log *partition_log(struct partition *partition) {
-    return partition->log;
-}
+struct log *partition_log(struct partition *partition) { return partition->log; }
 
 bool partition_is_offline(struct partition *partition) {
     mutex_lock(&partition->mutex);

@@ -224,9 +224,7 @@ struct fixture *fixture_new(struct test *t) {
     return f;
 }
 
-struct client *client(struct fixture *f, const char *name) {
-    return &f->clients[name[0] - 'a'];
-}
+struct client *client(struct fixture *f, const char *name) { return &f->clients[name[0] - 'a']; }
 
 static struct asked *ask(struct fixture *f, struct client *c) {
     struct asked *asked = NEW(struct asked);
