@@ -8,6 +8,9 @@
 #include "server/peer.h"
 #include "server/publisher.h"
 
+#include <errno.h>
+#include <strings.h>
+
 #define REFUSAL_LOG_INTERVAL_MS (10 * SECOND_MS)
 
 struct listeners {
@@ -35,15 +38,30 @@ struct counted_admission {
     struct client_host *host;
 };
 
+/* Where "localhost" has both addresses, librdkafka tries them in turn and reports each refusal. */
+static bool add_ipv6_loopback(struct listener *listener, int backlog, struct socket_options options,
+                              struct err *err) {
+    struct host_port bind = listener->config->bind;
+    if (strcasecmp(bind.host, "localhost") != 0 || listener->bound.any.sa_family != AF_INET)
+        return true;
+    struct address bound;
+    listener->fds[1] =
+        socket_listen("::1", address_port(&listener->bound), backlog, options, &bound, err);
+    /* A machine may lack IPv6. But some of our clients would reach another server on that port. */
+    return listener->fds[1] >= 0 || errno != EADDRINUSE || bind.port == 0;
+}
+
 static bool listener_open(struct listeners *listeners, struct listener *listener,
                           const struct broker_config *config, struct err *err) {
     const struct listener_config *own = listener->config;
     struct socket_options options = {config->socket_send_buffer_bytes,
                                      config->socket_receive_buffer_bytes};
     listener->owner = listeners;
-    listener->fd = socket_listen(own->bind.host, own->bind.port, config->socket_listen_backlog_size,
-                                 options, &listener->bound, err);
-    if (listener->fd < 0)
+    int backlog = config->socket_listen_backlog_size;
+    listener->fds[0] =
+        socket_listen(own->bind.host, own->bind.port, backlog, options, &listener->bound, err);
+    listener->fds[1] = -1;
+    if (listener->fds[0] < 0 || !add_ipv6_loopback(listener, backlog, options, err))
         return fail(err, err->code, "%s; free that address, or change %s in listeners",
                     err->message, own->name);
     listener->advertised_host = own->advertised.host[0]
@@ -158,7 +176,9 @@ void listeners_start(struct listeners *listeners, struct broker *broker) {
         ARENA_ARRAY(&listeners->arena, int64_t, broker->shard_count);
     for (size_t i = 0; i < listeners->count; i++) {
         struct listener *listener = &listeners->items[i];
-        listener->acceptor = acceptor_new(broker->control_loop, listener->fd, admit, listener);
+        for (size_t j = 0; j < COUNT_OF(listener->fds) && listener->fds[j] >= 0; j++)
+            listener->acceptors[j] =
+                acceptor_new(broker->control_loop, listener->fds[j], admit, listener);
         LOG_INFO("listening on %s://%s, advertised as %s", listener->config->name,
                  address_format(&listener->bound).text,
                  host_and_port(listener->advertised_host, listener->advertised_port).text);
@@ -168,10 +188,12 @@ void listeners_start(struct listeners *listeners, struct broker *broker) {
 void listeners_stop(struct listeners *listeners) {
     for (size_t i = 0; i < listeners->count; i++) {
         struct listener *listener = &listeners->items[i];
-        acceptor_free(listener->acceptor);
-        file_close(listener->fd);
-        listener->acceptor = NULL;
-        listener->fd = -1;
+        for (size_t j = 0; j < COUNT_OF(listener->fds); j++) {
+            acceptor_free(listener->acceptors[j]);
+            file_close(listener->fds[j]);
+            listener->acceptors[j] = NULL;
+            listener->fds[j] = -1;
+        }
     }
 }
 

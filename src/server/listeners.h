@@ -12,8 +12,8 @@ struct listener {
     const char *advertised_host;
     int advertised_port;
 
-    int fd;
-    struct acceptor *acceptor;
+    int fds[2]; /* The second is -1, but for the IPv6 side of localhost. */
+    struct acceptor *acceptors[2];
     struct listeners *owner;
 };
 

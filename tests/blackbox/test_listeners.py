@@ -70,3 +70,14 @@ def test_the_ready_file_and_the_log_name_every_listener(node):
     assert node.ready["bootstrap_servers"].split(",")[0] == node.bound["INSIDE"]
     for name, address in node.bound.items():
         assert f"listening on {name}://{address}" in node.log()
+
+
+@pytest.mark.klamm_only("Java binds only the first address of a name")
+def test_localhost_is_both_loopback_addresses(new_node):
+    node = new_node({"listeners": "PLAINTEXT://localhost:0,CONTROLLER://localhost:0"}).start()
+    _, port = split_address(node.address)
+    for host in ("127.0.0.1", "[::1]"):
+        with Client(f"{host}:{port}") as client:
+            assert [(b.host, b.port) for b in client.call("Metadata").brokers] == [
+                ("localhost", port)
+            ]
