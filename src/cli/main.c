@@ -1,8 +1,10 @@
 #include "base/text.h"
 #include "cli/command.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const struct command commands[] = {
     {"serve", command_serve, "Run a node."},
@@ -13,7 +15,17 @@ static const struct command commands[] = {
     {0},
 };
 
+/* If one of the three was left closed, the next file or socket would get its number, and with it
+ * our messages. Opened for reading, it still fails every write. */
+static void occupy_standard_descriptors(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != fd)
+            exit(EXIT_FAILURE);
+    }
+}
+
 int main(int argc, char **argv) {
+    occupy_standard_descriptors();
     signal(SIGPIPE, SIG_IGN); /* A closed pipe or socket is an error for its writer to handle. */
     if (argc == 2 && text_equal(argv[1], "--version")) {
         puts("klamm " KLAMM_VERSION);

@@ -28,6 +28,12 @@ static struct bytes or_null(const struct production *production, const uint8_t *
     return is_null ? NULL_BYTES : bytes;
 }
 
+static bool is_blank(const uint8_t *start, const uint8_t *end) {
+    while (start < end && (*start == ' ' || *start == '\t'))
+        start++;
+    return start == end;
+}
+
 static bool send_line(struct production *production, const uint8_t *start, const uint8_t *end,
                       int64_t wall_ms, struct err *err) {
     if (++production->line_count == 1 && end - start >= 3 && memcmp(start, "\xef\xbb\xbf", 3) == 0)
@@ -39,6 +45,8 @@ static bool send_line(struct production *production, const uint8_t *start, const
     if (separator.data) {
         const uint8_t *key_end =
             memmem(start, (size_t)(end - start), separator.data, separator.size);
+        if (!key_end && is_blank(start, end))
+            return true;
         if (!key_end)
             return fail(err, INVALID_RECORD,
                         "line %" PRId64 " has no '%.*s' between a key and a value",

@@ -21,6 +21,12 @@ static const struct setting *find_row(const char *key, bool *is_per_listener) {
     return setting;
 }
 
+static void drop_replaced_log_dir(struct properties *settings) {
+    const struct property *log_dir = properties_find(settings, "log.dir");
+    if (log_dir && !log_dir->origin && properties_find(settings, "log.dirs"))
+        properties_remove(settings, "log.dir");
+}
+
 static bool check_values(const struct properties *settings, struct err *err) {
     for (size_t i = 0; i < settings->entries.count; i++) {
         const struct property *entry = &settings->entries.items[i];
@@ -109,8 +115,10 @@ struct broker_config *broker_config_load(const struct config_sources *sources, s
         properties_put(&settings, without_a_file[i]);
     struct broker_config *config = NULL;
     if (config_sources_gather(sources, &settings, err) && check_values(&settings, err) &&
-        unify_node_id(&settings, err))
+        unify_node_id(&settings, err)) {
+        drop_replaced_log_dir(&settings);
         config = broker_config_build(&settings, NULL, NULL, err);
+    }
     properties_free(&settings);
     if (!config || !check_session_timeouts(config, err)) {
         shared_unref(config);

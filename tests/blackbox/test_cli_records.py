@@ -58,6 +58,7 @@ def test_other_producer_settings_deliver_too(cli, client, topic, settings):
 def test_lines_read_alike_however_they_were_saved(cli, client, topic):
     cli.run("produce", topic.name, stdin=b"\xef\xbb\xbfa\r\n\n\0\xff \nlast")
     assert client.read_values(topic) == [b"a", b"", b"\0\xff ", b"last"]
+    assert cli.json("produce", topic.name, "-k:", stdin=b"k:v\r\n \r\n\n")["records"] == 1
 
 
 def test_keys_go_where_javas_hash_sends_them(cli, client):
@@ -119,7 +120,8 @@ def test_every_encoding_is_read(cli, client, topic):
     assert cli.lines("consume", topic.name, "--until-end") == expected
 
 
-def test_keys_nulls_and_json(cli, client, topic):
+def test_keys_nulls_and_json(cli, client):
+    topic = client.create_topic({"retention.ms": -1})
     headers = ((b"h", b"\xff\xfe"), (b"n", None))
     records = [Record("é\n\0".encode(), b"\x80abc", 5, headers), Record(None, None, 6)]
     client.append(topic, records)
@@ -205,13 +207,24 @@ def test_a_closed_pipe_ends_the_consumer_cleanly(cli, broker, client, topic, cou
     assert 1 <= group.offsets()[topic.name, 0] < 900
 
 
-def test_nothing_is_committed_when_output_fails(cli, broker, client, topic):
+@pytest.mark.parametrize("redirection", [">/dev/full", ">&-"])
+def test_nothing_is_committed_when_output_fails(cli, broker, client, topic, redirection):
     group = Group(broker)
     client.append(topic, numbered(3))
-    with open("/dev/full", "wb") as full:
-        command = cli.command("consume", topic.name, "-g", group.name, "-e")
-        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE)
+    command = cli.command("consume", topic.name, "-g", group.name, "-e")
+    done = subprocess.run(["sh", "-c", f'"$@" {redirection}', "sh", *command], capture_output=True)
+    assert b"cannot write to standard output" in done.stderr
     assert (done.returncode, group.offsets()) == (1, {(topic.name, 0): 0})
+
+
+def test_a_static_member_stays_in_its_group_between_runs(cli, broker, client, topic):
+    group = Group(broker)
+    client.append(topic, numbered(2))
+    static = properties({"group.instance.id": "one"})
+    for line in numbered(2):
+        words = ("consume", topic.name, "-g", group.name, "--from-beginning", "-n1", *static)
+        assert cli.lines(*words) == [line]
+        assert [member.group_instance_id for member in group.describe().members] == ["one"]
 
 
 @pytest.mark.parametrize("leader", ["klamm", "librdkafka"])

@@ -43,6 +43,15 @@ TEST(broker_config, with_no_file_is_one_local_node_that_works_at_once) {
     EXPECT_TEXT(test_logged(t), "");
 }
 
+TEST(broker_config, with_no_file_a_folder_that_is_given_replaces_ours) {
+    const char *override = "log.dirs=/data";
+    struct broker_config *config =
+        try_load_sources(t, (struct config_sources){.overrides = &override, .override_count = 1});
+    EXPECT_OK(config);
+    EXPECT_TEXT(config->log_dirs.items[0], "/data");
+    EXPECT(!broker_config_is_set(config, "log.dir"));
+}
+
 TEST(broker_config, our_sample_loads_without_a_word) {
     struct buffer sample = {0};
     EXPECT_OK(file_read_all("config/server.properties", MIB, &sample, t->err));
