@@ -152,7 +152,7 @@ def test_a_broker_shows_its_file_its_defaults_and_no_secrets(broker, client):
     assert facts("message.max.bytes") == ("1048588", DEFAULT, False, False)
     assert facts("log.retention.hours") == ("168", DEFAULT, True, False)
     assert facts("log.retention.ms") == (None, DEFAULT, False, False)
-    assert facts("ssl.key.password") == (None, DEFAULT, False, True)
+    assert facts("delegation.token.secret.key") == (None, DEFAULT, True, True)
     assert chain(entries["log.cleaner.backoff.ms"]) == [
         ("log.cleaner.backoff.ms", "100", STATIC),
         ("log.cleaner.backoff.ms", "15000", DEFAULT),
