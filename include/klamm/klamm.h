@@ -7,7 +7,8 @@
  *   through a pointer, so it can grow too. An enum may gain values.
  *
  * A function that can fail returns NULL on success, or else an error for klamm_error_free().
- * Arguments are borrowed, and text is UTF-8. The process is aborted if memory runs out. */
+ * Arguments are borrowed, and text is UTF-8. The process is aborted if memory runs out, or a
+ * thread cannot be started. */
 #ifndef KLAMM_KLAMM_H
 #define KLAMM_KLAMM_H
 

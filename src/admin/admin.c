@@ -119,15 +119,19 @@ bool operation_begin(struct operation *operation, klamm_admin *admin, int32_t ti
     if (timeout_ms < 0)
         return fail(&operation->err, INVALID_REQUEST, "timeout_ms is %d; expected 0 or more",
                     timeout_ms);
-    operation->admin = admin;
     operation->retry.deadline_ms =
         deadline_in(timeout_ms > 0 ? timeout_ms : admin->config.default_api_timeout_ms);
     mutex_lock(&admin->mutex);
     if (admin->idle_count > 0)
         operation->client = admin->idle_clients[--admin->idle_count];
     mutex_unlock(&admin->mutex);
-    if (!operation->client)
-        operation->client = client_new(&admin->config);
+    if (!operation->client) {
+        struct loop *loop = loop_open(&operation->err);
+        if (!loop)
+            return false;
+        operation->client = client_new_take(&admin->config, loop);
+    }
+    operation->admin = admin;
     return true;
 }
 

@@ -35,10 +35,10 @@ struct client {
     int64_t first_attempt_ms;
 };
 
-struct client *client_new(const struct client_config *config) {
+struct client *client_new_take(const struct client_config *config, struct loop *loop) {
     struct client *client = NEW(struct client);
     client->config = config;
-    client->loop = loop_new();
+    client->loop = loop;
     client->pool = pool_new("klamm-lookup", MAX_LOOKUP_THREADS);
     client->rng = machine_rng();
     for (size_t i = 0; i < config->bootstrap_servers.count; i++) {

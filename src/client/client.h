@@ -14,7 +14,7 @@ enum { ANY_BROKER = -1 };
 struct client;
 
 /* Connects to nothing yet. The config is borrowed. */
-struct client *client_new(const struct client_config *config);
+struct client *client_new_take(const struct client_config *config, struct loop *loop);
 /* Fails the exchanges still under way. Takes NULL. */
 void client_free(struct client *client);
 

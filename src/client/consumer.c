@@ -8,7 +8,7 @@ struct consumer *consumer_open(const struct client_config *config,
     struct consumer *consumer = NEW(struct consumer);
     consumer->config = config;
     consumer->options = *options;
-    consumer->client = client_new(config);
+    consumer->client = client_new_take(config, loop_new());
     consumer->route = (struct group_route){consumer->client, config->group_id};
     consumer->workspace = workspace_new();
     consumer->commit_due_ms = deadline_in(config->auto_commit_interval_ms);

@@ -78,7 +78,8 @@ struct participant *participant_open(const struct client_config *config,
     struct participant *participant = NEW(struct participant);
     participant->config = config;
     participant->route = route;
-    participant->heartbeat_route = (struct group_route){client_new(config), config->group_id};
+    participant->heartbeat_route =
+        (struct group_route){client_new_take(config, loop_new()), config->group_id};
     participant->member_id = text_copy("");
     participant->generation = NO_GENERATION;
     participant->must_join = true;

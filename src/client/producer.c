@@ -28,7 +28,7 @@ void pending_batch_free(struct pending_batch *batch) {
 struct producer *producer_open(const struct client_config *config) {
     struct producer *producer = NEW(struct producer);
     producer->config = config;
-    producer->client = client_new(config);
+    producer->client = client_new_take(config, loop_new());
     mutex_init(&producer->mutex);
     ASSERT(pthread_cond_init(&producer->progress, NULL) == 0);
     producer->sender = thread_start("klamm-sender", sender_run, producer);

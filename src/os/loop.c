@@ -4,6 +4,8 @@
 #include "os/thread.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
 #include <uv.h>
 
 /* Tasks that keep posting more tasks yield to the sockets after this many rounds. */
@@ -88,15 +90,30 @@ static void prepare_to_wait(uv_prepare_t *handle) {
     }
 }
 
-struct loop *loop_new(void) {
+struct loop *loop_open(struct err *err) {
     struct loop *loop = NEW(struct loop);
-    ASSERT(uv_loop_init(&loop->uv) == 0);
+    int status = uv_loop_init(&loop->uv);
+    if (status != 0) {
+        fail(err, NETWORK_EXCEPTION, "cannot start an event loop: %s", uv_strerror(status));
+        free(loop);
+        return NULL;
+    }
     loop->uv.data = loop;
     loop->alarm_deadline_ms = INT64_MAX;
     ASSERT(uv_async_init(&loop->uv, &loop->wake, NULL) == 0);
     ASSERT(uv_timer_init(&loop->uv, &loop->alarm) == 0);
     ASSERT(uv_prepare_init(&loop->uv, &loop->before_waiting) == 0);
     ASSERT(uv_prepare_start(&loop->before_waiting, prepare_to_wait) == 0);
+    return loop;
+}
+
+struct loop *loop_new(void) {
+    struct err err;
+    struct loop *loop = loop_open(&err);
+    if (!loop) {
+        fprintf(stderr, "klamm: %s; raise the limit with ulimit -n\n", err.message);
+        _exit(EXIT_FAILURE);
+    }
     return loop;
 }
 

@@ -3,11 +3,15 @@
  * thread while the loop is not running. */
 #pragma once
 
+#include "base/err.h"
 #include "base/heap.h"
 
 struct loop;
 
-struct loop *loop_new(void);
+/* A loop needs a few descriptors. Without them this fails with NETWORK_EXCEPTION, and loop_new(),
+ * which is for a program's start, ends the process. */
+MUST_USE struct loop *loop_open(struct err *err);
+NEVER_NULL struct loop *loop_new(void);
 /* Every watch must be freed first. Tasks that never ran and timers still set are dropped. */
 void loop_free(struct loop *loop);
 /* Runs on the calling thread until loop_stop(). It may be run again afterwards. */

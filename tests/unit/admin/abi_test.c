@@ -1,7 +1,9 @@
 /* What libklamm promises before it has reached any broker. */
+#include "os/loop.h"
 #include "support/test.h"
 
 #include <klamm/klamm.h>
+#include <sys/resource.h>
 
 #define EXPECT_REFUSED(call, code, message_part)                                                   \
     do {                                                                                           \
@@ -88,5 +90,18 @@ TEST(abi, bad_arguments_are_errors) {
                    INVALID_REQUEST, "broker's id");
     EXPECT_REFUSED(klamm_admin_alter_settings(admin, 9, "t", NULL, 0, NULL), INVALID_REQUEST,
                    "no klamm_resource 9");
+    klamm_admin_close(admin);
+}
+
+TEST(abi, a_process_that_is_out_of_descriptors_gets_an_error) {
+    loop_free(loop_new()); /* libuv sets itself up once, and cannot report a failure in that. */
+    klamm_admin *admin;
+    EXPECT(!klamm_admin_open(NULL, &admin));
+    struct rlimit usual;
+    EXPECT(getrlimit(RLIMIT_NOFILE, &usual) == 0);
+    EXPECT(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max}) == 0);
+    klamm_error *outcome = klamm_admin_delete_topic(admin, "never-sent", NULL);
+    EXPECT(setrlimit(RLIMIT_NOFILE, &usual) == 0);
+    EXPECT_REFUSED(outcome, NETWORK_EXCEPTION, "too many open files");
     klamm_admin_close(admin);
 }
