@@ -1,6 +1,7 @@
 #include "server/partition_upkeep.h"
 
 #include "base/logger.h"
+#include "log/flush.h"
 #include "log/retention.h"
 #include "os/clock.h"
 #include "server/partition_private.h"
@@ -26,6 +27,22 @@ struct partition *partition_new(struct partition_services *services, const char 
     return partition;
 }
 
+/* What a killed process wrote may be in the page cache alone. If the topic's settings had it wait
+ * for a flush then, it must wait now, or a producer's retry would be acknowledged without one. */
+static void commit_recovered(struct partition *partition, const struct log_config *config) {
+    struct log *log = partition->log;
+    int64_t unflushed = log_end_offset(log) - log_flushed_offset(log);
+    bool awaits_flush =
+        unflushed > 0 && (unflushed >= config->flush_messages || config->flush_ms == 0);
+    partition->high_watermark = log_end_offset(log);
+    struct err err;
+    if (awaits_flush && !log_flush(log, &err)) {
+        partition_report_fault(partition, &err);
+        partition->awaited_flush_offset = log_end_offset(log);
+        partition->high_watermark = MAX(log_flushed_offset(log), log_start_offset(log));
+    }
+}
+
 void partition_open(struct partition *partition, const char *path, struct uuid topic_id,
                     const struct log_config *config) {
     struct log_options options = {
@@ -39,7 +56,7 @@ void partition_open(struct partition *partition, const char *path, struct uuid t
     struct err err;
     partition->log = log_open(&options, &err);
     if (partition->log)
-        partition->high_watermark = log_end_offset(partition->log);
+        commit_recovered(partition, config);
     else
         LOG_ERROR("%s is offline: %s", partition->name, err.message);
 }

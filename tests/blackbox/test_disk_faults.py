@@ -88,3 +88,20 @@ def test_a_commit_that_waits_for_a_slow_sync_times_out_and_may_yet_take_effect(n
     assert group.commit(topic, 7) == Code.COORDINATOR_NOT_AVAILABLE
     wait_for_value(lambda: group.offset_fetch(None).error_code, Code.NONE)
     assert group.offsets() == {(topic.name, 0): 7}
+
+
+def test_a_retry_after_a_crash_is_not_acknowledged_on_the_word_of_the_page_cache(new_node):
+    node = new_node()
+    segment = node.log_dirs[0] / f"doomed-0/{0:020}.log"
+    client = start_with_faulty_syncs(node, segment).client()
+    topic = client.create_topic({"flush.messages": 1}, name="doomed")
+    batch = build([b"x"], producer_id=client.new_producer_id(), producer_epoch=0, base_sequence=0)
+    assert client.produce(topic, batch).error_code == Code.KAFKA_STORAGE_ERROR
+    node.kill()
+
+    client = start_with_faulty_syncs(node, segment).client()
+    assert client.produce(topic, batch).error_code == Code.KAFKA_STORAGE_ERROR
+    node.restart("kill")
+    result = node.client().produce(topic, batch)
+    assert (result.error_code, result.base_offset) == (Code.NONE, 0)
+    assert node.client().read_values(topic) == [b"x"]
