@@ -163,7 +163,10 @@ static void prepare_parts(struct fetch *fetch, bool is_from_follower) {
     }
 }
 
-static void hurry(void *poll) { long_poll_hurry(poll); }
+static void hurry(void *poll, bool may_hear) {
+    (void)may_hear;
+    long_poll_hurry(poll);
+}
 
 void handle_fetch(struct request *req, const struct fetch_request *in) {
     struct shard *shard = req->shard;

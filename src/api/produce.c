@@ -25,6 +25,7 @@ struct pending_write {
     struct commit_wait wait;
     struct request *req;
     struct produce_response_partition *result;
+    int32_t timeout_ms;
     struct pending_write *next;
 };
 
@@ -76,11 +77,11 @@ static void write_committed(struct commit_wait *wait, const struct err *failure)
     request_finish_part(write->req);
 }
 
-/* A client that has only closed its sending half may still be waiting to hear. */
-static void hurry(void *context) {
+/* Without a limit, each retry of a client that gives up on a stalled disk would leave a connection.
+ */
+static void hurry(void *context, bool may_hear) {
     for (struct pending_write *write = context; write; write = write->next)
-        if (write->req->shard->is_stopping)
-            commit_wait_expire(&write->wait);
+        commit_wait_limit(&write->wait, may_hear ? write->timeout_ms : 0);
 }
 
 static void await_commit(struct production *production, struct partition *partition,
@@ -91,6 +92,7 @@ static void await_commit(struct production *production, struct partition *partit
         .wait = {.partition = partition, .end_offset = end_offset, .done = write_committed},
         .req = req,
         .result = result,
+        .timeout_ms = production->in->timeout_ms,
         .next = req->hurry_context,
     };
     req->hurry = hurry;

@@ -178,6 +178,10 @@ void timer_stop(struct loop *loop, struct timer *timer) {
     heap_remove(&loop->timers, &timer->node);
 }
 
+int64_t timer_remaining_ms(const struct timer *timer) {
+    return timer->node.deadline - clock_now_ms();
+}
+
 static void watch_ready(uv_poll_t *handle, int status, int events) {
     struct watch *watch = CONTAINER_OF(handle, struct watch, uv);
     if (status < 0) { /* libuv has stopped watching. */

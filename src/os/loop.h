@@ -49,6 +49,8 @@ void timer_start(struct loop *loop, struct timer *timer, int64_t delay_ms,
                  void (*fire)(struct timer *timer));
 void timer_stop(struct loop *loop, struct timer *timer);
 
+/* Of a running timer; negative if it is overdue. */
+int64_t timer_remaining_ms(const struct timer *timer);
 static inline bool timer_is_running(const struct timer *timer) {
     return heap_node_is_set(&timer->node);
 }

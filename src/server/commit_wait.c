@@ -40,6 +40,11 @@ static void time_out(struct timer *timer) {
     commit_wait_expire(CONTAINER_OF(timer, struct commit_wait, timer));
 }
 
+void commit_wait_limit(struct commit_wait *wait, int64_t timeout_ms) {
+    if (!wait->has_expired && timeout_ms < timer_remaining_ms(&wait->timer))
+        timer_start(wait->waiter.loop, &wait->timer, MAX(timeout_ms, 0), time_out);
+}
+
 void commit_wait_start(struct commit_wait *wait, struct loop *loop, int64_t timeout_ms) {
     shared_ref(wait->partition);
     waiter_init(&wait->waiter, loop, check);

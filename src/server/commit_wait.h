@@ -20,5 +20,7 @@ struct commit_wait {
 };
 
 void commit_wait_start(struct commit_wait *wait, struct loop *loop, int64_t timeout_ms);
+/* Has a wait that is not yet done time out within that long, if it would not anyway. */
+void commit_wait_limit(struct commit_wait *wait, int64_t timeout_ms);
 /* Has a wait that is not yet done time out now. */
 void commit_wait_expire(struct commit_wait *wait);

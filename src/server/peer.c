@@ -34,10 +34,8 @@ struct peer {
 
 static void hurry_requests(struct peer *peer) {
     LIST_EACH(&peer->requests, struct request, req, link) {
-        void (*hurry)(void *context) = req->hurry;
-        req->hurry = NULL;
-        if (hurry && !req->has_ended)
-            hurry(req->hurry_context);
+        if (req->hurry && !req->has_ended)
+            req->hurry(req->hurry_context, peer->admission != NULL);
     }
 }
 

@@ -18,9 +18,11 @@ struct request {
     struct principal principal;
     const struct listener_config *listener;
 
-    /* A handler that parks may set these. It is called, once, when waiting has lost its point: the
-     * client has hung up or the node is stopping. It must leave ending the request for later. */
-    void (*hurry)(void *context);
+    /* A handler that parks may set these. It is called, maybe often, once the client has hung
+     * up, and again when the connection closes, as it does when the node stops. A client that has
+     * closed only its sending half `may_hear` a reply. It must leave ending the request for later.
+     */
+    void (*hurry)(void *context, bool may_hear);
     void *hurry_context;
 
     /* The rest is the server's. */

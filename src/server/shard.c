@@ -70,7 +70,6 @@ void shard_release(struct shard *shard) {
 }
 
 void shard_stop(struct shard *shard, struct task *stopped) {
-    shard->is_stopping = true;
     shard->stopped = stopped;
     peers_close_all(shard);
     group_service_stop(shard->broker->groups, shard);

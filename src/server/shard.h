@@ -20,7 +20,6 @@ struct shard {
     struct workspace *workspace;
     struct rng rng;
     struct producer_ids *producer_ids;
-    bool is_stopping;
     int64_t next_creation_warning_ms;
 
     struct spare_buffers spares;

@@ -1,6 +1,9 @@
 """Writes and syncs that fail, by a limit on file size and by strace's fault injection."""
 
+import os
 import resource
+import signal
+import socket
 
 import pytest
 
@@ -9,7 +12,7 @@ from harness.client import produce_body, produced_partition
 from harness.connection import ClosedError
 from harness.errors import Code
 from harness.groups import Group
-from harness.wait import wait_for_value
+from harness.wait import wait_for_value, wait_until
 
 pytestmark = pytest.mark.klamm_only("Kafka stops at the first fault of its only disk")
 
@@ -105,3 +108,32 @@ def test_a_retry_after_a_crash_is_not_acknowledged_on_the_word_of_the_page_cache
     result = node.client().produce(topic, batch)
     assert (result.error_code, result.base_offset) == (Code.NONE, 0)
     assert node.client().read_values(topic) == [b"x"]
+
+
+def produce_and_hang_up_while_flushes_fail(node, timeout_ms):
+    """A flush that cannot open a file is tried again and again, unlike one whose fsync fails."""
+    client = node.client()
+    topic = client.create_topic({"flush.messages": 1})
+    (node.partition_dir(topic.name) / "partition.metadata").unlink()
+    body = produce_body(topic, build([b"x"]), acks=1) | {"timeout_ms": timeout_ms}
+    client.send("Produce", **body)
+    client.socket.shutdown(socket.SHUT_WR)
+    wait_until(lambda: "No such file" in node.log(), "the flush to fail")
+    return client
+
+
+def test_a_producer_that_gave_up_on_a_flush_holds_its_connection_only_until_its_timeout(new_node):
+    node = new_node().start()
+    client = produce_and_hang_up_while_flushes_fail(node, timeout_ms=1)
+    assert produced_partition(client.receive()).error_code == Code.REQUEST_TIMED_OUT
+    assert client.is_closed_without_reply()
+    node.kill()
+
+
+def test_a_producer_that_gave_up_on_a_flush_does_not_hold_up_a_shutdown(new_node):
+    node = new_node().start()
+    client = produce_and_hang_up_while_flushes_fail(node, timeout_ms=2**31 - 1)
+    assert not client.has_reply(within_s=0.1)
+    os.kill(node.pid, signal.SIGTERM)
+    assert node.wait_for_exit() == 1
+    assert "the shutdown was not clean" in node.log()
