@@ -32,6 +32,11 @@ bool file_exists(const char *path) {
     return lstat(path, &status) == 0;
 }
 
+bool file_is_regular(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 bool file_size(int fd, int64_t *size, struct err *err) {
     struct stat status;
     if (fstat(fd, &status) != 0)

@@ -12,6 +12,8 @@ MUST_USE int file_open(const char *path, int flags, struct err *err);
 /* Takes -1. */
 void file_close(int fd);
 bool file_exists(const char *path);
+/* Follows links. False for a folder, and for what cannot be examined. */
+bool file_is_regular(const char *path);
 MUST_USE bool file_size(int fd, int64_t *size, struct err *err);
 /* Reaching the end of the file first is a failure. */
 MUST_USE bool file_read_at(int fd, int64_t position, void *data, size_t size, struct err *err);

@@ -97,7 +97,7 @@ static bool check_blank(const struct data_folder *folder, struct arena *arena, s
     if (!folder_list(folder->path, arena, &listing, err))
         return false;
     for (size_t i = 0; i < listing.count; i++)
-        if (partition_folder_name_parse(listing.names[i], arena, NULL, NULL))
+        if (partition_folder_is_at(folder->path, listing.names[i], arena, NULL, NULL))
             return fail(err, INVALID_CONFIG,
                         "the data folder %s holds %s, which looks like a partition, but has "
                         "no " IDENTITY_FILE

@@ -55,8 +55,7 @@ struct partition_folder_name partition_folder_name(const char *topic, int32_t in
     return name;
 }
 
-bool partition_folder_name_parse(const char *name, struct arena *arena, const char **topic,
-                                 int32_t *index) {
+static bool parse_name(const char *name, struct arena *arena, const char **topic, int32_t *index) {
     const char *dash = strrchr(name, '-');
     int32_t number;
     if (!dash || !text_to_i32(dash + 1, &number))
@@ -93,6 +92,12 @@ static bool is_discarded(const char *name) {
     return uuid_parse(id.text, &(struct uuid){{0}});
 }
 
+bool partition_folder_is_at(const char *folder, const char *name, struct arena *arena,
+                            const char **topic, int32_t *index) {
+    return parse_name(name, arena, topic, index) &&
+           !file_is_regular(arena_printf(arena, "%s/%s", folder, name));
+}
+
 static bool list_folder(struct partition_folders *folders, int folder_index, struct err *err) {
     const char *path = folders->data->items[folder_index].path;
     struct folder_listing listing = {0};
@@ -102,8 +107,8 @@ static bool list_folder(struct partition_folders *folders, int folder_index, str
         struct finding finding = {.name = listing.names[i], .folder_index = folder_index};
         if (is_discarded(finding.name))
             add_to_trash_take(folders, partition_folders_path(folders, folder_index, finding.name));
-        else if (partition_folder_name_parse(finding.name, &folders->arena, &finding.topic,
-                                             &finding.index))
+        else if (partition_folder_is_at(path, finding.name, &folders->arena, &finding.topic,
+                                        &finding.index))
             ARRAY_PUSH(&folders->findings, finding);
     }
     return true;

@@ -18,9 +18,9 @@ struct partition_folder_name {
 };
 
 struct partition_folder_name partition_folder_name(const char *topic, int32_t index);
-/* `topic` and `index` may be NULL. */
-bool partition_folder_name_parse(const char *name, struct arena *arena, const char **topic,
-                                 int32_t *index);
+/* Whether that entry of a data folder is a partition's. `topic` and `index` may be NULL. */
+bool partition_folder_is_at(const char *folder, const char *name, struct arena *arena,
+                            const char **topic, int32_t *index);
 
 /* Matches what is on disk with the committed metadata, writing nothing. Fails if a partition is in
  * two folders, or if partitions are missing along with a whole folder, as when a disk is not

@@ -288,6 +288,14 @@ def test_lost_and_found_is_ignored(node):
     assert contents(lost) == {lost / "#12": b"orphan"}
 
 
+def test_a_plain_file_with_a_name_like_a_partitions_is_left_alone(node):
+    notes = node.log_dirs[0] / "notes-2024"
+    notes.parent.mkdir(parents=True)
+    notes.write_text("mine")
+    node.start().restart()
+    assert notes.read_text() == "mine"
+
+
 def test_a_folder_can_be_added_later(used_node):
     used_node.settings["log.dirs"] += f",{used_node.folder / 'added'}"
     assert_nothing_was_lost(used_node)
