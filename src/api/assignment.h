@@ -2,9 +2,10 @@
 #pragma once
 
 #include "placement/placement.h"
+#include "server/controller_runtime.h"
 
 /* Sets one partition's replicas. The first call, on a placement with only its partition count set,
  * fixes the number of replicas. Fails with INVALID_REPLICA_ASSIGNMENT. */
 MUST_USE bool assignment_set(struct placement *placement, int32_t partition,
-                             const int32_t *broker_ids, int32_t broker_count, struct arena *arena,
-                             struct err *err);
+                             const int32_t *broker_ids, int32_t broker_count,
+                             struct controller_call *call, struct err *err);

@@ -6,12 +6,13 @@
 #include "controller/topics.h"
 #include "server/controller_runtime.h"
 
-static bool read_assignment(const struct create_partitions_request_topic *in, struct arena *arena,
+static bool read_assignment(struct controller_call *call,
+                            const struct create_partitions_request_topic *in,
                             struct placement *placement, struct err *err) {
     placement->partition_count = in->assignment_count;
     for (int32_t i = 0; i < in->assignment_count; i++)
         if (!assignment_set(placement, i, in->assignments[i].broker_ids,
-                            in->assignments[i].broker_id_count, arena, err))
+                            in->assignments[i].broker_id_count, call, err))
             return false;
     return true;
 }
@@ -26,7 +27,7 @@ static bool grow(struct controller_call *call, const struct create_partitions_re
         !controller_check_request_size(*added_count + wanted.partition_count, err))
         return false;
     *added_count += wanted.partition_count;
-    return (in->assignment_count >= 0 ? read_assignment(in, &call->arena, &placement, err)
+    return (in->assignment_count >= 0 ? read_assignment(call, in, &placement, err)
                                       : controller_call_place(call, &wanted, &placement, err)) &&
            controller_create_partitions(call->controller, in->name, in->count, &placement,
                                         &call->step, err);

@@ -22,14 +22,15 @@ static bool read_settings(const struct create_topics_request_topic *in, struct p
     return true;
 }
 
-static bool read_assignment(const struct create_topics_request_topic *in, struct arena *arena,
-                            struct topic_spec *spec, struct placement *placement, struct err *err) {
+static bool read_assignment(struct controller_call *call,
+                            const struct create_topics_request_topic *in, struct topic_spec *spec,
+                            struct placement *placement, struct err *err) {
     if (in->num_partitions != -1 || in->replication_factor != -1)
         return fail(err, INVALID_REQUEST,
                     "with an assignment, the number of partitions and the replication factor must "
                     "both be -1");
     placement->partition_count = in->assignment_count;
-    bool *is_seen = ARENA_ARRAY(arena, bool, in->assignment_count);
+    bool *is_seen = ARENA_ARRAY(&call->arena, bool, in->assignment_count);
     for (int32_t i = 0; i < in->assignment_count; i++) {
         const struct create_topics_request_assignment *assignment = &in->assignments[i];
         int32_t index = assignment->partition_index;
@@ -39,7 +40,7 @@ static bool read_assignment(const struct create_topics_request_topic *in, struct
                         index, in->assignment_count - 1);
         is_seen[index] = true;
         if (!assignment_set(placement, index, assignment->broker_ids, assignment->broker_id_count,
-                            arena, err))
+                            call, err))
             return false;
     }
     spec->partition_count = placement->partition_count;
@@ -82,7 +83,7 @@ static bool create(struct controller_call *call, const struct create_topics_requ
     struct placement placement = {0};
     bool is_assigned = in->assignment_count > 0;
     bool ok = may_create(call, in->name, err) && read_settings(in, &settings, err) &&
-              (!is_assigned || read_assignment(in, &call->arena, &spec, &placement, err)) &&
+              (!is_assigned || read_assignment(call, in, &spec, &placement, err)) &&
               controller_plan_topic(call->controller, &spec, &wanted, err) &&
               (is_assigned || controller_call_place(call, &wanted, &placement, err)) &&
               controller_create_topic(call->controller, &spec, &placement, &call->step,

@@ -1,12 +1,13 @@
 #include "schema/describe_configs.h"
 #include "api/handlers.h"
+#include "base/repeats.h"
 #include "base/text.h"
 #include "config/describe.h"
 #include "metadata/topic_name.h"
 
-/* A request may describe every topic once and this many more. Without a bound, naming one resource
- * over and over would buy a huge reply with a small request. */
-enum { SPARE_TOPICS = 1000 };
+/* The memory for describing resources that the request has named before. Without a bound, naming
+ * one over and over would buy a huge reply, and seconds of the loop, with a small request. */
+enum { MAX_REPEATED_BYTES = 16 * 1024 * 1024 };
 
 static bool describe_topic(struct request *req, const char *name, struct described_settings *found,
                            struct err *err) {
@@ -100,37 +101,60 @@ static void fill_config(struct describe_configs_response_config *config,
     }
 }
 
+static void answer(struct request *req, const struct describe_configs_request *in,
+                   const struct describe_configs_request_resource *resource,
+                   struct describe_configs_response_result *result) {
+    struct described_settings found = {0};
+    struct err err;
+    if (!describe(req, resource, &found, &err)) {
+        result->error_code = (int16_t)err.code;
+        result->error_message = arena_text(req->arena, err.message);
+        return;
+    }
+    keep_wanted(&found, resource->configuration_keys, resource->configuration_key_count,
+                req->arena);
+    result->config_count = found.count;
+    result->configs = describe_configs_response_config_new(req->arena, found.count);
+    for (int32_t i = 0; i < found.count; i++)
+        fill_config(&result->configs[i], &found.items[i], in, req->arena);
+}
+
+/* A broker's id has many spellings, such as "1" and "+01". */
+static const char *plain_name(const struct describe_configs_request_resource *resource) {
+    const char *name = resource->resource_name;
+    return resource->resource_type == CONFIG_RESOURCE_BROKER && *name ? "this broker" : name;
+}
+
+static int compare_resources(const void *left, const void *right) {
+    const struct describe_configs_request_resource *a = left, *b = right;
+    return a->resource_type != b->resource_type ? COMPARE(a->resource_type, b->resource_type)
+                                                : strcmp(plain_name(a), plain_name(b));
+}
+
 void handle_describe_configs(struct request *req, const struct describe_configs_request *in) {
     struct describe_configs_response *out = describe_configs_response_new(req->arena);
     out->result_count = in->resource_count;
     out->results = describe_configs_response_result_new(req->arena, in->resource_count);
-    int64_t settings_left =
-        (int64_t)((request_view(req)->image.topics.count + SPARE_TOPICS) * topic_settings.count);
+    const enum repeat *repeats =
+        FIND_REPEATS(req->arena, in->resources, in->resource_count, compare_resources);
+    size_t repeated_bytes = 0;
 
     for (int32_t i = 0; i < in->resource_count; i++) {
-        const struct describe_configs_request_resource *resource = &in->resources[i];
         struct describe_configs_response_result *result = &out->results[i];
-        result->resource_type = resource->resource_type;
-        result->resource_name = resource->resource_name;
-        if (settings_left <= 0) {
+        result->resource_type = in->resources[i].resource_type;
+        result->resource_name = in->resources[i].resource_name;
+        bool is_repeat = repeats[i] == LATER_OF_SEVERAL;
+        if (is_repeat && repeated_bytes > MAX_REPEATED_BYTES) {
             result->error_code = INVALID_REQUEST;
             result->error_message = "the request names the same resources too many times";
             continue;
         }
-        struct described_settings found = {0};
-        struct err err;
-        if (!describe(req, resource, &found, &err)) {
-            result->error_code = (int16_t)err.code;
-            result->error_message = arena_text(req->arena, err.message);
-            continue;
-        }
-        settings_left -= found.count;
-        keep_wanted(&found, resource->configuration_keys, resource->configuration_key_count,
-                    req->arena);
-        result->config_count = found.count;
-        result->configs = describe_configs_response_config_new(req->arena, found.count);
-        for (int32_t j = 0; j < found.count; j++)
-            fill_config(&result->configs[j], &found.items[j], in, req->arena);
+        size_t size_before = req->arena->size_bytes;
+        answer(req, in, &in->resources[i], result);
+        if (is_repeat)
+            repeated_bytes += req->arena->size_bytes - size_before;
+        if (request_end_if_too_large(req))
+            return;
     }
     request_reply(req, out);
 }

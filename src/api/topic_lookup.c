@@ -1,5 +1,7 @@
 #include "api/topic_lookup.h"
 
+#include "metadata/topic_name.h"
+
 const struct hosted_topic *request_find_topic(const struct request *req,
                                               enum acl_operation operation, const char *name,
                                               struct uuid id, struct err *err) {
@@ -12,7 +14,11 @@ const struct hosted_topic *request_find_topic(const struct request *req,
     }
     if (!request_authorize(req, operation, TOPIC_RESOURCE(name ? name : topic->state->name), err))
         return NULL;
-    if (!topic)
+    /* Quoting a name of 32 KiB for each partition of a request would hold the loop for minutes. */
+    if (!topic && strnlen(name, MAX_TOPIC_NAME_LENGTH + 1) > MAX_TOPIC_NAME_LENGTH)
+        fail(err, UNKNOWN_TOPIC_OR_PARTITION, "no topic has a name of over %d characters",
+             MAX_TOPIC_NAME_LENGTH);
+    else if (!topic)
         fail(err, UNKNOWN_TOPIC_OR_PARTITION, "there is no topic '%s'", name);
     return topic;
 }
