@@ -51,9 +51,19 @@ void checkpoint_restore_segment(const struct checkpoint_segment *saved, struct s
     segment->checked[0] = (struct span){saved->size_bytes, INT32_MAX};
 }
 
+static void encode(const struct checkpoint *checkpoint, struct buffer *out) {
+    size_t start = out->size, body = start + BODY_POSITION;
+    write_i16(out, VERSION);
+    write_i32(out, 0);
+    checkpoint_encode(checkpoint, VERSION, out);
+    store_i32(out->data + start + CRC_POSITION,
+              (int32_t)crc32c(out->data + body, out->size - body));
+}
+
 void checkpoint_format(const struct log *log, struct buffer *out) {
     struct arena arena = {0};
     struct checkpoint checkpoint = {
+        .start_offset = log->start_offset,
         .recovery_point = log_end_offset(log),
         .first_dirty_offset = log->first_dirty_offset,
         .has_producers = table_count(&log->producers.by_id) > 0,
@@ -68,14 +78,17 @@ void checkpoint_format(const struct log *log, struct buffer *out) {
     checkpoint.segments = checkpoint_segment_new(&arena, checkpoint.segment_count);
     for (int32_t i = 0; i < checkpoint.segment_count; i++)
         checkpoint.segments[i] = describe_segment(log->segments.items[i]);
-
-    size_t start = out->size, body = start + BODY_POSITION;
-    write_i16(out, VERSION);
-    write_i32(out, 0);
-    checkpoint_encode(&checkpoint, VERSION, out);
-    store_i32(out->data + start + CRC_POSITION,
-              (int32_t)crc32c(out->data + body, out->size - body));
+    encode(&checkpoint, out);
     arena_free(&arena);
+}
+
+bool checkpoint_write(const struct directory *directory, const struct checkpoint *checkpoint,
+                      struct err *err) {
+    struct buffer contents = {0};
+    encode(checkpoint, &contents);
+    bool ok = directory_replace(directory, CHECKPOINT_FILE, buffer_bytes(&contents), SYNCED, err);
+    buffer_free(&contents);
+    return ok;
 }
 
 static bool decode(struct bytes contents, struct arena *arena, struct checkpoint *checkpoint,

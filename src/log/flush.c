@@ -149,13 +149,20 @@ static void commit_data(struct flush *flush, bool succeeded) {
 }
 
 static bool write_start_offset(struct flush *flush, struct err *err) {
-    return flush->start_offset < 0 ||
-           (identity_write_start_offset(&flush->directory, flush->start_offset, err) &&
-            sync_names(flush, err));
+    return identity_write_start_offset(&flush->directory, flush->start_offset, err) &&
+           sync_names(flush, err);
 }
 
 static int64_t new_snapshot_offset(const struct flush *flush) {
     return flush->snapshot.size > 0 ? flush->end_offset : -1;
+}
+
+static bool write_snapshot(struct flush *flush, struct err *err) {
+    return flush->snapshot.size == 0 ||
+           (directory_replace(&flush->directory,
+                              file_name_of(flush->end_offset, SNAPSHOT_SUFFIX).text,
+                              buffer_bytes(&flush->snapshot), flush->durability, err) &&
+            (flush->durability == UNSYNCED || sync_names(flush, err)));
 }
 
 static bool write_checkpoint(struct flush *flush, struct err *err) {
@@ -164,11 +171,6 @@ static bool write_checkpoint(struct flush *flush, struct err *err) {
     for (size_t i = 0; i < flush->indexes.count; i++)
         if (!index_write_update(&flush->indexes.items[i].update, directory, durability, err))
             return false;
-    if (flush->snapshot.size > 0 &&
-        !(directory_replace(directory, file_name_of(flush->end_offset, SNAPSHOT_SUFFIX).text,
-                            buffer_bytes(&flush->snapshot), durability, err) &&
-          (durability == UNSYNCED || sync_names(flush, err))))
-        return false;
     if (!directory_replace(directory, EPOCHS_FILE, buffer_bytes(&flush->epochs), durability, err) ||
         !directory_replace(directory, CHECKPOINT_FILE, buffer_bytes(&flush->checkpoint), durability,
                            err) ||
@@ -216,12 +218,17 @@ static bool flush_holding_files(struct log *log, bool forces_checkpoint, enum du
     bool ok = plan(&flush, forces_checkpoint, err);
     mutex_unlock(log->mutex);
     if (ok) {
-        ok = sync_data(&flush, err);
+        /* Recovery removes the segments below the start offset unread, so their producers go
+         * before it. They may never have been synced, and until it is on disk recovery could cut
+         * the log there, so until then nothing after them counts as flushed. */
+        bool moves_start = flush.start_offset >= 0;
+        ok = sync_data(&flush, err) &&
+             (!moves_start || (write_snapshot(&flush, err) && write_start_offset(&flush, err)));
         mutex_lock(log->mutex);
         commit_data(&flush, ok);
         mutex_unlock(log->mutex);
 
-        ok = ok && write_start_offset(&flush, err) &&
+        ok = ok && (moves_start || write_snapshot(&flush, err)) &&
              (!flush.checkpoints || write_checkpoint(&flush, err));
         mutex_lock(log->mutex);
         commit_files(&flush, ok);

@@ -64,15 +64,6 @@ static bool load_checkpoint(struct recovery *recovery, struct err *err) {
     return directory_remove(&recovery->directory, CHECKPOINT_FILE, err);
 }
 
-static void forget_swapped(struct checkpoint *checkpoint, struct swap swap) {
-    int32_t kept = 0;
-    for (int32_t i = 0; i < checkpoint->segment_count; i++)
-        if (checkpoint->segments[i].base_offset < swap.base_offset ||
-            checkpoint->segments[i].base_offset >= swap.limit_offset)
-            checkpoint->segments[kept++] = checkpoint->segments[i];
-    checkpoint->segment_count = kept;
-}
-
 /* Finishes or removes what a crash interrupted, and notes the files that are left. */
 static bool survey_files(struct recovery *recovery, struct err *err) {
     const struct directory *directory = &recovery->directory;
@@ -85,10 +76,10 @@ static bool survey_files(struct recovery *recovery, struct err *err) {
         struct swap swap;
         if (!swap_parse_name(listing.names[i], &swap))
             continue;
-        if (!swap_finish(directory, &listing, swap, err) ||
+        if (!swap_finish(directory, &listing, swap,
+                         recovery->has_checkpoint ? &recovery->checkpoint : NULL, err) ||
             !folder_list(directory->path, &recovery->arena, &listing, err))
             return false;
-        forget_swapped(&recovery->checkpoint, swap);
         recovery->log->wants_checkpoint = true;
         break; /* There is never a second. */
     }
@@ -118,14 +109,20 @@ static bool load_start_offset(struct recovery *recovery, struct err *err) {
     if (recovery->has_start_file &&
         !identity_read_start_offset(&recovery->directory, &log->start_offset, err))
         return false;
+    /* A process that was killed may have left the file's name unsynced. */
+    if (log->start_offset > recovery->checkpoint.start_offset &&
+        !directory_sync(&recovery->directory, err))
+        return false;
     size_t count = 0;
-    for (; count + 1 < recovery->segments.count &&
-           recovery->segments.items[count + 1] <= log->start_offset;
-         count++)
-        if (!directory_remove_segment(&recovery->directory, recovery->segments.items[count], err))
+    while (count + 1 < recovery->segments.count &&
+           recovery->segments.items[count + 1] <= log->start_offset)
+        count++;
+    if (count == 0)
+        return true;
+    for (size_t i = 0; i < count; i++)
+        if (!directory_remove_segment(&recovery->directory, recovery->segments.items[i], err))
             return false;
-    if (count > 0)
-        ARRAY_REMOVE(&recovery->segments, 0, count);
+    ARRAY_REMOVE(&recovery->segments, 0, count);
     return true;
 }
 
@@ -362,6 +359,23 @@ static bool reach_start_offset(struct recovery *recovery, struct err *err) {
     return descriptor != NULL;
 }
 
+/* What replaces them has to be on disk first, and one from beyond the end must never come back. */
+static bool remove_other_snapshots(const struct recovery *recovery, int64_t end_offset,
+                                   struct err *err) {
+    const struct directory *directory = &recovery->directory;
+    bool is_synced = false;
+    for (size_t i = 0; i < recovery->snapshots.count; i++) {
+        int64_t offset = recovery->snapshots.items[i];
+        if (offset == recovery->log->snapshot_offset)
+            continue;
+        if (!(is_synced = is_synced || directory_sync(directory, err)) ||
+            !directory_remove(directory, file_name_of(offset, SNAPSHOT_SUFFIX).text, err) ||
+            (offset > end_offset && !directory_sync(directory, err)))
+            return false;
+    }
+    return true;
+}
+
 static bool recover(struct recovery *recovery, struct err *err) {
     struct log *log = recovery->log;
     if (!survey_files(recovery, err) || !load_start_offset(recovery, err) ||
@@ -373,15 +387,7 @@ static bool recover(struct recovery *recovery, struct err *err) {
         if (!load_segments(recovery, end_offset, err))
             return false;
     }
-    for (size_t i = 0; i < recovery->snapshots.count; i++) {
-        int64_t offset = recovery->snapshots.items[i];
-        if (offset != log->snapshot_offset &&
-            !(directory_remove(&recovery->directory, file_name_of(offset, SNAPSHOT_SUFFIX).text,
-                               err) &&
-              (offset <= end_offset || directory_sync(&recovery->directory, err))))
-            return false;
-    }
-    if (!reach_start_offset(recovery, err))
+    if (!remove_other_snapshots(recovery, end_offset, err) || !reach_start_offset(recovery, err))
         return false;
 
     log->start_offset = MAX(log->start_offset, log->segments.items[0]->summary.base_offset);

@@ -2,7 +2,6 @@
 
 #include "base/logger.h"
 #include "base/text.h"
-#include "log/checkpoint.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -98,8 +97,25 @@ bool swap_segments(struct log *log, const struct directory *directory, struct se
     return ok;
 }
 
+static void forget_swapped(struct checkpoint *checkpoint, struct swap swap) {
+    int32_t kept = 0;
+    for (int32_t i = 0; i < checkpoint->segment_count; i++)
+        if (checkpoint->segments[i].base_offset < swap.base_offset ||
+            checkpoint->segments[i].base_offset >= swap.limit_offset)
+            checkpoint->segments[kept++] = checkpoint->segments[i];
+    checkpoint->segment_count = kept;
+}
+
+/* The rest of it must stay, if there is room: its recovery point tells a loss from a gap. */
+static bool amend_checkpoint(const struct directory *directory, struct checkpoint *checkpoint,
+                             struct swap swap, struct err *err) {
+    forget_swapped(checkpoint, swap);
+    return checkpoint_write(directory, checkpoint, err) ||
+           directory_remove(directory, CHECKPOINT_FILE, err);
+}
+
 bool swap_finish(const struct directory *directory, const struct folder_listing *listing,
-                 struct swap swap, struct err *err) {
+                 struct swap swap, struct checkpoint *checkpoint, struct err *err) {
     for (size_t i = 0; i < listing->count; i++) {
         int64_t offset;
         if (text_equal(file_name_parse(listing->names[i], &offset), LOG_SUFFIX) &&
@@ -107,7 +123,7 @@ bool swap_finish(const struct directory *directory, const struct folder_listing 
             !directory_remove_segment(directory, offset, err))
             return false;
     }
-    if (!directory_remove(directory, CHECKPOINT_FILE, err) ||
+    if ((checkpoint && !amend_checkpoint(directory, checkpoint, swap, err)) ||
         !take_final_name(directory, swap, err))
         return false;
     LOG_INFO("%s: finished an interrupted compaction of offsets %" PRId64 " to %" PRId64,

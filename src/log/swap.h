@@ -8,7 +8,7 @@
  *   4. It is renamed N.log. */
 #pragma once
 
-#include "log/state.h"
+#include "log/checkpoint.h"
 
 #define CLEANED_SUFFIX ".cleaned"
 
@@ -24,7 +24,8 @@ MUST_USE bool swap_parse_name(const char *name, struct swap *swap);
 MUST_USE bool swap_segments(struct log *log, const struct directory *directory,
                             struct segment *const *old, size_t old_count, struct segment *cleaned,
                             struct descriptor *descriptor, bool *is_done, struct err *err);
-/* Steps 3 and 4 after a crash, given the folder's listing. It removes the checkpoint, which may
- * describe either side. */
+/* Steps 3 and 4 after a crash, given the folder's listing. The checkpoint, which is NULL if there
+ * is none, may describe either side, so it is made to forget those segments, in memory and on disk.
+ */
 MUST_USE bool swap_finish(const struct directory *directory, const struct folder_listing *listing,
-                          struct swap swap, struct err *err);
+                          struct swap swap, struct checkpoint *checkpoint, struct err *err);

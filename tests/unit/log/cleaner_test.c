@@ -231,3 +231,17 @@ TEST(key_map, stays_within_its_limit_and_tells_colliding_keys_apart) {
                    key < count ? key : -1);
     key_map_free(&map);
 }
+
+TEST(cleaner, finishing_an_interrupted_swap_keeps_the_recovery_point) {
+    for (int change_count = 1; change_count < 30; change_count++) {
+        struct fixture *f = compacted_log(t);
+        APPEND(f, "a=1"), roll(f), APPEND(f, "a=2"), roll(f), APPEND(f, "b=1");
+        restart(f);
+        disk.dies_after = disk.changes + change_count;
+        (void)!try_clean(f, MIB);
+        disk.dies_after = 0;
+        reopen(f), reopen(f);
+        EXPECT_INT(log_flushed_offset(f->log), 3);
+    }
+    EXPECT_CONTAINS(test_logged(t), "finished an interrupted compaction");
+}

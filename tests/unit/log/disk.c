@@ -1,6 +1,8 @@
 #undef _FORTIFY_SOURCE
 #include "disk.h"
 
+#include "power.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -23,7 +25,10 @@ int openat(int base, const char *path, int flags, ...) {
     disk.calls++;
     if ((flags & O_CREAT) && change_fails(false, 0))
         return -1;
-    return (int)syscall(SYS_openat, base, path, flags, 0666);
+    int fd = (int)syscall(SYS_openat, base, path, flags, 0666);
+    if (fd >= 0 && (flags & O_CREAT))
+        power_note_open(path, fd);
+    return fd;
 }
 
 ssize_t pread(int fd, void *data, size_t size, off_t position) {
@@ -44,9 +49,11 @@ int ftruncate(int fd, off_t size) {
 }
 
 int fsync(int fd) {
-    (void)fd;
     disk.syncs++;
-    return change_fails(disk.fails_syncs, EIO) ? -1 : 0;
+    if (change_fails(disk.fails_syncs, EIO))
+        return -1;
+    power_note_sync(fd);
+    return 0;
 }
 
 int fdatasync(int fd) { return fsync(fd); }
@@ -54,11 +61,17 @@ int fdatasync(int fd) { return fsync(fd); }
 int syncfs(int fd) { return fsync(fd); }
 
 int renameat(int from_base, const char *from, int to_base, const char *to) {
-    return change_fails(false, 0) ? -1 : renameat2(from_base, from, to_base, to, 0);
+    if (change_fails(false, 0) || renameat2(from_base, from, to_base, to, 0) != 0)
+        return -1;
+    power_note_rename(from, to);
+    return 0;
 }
 
 int unlinkat(int base, const char *path, int flags) {
-    return change_fails(false, 0) ? -1 : (int)syscall(SYS_unlinkat, base, path, flags);
+    if (change_fails(false, 0) || syscall(SYS_unlinkat, base, path, flags) != 0)
+        return -1;
+    power_note_rename(path, NULL);
+    return 0;
 }
 
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

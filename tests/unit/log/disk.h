@@ -16,5 +16,5 @@ struct disk {
                      */
 };
 
-/* Syncs are counted and not made, which no test could tell. */
+/* Syncs are counted and not made; power.h shows what they would have saved. */
 extern struct disk disk;

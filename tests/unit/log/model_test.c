@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "os/file.h"
 #include "os/thread.h"
+#include "power.h"
 
 enum { KEY_COUNT = 30, MAX_RECORDS = 4000 };
 
@@ -11,7 +12,8 @@ struct model_record {
     int key, value; /* A value of -1 is a tombstone. */
     int64_t timestamp;
     int32_t leader_epoch;
-    bool is_gone; /* Seen to have been compacted away. */
+    bool is_gone;            /* Seen to have been compacted away. */
+    struct batch_spec batch; /* That it is the first of, if any. */
 };
 
 struct model {
@@ -20,8 +22,8 @@ struct model {
     struct model_record records[MAX_RECORDS];
     int64_t start_offset, end_offset;
     int32_t leader_epoch, sequence;
-    struct batch_spec last_idempotent;
-    int64_t last_idempotent_offset;
+    bool loses_power;
+    int64_t durable_offset;
 };
 
 static int64_t below(struct model *m, int64_t bound) {
@@ -52,11 +54,8 @@ static void append_some(struct model *m) {
     if (!ok)
         return;
     EXPECT_INT(f->appended.base_offset, m->end_offset);
-    if (spec.producer) {
-        m->sequence += count;
-        m->last_idempotent = spec;
-        m->last_idempotent_offset = m->end_offset;
-    }
+    m->records[m->end_offset].batch = spec;
+    m->sequence += spec.producer ? count : 0;
     m->end_offset += count;
 }
 
@@ -153,15 +152,44 @@ static void check_searches(struct model *m) {
         EXPECT_INT(log_epoch_of_offset(m->f->log, latest), m->records[latest].leader_epoch);
 }
 
-static void come_back(struct model *m) {
-    struct test *t = m->f->t;
+static void lose_power(struct model *m) {
+    struct fixture *f = m->f;
+    log_close(f->log), f->log = NULL;
+    power_lose(&m->rng);
+    if (below(m, 3) > 0)
+        return;
+    disk.dies_after = disk.changes + 1 + (int)below(m, 12); /* And again, during recovery. */
+    (void)!try_reopen(f);
     disk.dies_after = 0;
-    reopen(m->f);
-    log_begin_epoch(m->f->log, ++m->leader_epoch);
-    if (m->last_idempotent.producer) {
-        EXPECT_OK(try_append_spec(m->f, m->last_idempotent));
-        EXPECT(m->f->appended.is_duplicate);
-        EXPECT_INT(m->f->appended.base_offset, m->last_idempotent_offset);
+    log_close(f->log), f->log = NULL;
+    power_lose(&m->rng);
+}
+
+static void come_back(struct model *m) {
+    struct fixture *f = m->f;
+    struct test *t = f->t;
+    disk.dies_after = 0;
+    m->durable_offset = MAX(m->durable_offset, log_flushed_offset(f->log));
+    /* Until the first checkpoint, a loss between two segments cannot be told from compaction. */
+    bool is_knowable =
+        file_exists(path_named(f, "klamm.checkpoint")) || !strchr(list_files(f, ".log"), ' ');
+    bool loses_power = m->loses_power && below(m, 3) > 0 && is_knowable;
+    if (loses_power)
+        lose_power(m);
+    reopen(f);
+    EXPECT(log_end_offset(f->log) >= (loses_power ? m->durable_offset : m->end_offset));
+    for (; m->end_offset > log_end_offset(f->log); m->end_offset--)
+        if (m->records[m->end_offset - 1].batch.producer)
+            m->sequence = m->records[m->end_offset - 1].batch.sequence;
+    log_begin_epoch(f->log, ++m->leader_epoch);
+
+    int64_t offset = m->end_offset - 1;
+    while (offset >= 0 && !m->records[offset].batch.producer)
+        offset--;
+    if (offset >= 0) {
+        EXPECT_OK(try_append_spec(f, m->records[offset].batch));
+        EXPECT(f->appended.is_duplicate);
+        EXPECT_INT(f->appended.base_offset, offset);
     }
 }
 
@@ -171,14 +199,24 @@ static void run_job(struct model *m) {
     struct test *t = f->t;
     bool crashes = below(m, 3) == 0, ok;
     int64_t start_offset = m->start_offset;
-    disk.dies_after = crashes ? disk.changes + 1 + (int)below(m, 60) : 0;
-    switch (below(m, 4)) {
+    struct log_config keeps_little = f->config;
+    keeps_little.retention_bytes = below(m, log_size_bytes(f->log) + 1);
+    keeps_little.retention_ms = -1;
+    disk.dies_after = crashes ? disk.changes + 1 + (int)below(m, 1 + below(m, 80)) : 0;
+    switch (below(m, 6)) {
     case 0: ok = log_checkpoint(f->log, t->err); break;
     case 1:
         start_offset += below(m, (m->end_offset - m->start_offset) / 8 + 1);
         log_advance_start_offset(f->log, start_offset);
         ok = log_flush(f->log, t->err) &&
              log_enforce_retention(f->log, m->end_offset, f->now_ms, t->err);
+        break;
+    case 2: ok = log_flush(f->log, t->err); break;
+    case 3: /* Segments may go that were never flushed. */
+        log_set_config(f->log, &keeps_little);
+        ok = log_enforce_retention(f->log, m->end_offset, f->now_ms, t->err);
+        log_set_config(f->log, &f->config);
+        start_offset = log_start_offset(f->log);
         break;
     default: ok = try_clean(f, below(m, 2) ? MIB : 400);
     }
@@ -220,7 +258,7 @@ static void step(struct model *m) {
     EXPECT_INT(log_end_offset(f->log), m->end_offset);
 }
 
-TEST(model, the_log_holds_what_was_appended_through_jobs_and_crashes) {
+static void run_seeds(struct test *t, bool loses_power) {
     for (uint64_t seed = 1; seed <= 24; seed++) {
         struct model *m = ARENA_NEW(t->arena, struct model);
         struct fixture *f = m->f = fixture_new(t);
@@ -230,13 +268,22 @@ TEST(model, the_log_holds_what_was_appended_through_jobs_and_crashes) {
         f->config.index_interval_bytes = (int32_t)below(m, 600);
         f->config.delete_retention_ms = MINUTE_MS;
         f->budget.limit = (int64_t)seed % 4;
+        if ((m->loses_power = loses_power))
+            power_watch(t, f->path);
         reopen(f);
         for (int i = 0; i < 600 && m->end_offset < MAX_RECORDS - 50; i++)
             step(m);
         check_all(m);
+        log_close(f->log), f->log = NULL;
     }
+}
+
+TEST(model, the_log_holds_what_was_appended_through_jobs_and_crashes) {
+    run_seeds(t, false);
     EXPECT(!strstr(test_logged(t), "WARN"));
 }
+
+TEST(model, a_loss_of_power_leaves_a_prefix_with_all_that_was_flushed) { run_seeds(t, true); }
 
 struct race {
     struct fixture *f;

@@ -1,5 +1,7 @@
 #include "fixture.h"
 
+#include "power.h"
+
 /* Three segments of one 69-byte batch, a second apart. */
 static struct fixture *three_segments(struct test *t) {
     struct fixture *f = fixture_new(t);
@@ -71,4 +73,59 @@ TEST(retention, makes_room_on_a_full_disk) {
     EXPECT_TEXT(list_files(f, ".log"), "2.log");
     reopen(f);
     EXPECT_TEXT(consume(f), "[2:c]");
+}
+
+/* Segment 0 is partly on disk, and retention is cut short as it takes it. */
+static struct fixture *interrupt_retention(struct test *t, int change_count) {
+    struct fixture *f = fixture_new(t);
+    f->config.retention_bytes = 100;
+    power_watch(t, f->path);
+    reopen(f);
+    APPEND(f, "a", .producer = 1);
+    restart(f);
+    APPEND(f, "b", .producer = 1, .sequence = 1), roll(f), APPEND(f, .padding = 100);
+    disk.dies_after = disk.changes + change_count;
+    (void)!log_enforce_retention(f->log, 3, f->now_ms, t->err);
+    disk.dies_after = 0;
+    return f;
+}
+
+TEST(retention, a_crash_at_any_point_keeps_the_producers) {
+    for (int change_count = 1; change_count < 30; change_count++) {
+        struct fixture *f = interrupt_retention(t, change_count);
+        reopen(f);
+        APPEND(f, "b", .producer = 1, .sequence = 1);
+        EXPECT(f->appended.is_duplicate);
+    }
+}
+
+TEST(retention, a_loss_of_power_at_any_point_keeps_what_counted_as_flushed) {
+    for (int round = 0; round < 90; round++) {
+        struct fixture *f = interrupt_retention(t, 1 + round % 15);
+        int64_t flushed_offset = log_flushed_offset(f->log);
+        log_close(f->log), f->log = NULL;
+        power_lose(t->rng);
+        reopen(f);
+        EXPECT(log_end_offset(f->log) >= flushed_offset);
+    }
+}
+
+TEST(retention, a_start_offset_that_outlived_a_crash_outlives_a_loss_of_power) {
+    for (int round = 0; round < 30; round++) {
+        struct fixture *f = fixture_new(t);
+        power_watch(t, f->path);
+        reopen(f);
+        APPEND(f, "a"), APPEND(f, "b");
+        restart(f);
+        log_advance_start_offset(f->log, 1);
+        disk.dies_after = disk.changes + 1 + round % 5;
+        (void)!log_flush(f->log, t->err);
+        disk.dies_after = 0;
+        reopen(f);
+        int64_t start_offset = log_start_offset(f->log);
+        log_close(f->log), f->log = NULL;
+        power_lose(t->rng);
+        reopen(f);
+        EXPECT_INT(log_start_offset(f->log), start_offset);
+    }
 }
