@@ -147,9 +147,24 @@ static void lz4_pack(struct workspace *workspace, int level, struct bytes plain,
 
 /* zstd: in one call, which needs no window of the size that a frame asks for. */
 
+/* Java's client reads a stream, and so refuses a window above 128 MiB. Nor does it read the formats
+ * from before 1.0, as Debian's library would. */
+static bool java_reads_zstd_frame(struct bytes frame) {
+    enum { FLAGS_POSITION = 4, FLAG_SINGLE_SEGMENT = 0x20, WINDOW_OF_128_MIB = 17 << 3 };
+    uint32_t magic = __builtin_bswap32((uint32_t)load_i32(frame.data));
+    if (magic != ZSTD_MAGICNUMBER)
+        return (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+    return frame.data[FLAGS_POSITION] & FLAG_SINGLE_SEGMENT
+               ? ZSTD_getFrameContentSize(frame.data, frame.size) <= 128 * MIB
+               : frame.data[FLAGS_POSITION + 1] <= WINDOW_OF_128_MIB;
+}
+
 static enum unpacked zstd_unpack(struct workspace *workspace, struct bytes packed, size_t room) {
-    if (packed.size < 4 || load_i32(packed.data) != (int32_t)__builtin_bswap32(ZSTD_MAGICNUMBER))
-        return MALFORMED; /* Debian's library would also read formats from before 1.0. */
+    for (size_t at = 0, size; at < packed.size; at += size) {
+        size = ZSTD_findFrameCompressedSize(packed.data + at, packed.size - at);
+        if (ZSTD_isError(size) || !java_reads_zstd_frame((struct bytes){packed.data + at, size}))
+            return MALFORMED;
+    }
     if (!workspace->zstd_reader)
         ASSERT((workspace->zstd_reader = ZSTD_createDCtx()));
     size_t size = ZSTD_decompressDCtx(workspace->zstd_reader, workspace->plain.data, room,
@@ -255,7 +270,8 @@ bool compression_unpack(struct workspace *workspace, enum codec codec, struct by
     if (result == NEEDS_ROOM)
         return fail(err, MESSAGE_TOO_LARGE,
                     "the records decompress to more than the limit of %zu bytes", limit_bytes);
-    return fail(err, CORRUPT_MESSAGE, "the records are not valid %s data", codec_name(codec));
+    return fail(err, CORRUPT_MESSAGE, "the records are not valid %s data%s", codec_name(codec),
+                codec == CODEC_ZSTD ? " with a window of at most 128 MiB" : "");
 }
 
 void compression_pack(struct workspace *workspace, struct compression compression,

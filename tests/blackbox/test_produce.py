@@ -232,6 +232,20 @@ def test_a_small_batch_that_inflates_to_gigabytes_is_refused_in_bounded_memory(n
     assert client.append(topic, [b"sound"]) == 0
 
 
+def test_zstd_with_a_window_that_java_consumers_cannot_read_is_refused(client, topic):
+    def frame(window_byte, data):  # Of one raw block. The byte 136 is 128 MiB.
+        block = (len(data) << 3 | 1).to_bytes(3, "little") + data
+        return zstandard.FRAME_HEADER + bytes([0, window_byte]) + block
+
+    def code(payload):
+        return client.produce(topic, build([b""], "zstd", payload=payload)).error_code
+
+    record = batches.encode_record(Record(b"a value", offset=0))
+    assert code(frame(136, record[:5]) + frame(136, record[5:])) == Code.NONE
+    assert code(frame(137, record)) in UNREADABLE
+    assert code(frame(136, record[:5]) + frame(137, record[5:])) in UNREADABLE
+
+
 def test_an_unknown_codec_is_refused(client, topic):
     result = client.produce(topic, build(TWO, flags=5))
     assert result.error_code in (*UNREADABLE, Code.UNSUPPORTED_COMPRESSION_TYPE)
