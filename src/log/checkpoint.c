@@ -66,10 +66,14 @@ void checkpoint_format(const struct log *log, struct buffer *out) {
         .start_offset = log->start_offset,
         .recovery_point = log_end_offset(log),
         .first_dirty_offset = log->first_dirty_offset,
-        .has_producers = table_count(&log->producers.by_id) > 0,
         .epoch_count = (int32_t)log->epochs.starts.count,
         .segment_count = (int32_t)log->segments.count,
     };
+    checkpoint.producers =
+        checkpoint_producer_new(&arena, (int32_t)table_count(&log->producers.by_id));
+    TABLE_EACH(&log->producers.by_id, struct producer, producer, entry)
+        checkpoint.producers[checkpoint.producer_count++] =
+            (struct checkpoint_producer){.id = producer->id, .active_ms = producer->active_ms};
     checkpoint.epochs = checkpoint_epoch_new(&arena, checkpoint.epoch_count);
     for (int32_t i = 0; i < checkpoint.epoch_count; i++) {
         checkpoint.epochs[i].leader_epoch = log->epochs.starts.items[i].leader_epoch;

@@ -5,8 +5,9 @@
  *     int16 version, uint32 CRC-32C of the rest, schema/klamm/checkpoint.schema
  *
  * It holds the recovery point, a summary of each segment, the size and CRC of each index, the
- * leader epochs and how far compaction has come. All of that can be worked out again, so a log
- * whose checkpoint is missing or unreadable opens whole, only more slowly. */
+ * leader epochs, when each producer last wrote, and how far compaction has come. All of that can be
+ * worked out again, or nearly, so a log whose checkpoint is missing or unreadable opens whole, only
+ * more slowly. */
 #pragma once
 
 #include "log/state.h"

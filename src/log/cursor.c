@@ -15,6 +15,7 @@ void cursor_open(struct cursor *cursor, int fd, const struct segment_summary *su
     memset(cursor, 0, offsetof(struct cursor, small));
     cursor->fd = fd;
     cursor->base_offset = summary->base_offset;
+    cursor->end_offset = summary->end_offset;
     cursor->size_bytes = summary->size_bytes;
     cursor->allows_gaps = summary->has_gaps;
     cursor_seek(cursor, (struct place){summary->base_offset, 0});
@@ -68,6 +69,12 @@ bool cursor_extend_crc(struct cursor *cursor, struct span span, uint32_t *crc, s
     return true;
 }
 
+static bool fail_misplaced(const struct batch *batch, struct err *err) {
+    return fail(err, CORRUPT_MESSAGE,
+                "a batch of offsets %" PRId64 " to %" PRId64 " does not belong there",
+                batch->base_offset, batch_last_offset(batch));
+}
+
 /* The CRC does not cover the base offset, so only its neighbours and the index vouch for it. */
 static bool check_offsets(const struct cursor *cursor, const struct batch *batch, struct err *err) {
     int64_t last_offset = batch_last_offset(batch);
@@ -77,10 +84,29 @@ static bool check_offsets(const struct cursor *cursor, const struct batch *batch
         is_in_order = last_offset == cursor->indexed_last_offset;
     if (!is_in_order || batch->last_offset_delta < 0 ||
         last_offset - cursor->base_offset > INT32_MAX)
-        return fail(err, CORRUPT_MESSAGE,
-                    "a batch of offsets %" PRId64 " to %" PRId64 " does not belong there",
-                    batch->base_offset, last_offset);
+        return fail_misplaced(batch, err);
     return true;
+}
+
+/* A batch after a gap has only what follows it to vouch for its offset. It is at fault if it
+ * reaches into that, and would have fitted before it. */
+static bool check_gap(const struct cursor *cursor, const struct batch *batch, struct err *err) {
+    int32_t position = cursor->next.position + batch->size_bytes;
+    if (batch->base_offset == cursor->next.offset || cursor->indexed_last_offset >= 0 ||
+        cursor->end_offset < 0)
+        return true;
+    int64_t limit = cursor->end_offset;
+    if (cursor->size_bytes - position >= BATCH_HEADER_BYTES) {
+        uint8_t header[sizeof(int64_t)];
+        int32_t skipped = position - cursor->window_position;
+        if (cursor->window_size - skipped >= (int32_t)sizeof(header))
+            memcpy(header, cursor->window + skipped, sizeof(header));
+        else if (!file_read_at(cursor->fd, position, header, sizeof(header), err))
+            return false;
+        if (load_i64(header) > cursor->next.offset + batch->last_offset_delta)
+            limit = MIN(limit, load_i64(header));
+    }
+    return batch_last_offset(batch) < limit || fail_misplaced(batch, err);
 }
 
 static bool read_whole(struct cursor *cursor, struct batch *batch, struct err *err) {
@@ -108,7 +134,8 @@ bool cursor_next(struct cursor *cursor, struct batch *batch, struct err *err) {
         return fail(err, CORRUPT_MESSAGE, "the batch claims %d bytes, but only %d are left",
                     batch->size_bytes, left);
     if (!check_offsets(cursor, batch, err) ||
-        (position >= cursor->checked_until && !read_whole(cursor, batch, err)))
+        (position >= cursor->checked_until &&
+         !(read_whole(cursor, batch, err) && check_gap(cursor, batch, err))))
         return false;
     cursor_seek(cursor, (struct place){batch_last_offset(batch) + 1, position + batch->size_bytes});
     return true;

@@ -7,6 +7,7 @@
 struct cursor {
     int fd;
     int64_t base_offset;
+    int64_t end_offset; /* Or -1 if it is not known, and then gaps are believed. */
     int32_t size_bytes; /* It reads no further. */
     bool allows_gaps;
     /* Of batches before this position only the header is read. The rest are read whole, and their

@@ -107,6 +107,12 @@ void producers_apply(struct producers *producers, const struct batch *batch, int
     }
 }
 
+void producers_set_active(struct producers *producers, int64_t id, int64_t active_ms) {
+    struct producer *producer = find(producers, id);
+    if (producer)
+        producer->active_ms = active_ms;
+}
+
 void producers_expire(struct producers *producers, int64_t active_ms) {
     TABLE_EACH(&producers->by_id, struct producer, producer, entry)
         if (producer->active_ms <= active_ms && producer->transaction_start_offset < 0)

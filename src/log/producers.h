@@ -44,6 +44,8 @@ MUST_USE bool producers_check(const struct producers *producers, const struct ba
                               const struct producer_batch **original, struct err *err);
 /* Takes account of a batch that is in the log, having been appended at `active_ms` or so. */
 void producers_apply(struct producers *producers, const struct batch *batch, int64_t active_ms);
+/* A snapshot does not say when its producers were last active. An unknown id is ignored. */
+void producers_set_active(struct producers *producers, int64_t id, int64_t active_ms);
 /* Forgets those last active at or before the time, unless they have a transaction open. */
 void producers_expire(struct producers *producers, int64_t active_ms);
 

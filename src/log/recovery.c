@@ -154,7 +154,7 @@ static bool check_none_missing(struct recovery *recovery, struct err *err) {
 /* Takes the newest snapshot that is whole and not above `max_offset`. */
 static bool load_producers(struct recovery *recovery, int64_t max_offset, struct err *err) {
     struct log *log = recovery->log;
-    bool is_known_empty = recovery->has_checkpoint && !recovery->checkpoint.has_producers;
+    bool is_known_empty = recovery->has_checkpoint && recovery->checkpoint.producer_count == 0;
     recovery->replay_offset = is_known_empty ? recovery->checkpoint.recovery_point : 0;
     for (size_t i = recovery->snapshots.count; i > 0 && log->snapshot_offset < 0; i--) {
         int64_t offset = recovery->snapshots.items[i - 1];
@@ -176,6 +176,11 @@ static bool load_producers(struct recovery *recovery, int64_t max_offset, struct
             LOG_WARN("%s/%s is damaged (%s); reading the producers from the log instead", log->path,
                      name.text, err->message);
     }
+    const struct checkpoint *checkpoint = &recovery->checkpoint;
+    if (log->snapshot_offset == checkpoint->recovery_point)
+        for (int32_t i = 0; i < checkpoint->producer_count; i++)
+            producers_set_active(&log->producers, checkpoint->producers[i].id,
+                                 checkpoint->producers[i].active_ms);
     return true;
 }
 
@@ -230,6 +235,7 @@ static bool scan_segment(struct recovery *recovery, size_t number, struct segmen
     cursor_open(&cursor, fd, &segment->summary);
     cursor_seek(&cursor, segment_end(segment));
     cursor.size_bytes = file_bytes;
+    cursor.end_offset = -1;
     bool ok = true;
     for (struct batch batch; ok && !cursor_is_done(&cursor);) {
         /* Our compaction stays below the recovery point. */

@@ -64,6 +64,7 @@ struct search {
     int64_t start_offset, upper_offset;
     int64_t least, goal;
     bool is_done;
+    bool met_emptied_batch; /* Whose timestamp, which the index has too, is no record's. */
     struct log_match match;
 };
 
@@ -71,6 +72,7 @@ static bool search_batch(void *context, const struct batch *batch, struct err *e
     struct search *search = context;
     if (batch->max_timestamp < search->least)
         return true;
+    search->met_emptied_batch |= batch->record_count == 0;
     struct record_reader reader;
     if (!record_reader_open(&reader, batch, search->workspace, err))
         return false;
@@ -167,8 +169,14 @@ bool log_find_max_timestamp(struct log *log, int64_t upper_offset, struct log_ma
             break;
         search.least = search.match.timestamp + (wins_ties ? 0 : 1);
         search.goal = summary->max_timestamp;
-        search.is_done = false;
+        search.is_done = search.met_emptied_batch = false;
         ok = search_segment(&search, summary, err);
+        if (ok && !search.is_done && search.met_emptied_batch) { /* Again, without the index. */
+            wins_ties = summary->base_offset <= search.match.offset;
+            search.least = search.match.timestamp + (wins_ties ? 0 : 1);
+            ok = scan_until(log, summary->base_offset, MIN(summary->end_offset, upper_offset),
+                            search_batch, &search, &search.is_done, err);
+        }
     }
     *match = search.match;
     workspace_free(search.workspace);

@@ -110,3 +110,16 @@ TEST(producers, the_oldest_open_transaction_holds_the_last_stable_offset) {
     append_marker(f, 1, 1, true);
     EXPECT_INT(log_last_stable_offset(f->log, 5), 5);
 }
+
+TEST(producers, a_restart_does_not_put_off_their_expiry) {
+    struct fixture *f = fixture_new(t);
+    reopen(f);
+    APPEND(f, "a", .producer = 1);
+    f->now_ms += DAY_MS / 2;
+    APPEND(f, "b", .producer = 2);
+    restart(f);
+    log_tick(f->log, START_MS + DAY_MS - MINUTE_MS);
+    EXPECT_INT(count_producers(f), 2);
+    log_tick(f->log, START_MS + DAY_MS);
+    EXPECT_INT(count_producers(f), 1);
+}

@@ -167,3 +167,33 @@ TEST(search, reads_little_of_a_large_segment) {
     EXPECT(find(f, 700, 1000) == 700 && find_max(f, 990) == 989);
     EXPECT(disk.bytes_read < 100000);
 }
+
+TEST(read, a_damaged_offset_in_a_compacted_segment_is_not_taken_for_a_gap) {
+    enum { BATCH_BYTES = 70 };
+    /* The batch at offset 1, then the segment's last, moved up by 16 and by 4096. */
+    for (size_t number = 0; number < 3; number += 2) {
+        struct fixture *f = fixture_new(t);
+        f->config.compacts = true;
+        reopen(f);
+        APPEND(f, "a=1"), APPEND(f, "a=2"), APPEND(f, "b=1");
+        for (int i = 0; i < 17; i++)
+            APPEND(f, "c=1");
+        roll(f), clean(f);
+        EXPECT_TEXT(consume(f), "[1:a=2][2:b=1][19:c=1]");
+        restart(f);
+        flip_byte(f, path_of(f, 0, ".log"), number * BATCH_BYTES + (number == 0 ? 7 : 6));
+        struct log_range range;
+        EXPECT_ERROR(try_fetch(f, (struct log_query){(int64_t)number + 1, INT64_MAX, MIB}, &range),
+                     CORRUPT_MESSAGE, number == 0 ? "at position 0" : "at position 140");
+    }
+}
+
+TEST(search, the_largest_timestamp_is_not_hidden_by_an_emptied_batch) {
+    struct fixture *f = fixture_new(t);
+    f->config.compacts = true;
+    reopen(f);
+    APPEND(f, "a=1@50"), APPEND(f, "b=1@90", .producer = 1), APPEND(f, "b=2@10");
+    roll(f), clean(f);
+    EXPECT_TEXT(consume(f), "[0:a=1][][2:b=2]");
+    EXPECT_INT(find_max(f, 3), 0);
+}
