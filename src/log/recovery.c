@@ -223,6 +223,18 @@ static struct repair repair_after(const struct recovery *recovery, size_t number
                            .later_count = recovery->segments.count - number - 1};
 }
 
+/* Whether the bytes at this offset are known to have been on disk. Even with the checkpoint gone,
+ * the next segment's index tells, since it is written only after this segment has been synced. */
+static bool was_synced(const struct recovery *recovery, size_t number, int64_t offset) {
+    struct stat status;
+    struct err ignored;
+    return offset < recovery->checkpoint.recovery_point ||
+           (number + 1 < recovery->segments.count &&
+            directory_stat(&recovery->directory,
+                           index_file_name(OFFSET_INDEX, recovery->segments.items[number + 1]).text,
+                           &status, &ignored));
+}
+
 /* Reads the batches that the segment does not know of yet. */
 static bool scan_segment(struct recovery *recovery, size_t number, struct segment *segment,
                          int32_t file_bytes, struct err *err) {
@@ -249,8 +261,7 @@ static bool scan_segment(struct recovery *recovery, size_t number, struct segmen
             producers_apply(&log->producers, &batch, segment->modified_ms);
         log->bytes_since_checkpoint += batch.size_bytes;
     }
-    if (!ok && err->code == CORRUPT_MESSAGE &&
-        cursor.next.offset >= recovery->checkpoint.recovery_point) {
+    if (!ok && err->code == CORRUPT_MESSAGE && !was_synced(recovery, number, cursor.next.offset)) {
         struct repair repair = repair_after(recovery, number);
         ok = repair_bad_batch(&repair, &cursor, err);
         recovery->segments.count = number + 1;

@@ -208,3 +208,12 @@ TEST(recovery, another_topics_folder_is_refused_and_one_without_an_id_is_adopted
     reopen(f);
     EXPECT_OK(log_read_topic_id(f->path, &id, t->err) && id.bytes[0] == 1);
 }
+
+TEST(recovery, a_hole_in_an_old_segment_is_damage_even_when_the_checkpoint_is_gone) {
+    struct fixture *f = padded_log(t, 10);
+    roll(f), APPEND(f, "a");
+    restart(f);
+    punch_hole(f, 0, 4096, 512);
+    EXPECT_INT(unlink(path_named(f, "klamm.checkpoint")), 0);
+    expect_refused_untouched(f, "damaged at position 4000");
+}
