@@ -15,6 +15,10 @@ struct broker {
     int shard_count;
     struct pool *read_pool; /* For reading what may not be in memory. */
 
+    /* The limit on open files, and what the logs keep open of it between uses. */
+    int64_t file_limit;
+    const struct descriptor_budget *log_descriptors;
+
     struct data_folders *folders;
     struct controller_runtime *controller;
     struct publisher *publisher;

@@ -2,6 +2,7 @@
 
 #include "base/logger.h"
 #include "base/table.h"
+#include "log/descriptor.h"
 #include "net/acceptor.h"
 #include "net/socket.h"
 #include "os/file.h"
@@ -109,6 +110,14 @@ static void open_on_shard(struct task *task) {
     peer_open(counted->shard, &counted->admission);
 }
 
+/* Connections must not take the last descriptors: a log that cannot be opened goes offline. */
+static int64_t descriptors_for_connections(const struct broker *broker) {
+    enum { PER_LOOP = 4, FOR_THE_NODE = 32 };
+    int64_t reserve =
+        broker->file_limit / 8 + (int64_t)PER_LOOP * broker->shard_count + FOR_THE_NODE;
+    return MAX(broker->file_limit - reserve - atomic_load(&broker->log_descriptors->used), 1);
+}
+
 /* The name of the limit that one more connection would break, or NULL. The controller's listener is
  * outside max.connections, so that an operator can always get in. */
 static const char *broken_limit(const struct listener *listener, const struct client_host *host) {
@@ -120,6 +129,8 @@ static const char *broken_limit(const struct listener *listener, const struct cl
         return "max.connections";
     if ((host ? host->connection_count : 0) >= config->max_connections_per_ip)
         return "max.connections.per.ip";
+    if (listeners->connection_count >= descriptors_for_connections(listeners->broker))
+        return "their share of the limit on open files (ulimit -Hn)";
     return NULL;
 }
 

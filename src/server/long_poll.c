@@ -16,6 +16,8 @@ static bool read_parts(struct long_poll *poll, bool may_block) {
     int64_t wanted_bytes = poll->max_wait_ms > 0 && poll->part_count > 0 ? poll->min_bytes : 0;
     int32_t room_bytes = poll->max_bytes;
     bool has_records = false;
+    /* Files opened for this reply alone stay open until it is sent, and others need some too. */
+    int64_t room_descriptors = MAX(poll->shard->broker->file_limit / 16, 1);
     for (int32_t i = 0; i < poll->part_count; i++) {
         struct poll_part *part = &poll->parts[i];
         if (!part->partition) {
@@ -40,6 +42,9 @@ static bool read_parts(struct long_poll *poll, bool may_block) {
         /* Waiting would add nothing to a range that stops short of what is there already. */
         wanted_bytes -=
             part->reading.has_more ? MAX(size_bytes, part->query.log.max_bytes) : size_bytes;
+        if (size_bytes > 0 && shared_is_unique(part->reading.range.descriptor) &&
+            --room_descriptors == 0)
+            wanted_bytes = room_bytes = 0;
         if (part->code != NO_ERROR || part->reading.diverging.end_offset >= 0)
             wanted_bytes = 0;
     }

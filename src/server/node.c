@@ -63,7 +63,9 @@ static void assemble(struct node *node) {
     const struct broker_config *config = broker->static_config;
     struct storage *storage = &node->storage;
     /* The other half of the descriptors is for connections. */
-    node->services.budget.limit = machine_raise_file_limit() / 2;
+    broker->file_limit = machine_raise_file_limit();
+    broker->log_descriptors = &node->services.budget;
+    node->services.budget.limit = broker->file_limit / 2;
     node->services.flush_pool = pool_new("klamm-flush", config->background_threads);
     node->services.alarm_loop = broker->control_loop;
     node->hosting =

@@ -203,9 +203,11 @@ static bool sync_and_seal(struct journal *journal, struct err *err) {
 }
 
 static bool open_for_writing(struct journal *journal, struct err *err) {
-    journal->fd = file_open(journal->path, O_WRONLY, err);
     /* A snapshot's rename must be durable before anything that is written after it. */
-    if (journal->fd < 0 || !folder_sync_parent(journal->path, err))
+    if (!folder_sync_parent(journal->path, err))
+        return false;
+    journal->fd = file_open(journal->path, O_WRONLY, err);
+    if (journal->fd < 0)
         return false;
     if (journal->torn_bytes > 0) {
         LOG_WARN("cutting off %" PRId64 " bytes that a crash left unfinished at the end of %s",
@@ -248,6 +250,8 @@ bool journal_snapshot(struct journal *journal, struct bytes records, struct err 
         file_close(journal->fd);
         journal->fd = -1;
         journal->snapshot_end = journal->end = size;
+        /* Now, while a descriptor is free. If it fails, the next append tries again. */
+        (void)open_for_writing(journal, &(struct err){0});
     }
     return ok;
 }
