@@ -5,6 +5,10 @@ broker    a running Node, shared between tests: use names of your own and undo w
 client    a Client connected to `broker`
 topic     a new topic of one partition on `broker`
 new_node  new_node(settings) makes a Node for this test alone; call start() on it
+
+cluster         a running Cluster for this test alone: the brokers 1, 2 and 3 and the controller 101
+shared_cluster  the same, shared by a file's tests, which must leave every node running
+new_cluster     new_cluster(combined=3, ...) makes any other, from Cluster's arguments; call start()
 """
 
 import contextlib
@@ -12,6 +16,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.cluster import Cluster
 from harness.kafka import ROOT
 from harness.node import QUICK_SETTINGS, Node, NodeError, Program
 
@@ -48,14 +53,16 @@ def pytest_runtest_makereport(item):
     if report.skipped:
         report.outcome = "failed"
         report.longrepr = f"a test runs or is deselected by a marker; it skipped: {report.longrepr}"
-    if report.failed and report.when == "call":
-        for node in item.stash.get(NODES, []):
+    if report.failed and report.when != "teardown":
+        in_clusters = [node for cluster in item.stash.get(CLUSTERS, []) for node in cluster.nodes]
+        for node in item.stash.get(NODES, []) + in_clusters:
             if node.log_file.exists():
                 report.sections.append((f"end of {node.log_file}", node.log()[-3000:]))
     return report
 
 
 NODES = pytest.StashKey[list]()
+CLUSTERS = pytest.StashKey[list]()
 
 
 class SharedNodes:
@@ -143,3 +150,35 @@ def new_node(request, program, tmp_path_factory):
             return node
 
         yield make
+
+
+@pytest.fixture
+def new_cluster(request, program, tmp_path_factory):
+    with contextlib.ExitStack() as stack:
+
+        def make(*, program=program, **options):
+            cluster = Cluster(program, tmp_path_factory.mktemp("cluster"), **options)
+            request.node.stash.setdefault(CLUSTERS, []).append(cluster)
+            return stack.enter_context(cluster)
+
+        yield make
+
+
+@pytest.fixture
+def cluster(new_cluster):
+    return new_cluster(controllers=1, brokers=3).start()
+
+
+@pytest.fixture(scope="module")
+def cluster_of_file(program, tmp_path_factory):
+    with Cluster(program, tmp_path_factory.mktemp("cluster"), controllers=1, brokers=3) as cluster:
+        yield cluster.start()
+
+
+@pytest.fixture
+def shared_cluster(request, cluster_of_file):
+    request.node.stash.setdefault(CLUSTERS, []).append(cluster_of_file)
+    yield cluster_of_file
+    for node in cluster_of_file.nodes:
+        node.close_clients()
+    cluster_of_file.check()

@@ -288,11 +288,14 @@ class Client(Connection):
 
     def set_configs(self, kind: int, name: str, config: Config) -> None:
         """Sets values, or deletes those given as None, and returns once they are in force."""
+        self.alter_configs_or_fail(kind, name, config)
+        self.settle()
+
+    def alter_configs_or_fail(self, kind: int, name: str, config: Config) -> None:
         for operation in (SET, DELETE):
             part = {k: v for k, v in config.items() if (v is None) == (operation == DELETE)}
             if part:
                 succeeded(self.incremental_alter_configs(kind, name, part, operation))
-        self.settle()
 
     def settle(self) -> None:
         """Returns once the broker has applied every metadata change acknowledged so far.

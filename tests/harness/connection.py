@@ -44,9 +44,9 @@ def split_address(address: str) -> tuple[str, int]:
 class Connection:
     """Wherever a version is optional, it defaults to the newest that Kafka serves."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, timeout_s: float = PATIENCE_S) -> None:
         self.address = address
-        self.socket = socket.create_connection(split_address(address), timeout=PATIENCE_S)
+        self.socket = socket.create_connection(split_address(address), timeout=timeout_s)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._correlation_id = 0
         self._unanswered: collections.deque[Request] = collections.deque()

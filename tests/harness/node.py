@@ -1,24 +1,28 @@
 """A broker process, Klamm or Kafka, with its own folder and loopback ports."""
 
+import contextlib
 import dataclasses
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from harness import kafka
+from harness import kafka, processes
 from harness.client import Client
 from harness.connection import Connection
+from harness.errors import Code
 from harness.wait import wait_until
 
 # A value of None leaves the key out of the file.
 Settings = Mapping[str, str | int | None]
 
 NODE_ID = 1
+ETCD_PORT_OFFSET = 1300
 START_TIMEOUT_S = 180
 STOP_TIMEOUT_S = 90
 
@@ -48,15 +52,30 @@ class Port:
     can bind beside.
     """
 
-    def __init__(self, host: str = "127.0.0.1") -> None:
+    def __init__(self, host: str = "127.0.0.1", number: int = 0) -> None:
         self._socket = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+        try:
+            self._socket.bind((host, number))
+        except OSError:
+            self._socket.close()
+            raise
+        # Only now, so that the bind fails if another Port has this number.
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self._socket.bind((host, 0))
         self.number: int = self._socket.getsockname()[1]
         self.address = f"[{host}]:{self.number}" if ":" in host else f"{host}:{self.number}"
 
     def release(self) -> None:
         self._socket.close()
+
+
+def reserve_voter_ports() -> tuple[Port, Port]:
+    """A controller's port, and the one that its etcd member takes by default."""
+    with contextlib.ExitStack() as unsuitable:
+        while True:
+            controller = Port()
+            with contextlib.suppress(OSError, OverflowError):
+                return controller, Port(number=controller.number + ETCD_PORT_OFFSET)
+            unsuitable.callback(controller.release)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,7 +96,7 @@ def clean_environment() -> dict[str, str]:
 
 
 class Node:
-    """One node that is both broker and controller. `settings` may be edited between starts."""
+    """By default both broker and controller, and alone. `settings` may change between starts."""
 
     def __init__(self, program: Program, folder: Path, settings: Settings | None = None) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -86,12 +105,17 @@ class Node:
         self.properties_file = folder / "server.properties"
         self.ready_file = folder / "ready.json"
         self.log_file = folder / "stderr.log"
+        self.earlier_log_file = folder / "stderr.earlier.log"  # Of every launch but the last.
         self.ready: dict[str, Any] = {}  # Klamm's ready file.
+        self.wrapper: Sequence[str] = ()  # For every launch; see launch().
+        self.format_args: Sequence[str] = ()  # For Kafka's storage tool.
+        self.is_paused = False
+        self._is_ready = False
         self._process: subprocess.Popen[bytes] | None = None
-        self._ports: list[Port] = []
+        self._ports = list(reserve_voter_ports())
         self._clients: list[Client] = []
+        self.controller_address, self.etcd_peer_address = (port.address for port in self._ports)
         self.address = self.reserve_port().address
-        self.controller_address = self.reserve_port().address
         self.settings: dict[str, str | int | None] = {
             "process.roles": "broker,controller",
             "node.id": NODE_ID,
@@ -113,9 +137,33 @@ class Node:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def __repr__(self) -> str:
+        return f"<node {self.settings.get('node.id')}>"
+
     @property
     def is_klamm(self) -> bool:
         return self.program.is_klamm
+
+    @property
+    def id(self) -> int:
+        return int(str(self.settings["node.id"]))
+
+    @property
+    def is_broker(self) -> bool:
+        return "broker" in str(self.settings.get("process.roles") or "broker")
+
+    @property
+    def is_controller(self) -> bool:
+        return "controller" in str(self.settings.get("process.roles") or "controller")
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None
+
+    @property
+    def is_serving(self) -> bool:
+        """Whether it has been seen to be ready, and has not been paused or told to end."""
+        return self.is_running and self._is_ready and not self.is_paused
 
     @property
     def pid(self) -> int:
@@ -141,6 +189,10 @@ class Node:
         """A line of /proc/PID/status, such as VmRSS, VmHWM or VmSize."""
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.split(f"{field}:")[1].split()[0]) * 1024
+
+    def children(self) -> list[int]:
+        """The ids of the processes that it has started: a voter's etcd."""
+        return processes.children(self.pid)
 
     def reserve_port(self, host: str = "127.0.0.1") -> Port:
         self._ports.append(Port(host))
@@ -176,15 +228,19 @@ class Node:
         args = [self.write_properties()] if args is None else args
         environment = clean_environment() | dict(env or {})
         if self.program.klamm is None:
-            command = [kafka.SCRIPT, "serve", *args]
+            command = [kafka.SCRIPT, "serve", *args, *self.format_args]
             environment["KAFKA_OPTS"] = self.program.jvm_options
         else:
             command = [self.program.klamm, "serve", *args, "--ready-file", self.ready_file]
             environment.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
         self.ready_file.unlink(missing_ok=True)
+        self._is_ready = self.is_paused = False
+        if self.log_file.exists():
+            with self.earlier_log_file.open("ab") as earlier:
+                earlier.write(self.log_file.read_bytes())
         with self.log_file.open("wb") as log:
             self._process = subprocess.Popen(
-                [*wrapper, *DIE_WITH_PARENT, *command],
+                [*self.wrapper, *wrapper, *DIE_WITH_PARENT, *command],
                 cwd=self.folder,
                 env=environment,
                 stdin=subprocess.DEVNULL,
@@ -201,8 +257,10 @@ class Node:
             wait_until(ready, "the broker to serve", START_TIMEOUT_S)
         except TimeoutError as error:
             raise self._failure(str(error)) from None
+        self._is_ready = True
         if self.is_klamm:
             self.ready = json.loads(self.ready_file.read_text())
+        if self.is_klamm and self.is_broker:
             self.address = self.ready["bootstrap_servers"].split(",")[0]
 
     def start(
@@ -233,17 +291,47 @@ class Node:
 
     def stop(self) -> None:
         """SIGTERM, which must end in a clean exit."""
+        self.begin_stop()
+        self.finish_stop()
+
+    def begin_stop(self) -> None:
         self.check()
+        self.resume()
+        self._is_ready = False
         self._running().terminate()
+
+    def finish_stop(self) -> None:
         status = self.wait_for_exit()
         if status != (0 if self.is_klamm else 143):  # A JVM reports the signal.
             raise self._failure(f"the broker exited with {status} on SIGTERM")
 
     def kill(self) -> None:
-        """kill -9."""
+        """kill -9, of which its children must die too."""
         self.check()
+        children = self.children()
         self._running().kill()
         self.wait_for_exit()
+        wait_until(lambda: not any(map(processes.is_alive, children)), "its children to die")
+
+    def pause(self) -> None:
+        """SIGSTOP for it and its children, as when their machine freezes."""
+        self.check()
+        self.is_paused = True
+        processes.freeze(self.pid)
+
+    def resume(self) -> None:
+        if self.is_paused:
+            processes.thaw(self.pid)
+            self.is_paused = False
+
+    def wipe(self) -> None:
+        """Gives a node that has ended an empty disk."""
+        if self.is_running:
+            raise NodeError("the broker is still running")
+        metadata_dir = self.settings.get("metadata.log.dir")
+        for folder in self.log_dirs + ([Path(str(metadata_dir))] if metadata_dir else []):
+            if folder.exists():
+                shutil.rmtree(folder)
 
     def restart(self, how: str = "stop") -> None:
         """Ends the broker by "stop" or "kill", and starts it on the same ports and data."""
@@ -282,9 +370,15 @@ class Node:
 
     def _kafka_serves(self) -> bool:
         try:
+            if not self.is_broker:
+                with Connection(self.controller_address) as connection:
+                    reply = connection.call("DescribeCluster", endpoint_type=2)
+                return bool(reply.error_code == Code.NONE and reply.controller_id >= 0)
             with Connection(self.address) as connection:
                 metadata = connection.call("Metadata", topics=None)
         except OSError:
             return False
+        if self.format_args:  # In a cluster, partitions may be waiting for other nodes.
+            return self.id in (broker.node_id for broker in metadata.brokers)
         leaders = (part.leader_id for topic in metadata.topics for part in topic.partitions)
         return bool(metadata.brokers) and all(leader >= 0 for leader in leaders)
