@@ -2,7 +2,7 @@
 #pragma once
 
 #include "controller/settings.h"
-#include "server/controller_runtime.h"
+#include "server/controller_call.h"
 
 struct alter_result {
     enum kafka_code code;

@@ -30,7 +30,7 @@ static enum kafka_code check(const struct request *req, const struct api_version
 
 static void list_apis(struct request *req, struct api_versions_response *out) {
     out->api_keys = api_versions_response_api_key_new(req->arena, API_KEY_LIMIT);
-    for (int key = 0; key < API_KEY_LIMIT; key++) {
+    for (int key = 0; key < FIRST_PRIVATE_API_KEY; key++) {
         const struct api *api = req->shard->broker->apis->by_key[key];
         if (api_is_served_on(api, req->listener))
             out->api_keys[out->api_key_count++] = (struct api_versions_response_api_key){

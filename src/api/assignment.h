@@ -2,7 +2,7 @@
 #pragma once
 
 #include "placement/placement.h"
-#include "server/controller_runtime.h"
+#include "server/controller_call.h"
 
 /* Sets one partition's replicas. The first call, on a placement with only its partition count set,
  * fixes the number of replicas. Fails with INVALID_REPLICA_ASSIGNMENT. */

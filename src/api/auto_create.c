@@ -8,6 +8,8 @@
 #include "server/dispatch.h"
 
 #define FAILURE_LOG_INTERVAL_MS (10 * SECOND_MS)
+/* With no controller, the client's other requests must not wait long behind this one. */
+#define CREATION_WAIT_MS (1 * SECOND_MS)
 
 struct creation {
     void (*done)(struct request *req, void *context);
@@ -75,5 +77,6 @@ void auto_create_topics(struct request *req, const char *const *names, int32_t c
     *creation = (struct creation){done, context};
     /* The oldest version, since its reply does not describe the topics' settings. */
     const struct api *api = req->shard->broker->apis->by_key[API_KEY_CREATE_TOPICS];
-    request_ask_controller(req, api, api->versions.min, in, controller_answered, creation);
+    request_ask_controller(req, api, api->versions.min, in, CREATION_WAIT_MS, controller_answered,
+                           creation);
 }

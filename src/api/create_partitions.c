@@ -4,7 +4,7 @@
 #include "api/handlers.h"
 #include "base/repeats.h"
 #include "controller/topics.h"
-#include "server/controller_runtime.h"
+#include "server/controller_call.h"
 
 static bool read_assignment(struct controller_call *call,
                             const struct create_partitions_request_topic *in,

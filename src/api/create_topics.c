@@ -6,7 +6,7 @@
 #include "config/alter.h"
 #include "config/describe.h"
 #include "controller/topics.h"
-#include "server/controller_runtime.h"
+#include "server/controller_call.h"
 
 enum { FIRST_VERSION_WITH_SETTINGS = 5 };
 

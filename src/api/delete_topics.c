@@ -3,7 +3,7 @@
 #include "api/handlers.h"
 #include "base/repeats.h"
 #include "controller/topics.h"
-#include "server/controller_runtime.h"
+#include "server/controller_call.h"
 
 enum { FIRST_VERSION_WITH_DISABLED_CODE = 3 };
 

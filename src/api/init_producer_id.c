@@ -11,7 +11,9 @@ static void reply(struct request *req, enum kafka_code code, int64_t id) {
     request_reply(req, out);
 }
 
-static void id_granted(struct request *req, int64_t id) { reply(req, NO_ERROR, id); }
+static void id_granted(struct request *req, int64_t id) {
+    reply(req, id >= 0 ? NO_ERROR : COORDINATOR_LOAD_IN_PROGRESS, id);
+}
 
 static bool may_write_something(const struct request *req, struct err *err) {
     if (request_authorize(req, ACL_IDEMPOTENT_WRITE, CLUSTER_RESOURCE, err))

@@ -14,3 +14,6 @@ const char *broker_config_value(const struct broker_config *config, const struct
 /* The value that a topic setting has when the topic does not set it. May be null. */
 const char *broker_config_topic_default(const struct broker_config *config,
                                         const struct setting *setting, struct arena *arena);
+
+/* From voters.c, once the roles and listeners have been read. */
+MUST_USE bool broker_config_read_voters(struct broker_config *config, struct err *err);

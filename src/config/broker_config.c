@@ -54,57 +54,8 @@ static bool read_roles(struct broker_config *config, struct err *err) {
     struct text_list roles = text_list_split(property ? property->value : NULL, &config->arena);
     config->is_broker = !property || text_list_holds(roles, "broker");
     config->is_controller = !property || text_list_holds(roles, "controller");
-    return (config->is_broker && config->is_controller) ||
-           setting_reject(property, err, "broker,controller. Klamm runs as a single node.");
-}
-
-static bool parse_voter(char *text, struct arena *arena, struct voter *voter) {
-    char *at = strchr(text, '@');
-    if (!at)
-        return false;
-    *at = '\0';
-    return text_to_i32(text, &voter->node_id) && host_port_parse(at + 1, arena, &voter->address);
-}
-
-/* A bootstrap server has no id, so only its port can show that it is some other node. */
-static bool has_controller_port(const struct broker_config *config, uint16_t port) {
-    for (size_t i = 0; i < config->listeners.count; i++) {
-        const struct listener_config *listener = &config->listeners.items[i];
-        if (listener->is_controller && (listener->bind.port == 0 || listener->bind.port == port ||
-                                        listener->advertised.port == port))
-            return true;
-    }
-    return false;
-}
-
-static bool read_voters(struct broker_config *config, struct err *err) {
-    const struct property *property = broker_config_find(config, "controller.quorum.voters");
-    bool has_ids = property && *property->value;
-    if (!has_ids)
-        property = broker_config_find(config, "controller.quorum.bootstrap.servers");
-    struct text_list items = text_list_split(property ? property->value : NULL, &config->arena);
-    if (!property || items.count == 0)
-        return true;
-    if (items.count > 1)
-        return setting_reject(property, err, "one controller. Klamm runs as a single node.");
-
-    struct voter *voter = ARENA_NEW(&config->arena, struct voter);
-    if (has_ids) {
-        if (!parse_voter(arena_text(&config->arena, items.items[0]), &config->arena, voter))
-            return setting_reject(property, err, "ID@HOST:PORT, as in 1@localhost:9093");
-        if (voter->node_id != config->node_id)
-            return setting_reject(property, err, "this node, whose node.id is %d", config->node_id);
-    } else {
-        voter->node_id = config->node_id;
-        if (!host_port_parse(items.items[0], &config->arena, &voter->address))
-            return setting_reject(property, err, "HOST:PORT, as in localhost:9093");
-        if (!has_controller_port(config, voter->address.port))
-            return setting_reject(property, err,
-                                  "the address of a listener in controller.listener.names");
-    }
-    config->voters = voter;
-    config->voter_count = 1;
-    return true;
+    return config->is_broker || config->is_controller ||
+           setting_reject(property, err, "broker, controller or both");
 }
 
 static const char *without_final_slash(const char *path, struct arena *arena) {
@@ -143,6 +94,8 @@ static bool read_folders(struct broker_config *config, struct err *err) {
     if (journal && !is_plain_path(journal))
         return setting_reject(broker_config_find(config, "metadata.log.dir"), err, "a folder");
     config->metadata_log_dir = journal ? without_final_slash(journal, arena) : folders.items[0];
+    if (!config->is_broker) /* It has no partitions. */
+        config->log_dirs = (struct text_list){&config->metadata_log_dir, 1};
     return true;
 }
 
@@ -184,8 +137,10 @@ struct broker_config *broker_config_build(const struct properties *static_settin
     config->broker_settings = usable_dynamic_settings(broker);
     store_fields(config);
     if (read_roles(config, err) &&
-        listener_configs_parse(static_settings, &config->arena, &config->listeners, err) &&
-        read_voters(config, err) && read_folders(config, err) && read_http_listener(config, err))
+        listener_configs_parse(static_settings, config->is_broker, config->is_controller,
+                               &config->arena, &config->listeners, err) &&
+        broker_config_read_voters(config, err) && read_folders(config, err) &&
+        read_http_listener(config, err))
         return config;
     shared_unref(config);
     return NULL;

@@ -10,8 +10,10 @@
 
 enum { MAX_LOG_DIRS = 256 };
 
+enum { MAX_VOTERS = 9 };
+
 struct voter {
-    int32_t node_id;
+    int32_t node_id; /* -1 from controller.quorum.bootstrap.servers, unless it is this node. */
     struct host_port address;
 };
 
@@ -27,7 +29,7 @@ struct broker_config {
     struct topic_config topic_defaults;
     bool is_broker, is_controller;
     struct listener_configs listeners; /* There may be none for the controller. */
-    const struct voter *voters;        /* Either none, or this node. */
+    const struct voter *voters;        /* None for a node that is alone. */
     size_t voter_count;
     /* At least one, as written but for a final slash. metadata_log_dir is never null. */
     struct text_list log_dirs;

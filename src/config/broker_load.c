@@ -103,7 +103,7 @@ static void report_unused(const struct broker_config *config) {
     if (ignored.size > 0)
         LOG_INFO("ignoring settings that mean nothing to Klamm: %s", buffer_text(&ignored));
     buffer_free(&ignored);
-    if (config->offsets_topic_replication_factor > 1)
+    if (config->offsets_topic_replication_factor > 1 && config->voter_count == 0)
         LOG_WARN("offsets.topic.replication.factor is %d but there is one broker; consumer groups "
                  "need it to be 1",
                  config->offsets_topic_replication_factor);

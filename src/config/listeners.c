@@ -97,17 +97,36 @@ static bool check_addresses_differ(struct listener_set set, const struct propert
     return true;
 }
 
-static bool assign_roles(struct listener_set set, const struct properties *properties,
-                         struct arena *arena, struct err *err) {
+/* A node that is only a broker names the controllers' listeners without having them. */
+static bool mark_controllers(struct listener_set set, const struct properties *properties,
+                             bool is_controller, struct arena *arena, struct err *err) {
     struct property names = value_of(properties, "controller.listener.names");
     struct text_list controllers = text_list_split(names.value, arena);
     for (size_t i = 0; i < controllers.count; i++) {
         struct listener_config *listener = find_listener(set, controllers.items[i]);
-        if (!listener)
+        if (listener && !is_controller)
+            return setting_reject(
+                &names, err, "no name that is in listeners, since process.roles lacks controller");
+        if (listener)
+            listener->is_controller = true;
+        else if (is_controller)
             return setting_reject(&names, err, "only names that are in listeners");
-        listener->is_controller = true;
     }
+    return true;
+}
 
+static bool check_all_are_controllers(struct listener_set set, const struct property *all,
+                                      struct err *err) {
+    bool ok = set.count > 0;
+    for (size_t i = 0; i < set.count; i++)
+        ok &= set.items[i].is_controller;
+    return ok || setting_reject(all, err,
+                                "only listeners in controller.listener.names, since process.roles "
+                                "lacks broker");
+}
+
+static bool choose_inter_broker(struct listener_set set, const struct properties *properties,
+                                struct err *err) {
     struct property chosen = value_of(properties, "inter.broker.listener.name");
     struct listener_config *listener =
         find_listener(set, *chosen.value ? chosen.value : "PLAINTEXT");
@@ -205,12 +224,15 @@ static bool assign_advertised(struct listener_set set, const struct properties *
     return true;
 }
 
-bool listener_configs_parse(const struct properties *properties, struct arena *arena,
-                            struct listener_configs *listeners, struct err *err) {
+bool listener_configs_parse(const struct properties *properties, bool is_broker, bool is_controller,
+                            struct arena *arena, struct listener_configs *listeners,
+                            struct err *err) {
     struct property all = value_of(properties, "listeners");
     struct listener_set set;
     if (!parse_endpoints(&all, arena, &set, err) || !check_addresses_differ(set, &all, err) ||
-        !assign_roles(set, properties, arena, err) ||
+        !mark_controllers(set, properties, is_controller, arena, err) ||
+        !(is_broker ? choose_inter_broker(set, properties, err)
+                    : check_all_are_controllers(set, &all, err)) ||
         !assign_protocols(set, properties, arena, err) ||
         !assign_advertised(set, properties, arena, err))
         return false;

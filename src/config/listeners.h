@@ -27,7 +27,7 @@ struct listener_config {
     struct host_port bind;       /* An empty host is every interface; port 0 is any free one. */
     struct host_port advertised; /* An empty host is this machine's name; port 0 the one bound. */
     bool is_controller;
-    bool is_inter_broker; /* True of exactly one, which is not the controller's. */
+    bool is_inter_broker; /* True of exactly one of a broker's. */
 };
 
 struct listener_configs {
@@ -36,5 +36,6 @@ struct listener_configs {
 };
 
 /* Reads and cross-checks the listener keys of a node's static settings. */
-MUST_USE bool listener_configs_parse(const struct properties *properties, struct arena *arena,
+MUST_USE bool listener_configs_parse(const struct properties *properties, bool is_broker,
+                                     bool is_controller, struct arena *arena,
                                      struct listener_configs *listeners, struct err *err);

@@ -23,7 +23,6 @@
 #define NO_JAVA "Klamm cannot load Java classes."
 #define NO_PREALLOCATION "Klamm never preallocates segments."
 #define NO_QUOTAS "Klamm has no quotas."
-#define NO_REPLICATION "Klamm runs as a single node."
 #define NO_TIERING "Klamm has no tiered storage."
 #define NO_TRANSACTIONS "Klamm has no transactions."
 #define OWN_JOURNAL "Klamm keeps metadata in a journal of its own."
@@ -47,6 +46,12 @@ static const struct setting_choice timestamp_types[] = {
     {"CreateTime", TOPIC_CREATE_TIME}, {"LogAppendTime", TOPIC_LOG_APPEND_TIME}, {0}};
 
 static const struct setting_choice process_roles[] = {{"broker", 1}, {"controller", 2}, {0}};
+
+static const struct setting_choice replica_selectors[] = {
+    {"org.apache.kafka.common.replica.RackAwareReplicaSelector", 1},
+    {"RackAwareReplicaSelector", 1},
+    {0},
+};
 
 static bool is_not_zero(const char *value) {
     int64_t number;

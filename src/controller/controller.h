@@ -15,7 +15,7 @@ struct controller {
 
 /* The world, for one decision. */
 struct controller_step {
-    int64_t wall_ms;
+    int64_t now_ms, wall_ms;
     struct rng *rng;
     struct arena *arena; /* For results and scratch. */
     struct buffer *records;

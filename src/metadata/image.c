@@ -3,6 +3,7 @@
 struct image image_copy(const struct image *image) {
     struct image copy = *image;
     copy.brokers = tree_copy(&image->brokers);
+    copy.controllers = tree_copy(&image->controllers);
     copy.topics = tree_copy(&image->topics);
     copy.topic_names = tree_copy(&image->topic_names);
     copy.folded_names = tree_copy(&image->folded_names);
@@ -13,6 +14,7 @@ struct image image_copy(const struct image *image) {
 
 void image_free(struct image *image) {
     tree_free(&image->brokers);
+    tree_free(&image->controllers);
     tree_free(&image->topics);
     tree_free(&image->topic_names);
     tree_free(&image->folded_names);
@@ -23,6 +25,10 @@ void image_free(struct image *image) {
 
 int broker_compare_id(const void *key, const void *value) {
     return COMPARE(*(const int32_t *)key, ((const struct broker_state *)value)->id);
+}
+
+int controller_compare_id(const void *key, const void *value) {
+    return COMPARE(*(const int32_t *)key, ((const struct controller_state *)value)->id);
 }
 
 int partition_compare_index(const void *key, const void *value) {

@@ -22,12 +22,22 @@ struct endpoint {
 struct broker_state {
     struct shared shared;
     int32_t id;
-    int64_t epoch; /* Rises with each registration. */
+    int64_t epoch;              /* Rises with each registration. */
+    struct uuid incarnation_id; /* Of one run of its process. */
     bool is_fenced;
-    const char *rack; /* May be null. */
+    int16_t min_level, max_level; /* Of klamm.version. */
+    const char *rack;             /* May be null. */
     struct endpoint *endpoints;
     struct uuid *directories;
     int32_t endpoint_count, directory_count;
+    struct arena arena;
+};
+
+struct controller_state {
+    struct shared shared;
+    int32_t id;
+    struct endpoint endpoint;
+    int16_t min_level, max_level;
     struct arena arena;
 };
 
@@ -36,8 +46,15 @@ struct partition_state {
     int32_t index;
     int32_t leader; /* Or NO_BROKER. */
     int32_t leader_epoch, partition_epoch;
-    int32_t replica_count, isr_count;
-    int32_t *isr; /* Stored after the replicas. */
+    int32_t last_known_leader; /* While the in-sync set is empty; else NO_BROKER. */
+    /* After a restore nobody knows who is in sync: each replica reports where its log ends. */
+    bool awaits_log_ends;
+    int32_t replica_count, isr_count, elr_count, adding_count, removing_count, offline_count;
+    /* All are subsets of the replicas, and are stored after them. */
+    int32_t *isr;
+    int32_t *elr;               /* Out of sync, yet holding every committed record (KIP-966). */
+    int32_t *adding, *removing; /* During a reassignment. */
+    int32_t *offline;           /* Reported by their brokers as unable to serve. */
     int32_t replicas[];
 };
 
@@ -70,9 +87,12 @@ struct broker_settings {
 struct image {
     int64_t sequence; /* Of the last journal entry in it. */
     char cluster_id[MAX_CLUSTER_ID_BYTES + 1];
+    int16_t level;          /* Of klamm.version; see metadata/levels.h. */
+    int64_t restored_at_ms; /* 0 unless it descends from a restored backup. */
     int64_t next_producer_id;
     int64_t partition_count;
     struct tree brokers;         /* Of struct broker_state, by id. */
+    struct tree controllers;     /* Of struct controller_state, by id. */
     struct tree topics;          /* Of struct topic_state, by id. */
     struct tree topic_names;     /* Of struct topic_name, by name. */
     struct tree folded_names;    /* The same, where '.' and '_' count as one character. */
@@ -107,8 +127,9 @@ static inline int32_t topic_partition_count(const struct topic_state *topic) {
 }
 
 /* The orders of the trees above. The keys are an int32_t, a struct uuid or a string. */
-tree_compare broker_compare_id, partition_compare_index, topic_compare_id, topic_name_compare,
-    topic_name_compare_folded, removed_topic_compare_id, broker_settings_compare_id;
+tree_compare broker_compare_id, controller_compare_id, partition_compare_index, topic_compare_id,
+    topic_name_compare, topic_name_compare_folded, removed_topic_compare_id,
+    broker_settings_compare_id;
 
 /* Visits each topic that was added (`before` is NULL), removed (`after` is NULL) or changed. */
 void image_diff_topics(const struct image *before, const struct image *after,

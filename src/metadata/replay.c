@@ -221,3 +221,9 @@ bool image_replay(struct image *image, struct bytes records, struct err *err) {
             return false;
     return true;
 }
+
+bool image_replay_within(struct image *image, struct bytes records, int16_t max_level,
+                         struct err *err) {
+    (void)max_level;
+    return image_replay(image, records, err);
+}

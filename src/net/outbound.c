@@ -7,9 +7,10 @@
 #include "protocol/frame.h"
 #include "schema/api_versions.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
-enum { GREETING_VERSION = 3, MAX_API_KEY = 255, MAX_READS_PER_TURN = 16 };
+enum { GREETING_VERSION = 3, MAX_READS_PER_TURN = 16 };
 
 enum state { CLOSED, RESOLVING, CONNECTING, GREETING, READY };
 
@@ -33,13 +34,14 @@ struct outbound {
     struct lookup *lookup;
     struct address_list addresses;
     int next_address;
+    int refusal_count, silence_count; /* Among the addresses that have been tried. */
     int fd;
     struct watch *watch;
     struct inbox inbox;
     struct spare_buffers spares;
     struct outbox outbox;
     int greeting_version;
-    struct version_range served[MAX_API_KEY + 1];
+    struct version_range served[FIRST_PRIVATE_API_KEY];
     int32_t correlation_id;
     struct list waiting;  /* For the connection. */
     struct list flushing; /* Written, and owed no reply. */
@@ -140,7 +142,8 @@ static void fail_refused(struct timer *timer) {
 
 static void write_exchange(struct outbound *outbound, struct exchange *exchange) {
     struct version_range wanted = exchange->versions;
-    struct version_range served = outbound->served[exchange->request_type->key];
+    int key = exchange->request_type->key;
+    struct version_range served = key < FIRST_PRIVATE_API_KEY ? outbound->served[key] : wanted;
     exchange->version = MIN(wanted.max, served.max);
     if (exchange->version < MAX(wanted.min, served.min)) {
         err_set(&exchange->err, UNSUPPORTED_VERSION, "the broker serves no %s from v%d to v%d",
@@ -192,11 +195,11 @@ static bool read_greeting(struct outbound *outbound, struct bytes frame, struct 
     struct api_versions_response response;
     if (!api_versions_response_decode(&reader, version, arena, &response, err))
         return false;
-    for (int key = 0; key <= MAX_API_KEY; key++)
+    for (int key = 0; key < FIRST_PRIVATE_API_KEY; key++)
         outbound->served[key] = (struct version_range){0, -1};
     for (int32_t i = 0; i < response.api_key_count; i++) {
         const struct api_versions_response_api_key *api = &response.api_keys[i];
-        if (api->api_key >= 0 && api->api_key <= MAX_API_KEY)
+        if (api->api_key >= 0 && api->api_key < FIRST_PRIVATE_API_KEY)
             outbound->served[api->api_key] =
                 (struct version_range){api->min_version, api->max_version};
     }
@@ -258,10 +261,15 @@ static void setup_timed_out(struct timer *timer);
 /* `err` says why the last address failed, if one has. */
 static void try_next_address(struct outbound *outbound, struct err *err) {
     close_socket(outbound);
-    while (outbound->fd < 0 && outbound->next_address < outbound->addresses.count)
+    while (outbound->fd < 0 && outbound->next_address < outbound->addresses.count) {
         outbound->fd = socket_connect(&outbound->addresses.items[outbound->next_address++],
                                       outbound->options.socket, err);
+        outbound->refusal_count += outbound->fd < 0 && errno == ECONNREFUSED;
+    }
     if (outbound->fd < 0) {
+        LIST_EACH(&outbound->waiting, struct exchange, exchange, link) {
+            exchange->was_refused = outbound->refusal_count > 0 && outbound->silence_count == 0;
+        }
         outbound_reset(outbound, err);
         return;
     }
@@ -280,6 +288,7 @@ static void setup_timed_out(struct timer *timer) {
             : outbound->state == CONNECTING ? "connection"
                                             : "answer to ApiVersions",
             outbound->options.connect_timeout_ms);
+    outbound->silence_count++;
     if (outbound->state == CONNECTING)
         try_next_address(outbound, &err);
     else
@@ -291,6 +300,8 @@ static void socket_ready(void *context, int events) {
     struct err err;
     if (outbound->state == CONNECTING) {
         if (!socket_finish_connect(outbound->fd, &err)) {
+            outbound->refusal_count += errno == ECONNREFUSED;
+            outbound->silence_count += errno != ECONNREFUSED; /* It may have been accepted. */
             try_next_address(outbound, &err);
             return;
         }
@@ -320,7 +331,7 @@ static void looked_up(struct job *job) {
     if (outbound) {
         outbound->lookup = NULL;
         outbound->addresses = lookup->is_found ? lookup->addresses : (struct address_list){0};
-        outbound->next_address = 0;
+        outbound->next_address = outbound->refusal_count = outbound->silence_count = 0;
         try_next_address(outbound, &lookup->err);
     }
     free(lookup->host);
@@ -347,9 +358,9 @@ static void exchange_timed_out(struct timer *timer) {
 }
 
 void outbound_send(struct outbound *outbound, struct exchange *exchange) {
-    ASSERT(exchange->request_type->key >= 0 && exchange->request_type->key <= MAX_API_KEY);
+    ASSERT(exchange->request_type->key >= 0 && exchange->request_type->key < API_KEY_LIMIT);
     exchange->outbound = outbound;
-    exchange->has_failed = exchange->was_sent = false;
+    exchange->has_failed = exchange->was_sent = exchange->was_refused = false;
     timer_start(outbound->loop, &exchange->timer, exchange->timeout_ms, exchange_timed_out);
     if (outbound->state == READY) {
         struct err found_again_by_the_watch;

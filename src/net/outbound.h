@@ -30,7 +30,8 @@ struct exchange {
 
     /* The outcome. The codes are NETWORK_EXCEPTION, REQUEST_TIMED_OUT and UNSUPPORTED_VERSION. */
     bool has_failed;
-    bool was_sent; /* If so and it failed, the broker may have acted on it. */
+    bool was_sent;    /* If so and it failed, the broker may have acted on it. */
+    bool was_refused; /* Nothing listens at the address. */
     struct err err;
 
     /* The rest is the outbound's. */

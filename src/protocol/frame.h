@@ -4,7 +4,13 @@
 #include "protocol/message.h"
 #include "schema/header.h"
 
-enum { FRAME_SIZE_BYTES = 4 };
+enum {
+    FRAME_SIZE_BYTES = 4,
+    API_KEY_LIMIT = 256,
+    /* From here on the keys are Klamm's own, for one node to ask another. ApiVersions leaves them
+     * out: it is the klamm.version level that says which may be used. */
+    FIRST_PRIVATE_API_KEY = 224,
+};
 
 /* Both append a whole frame, size included. */
 void frame_encode_request(const struct message_type *type, const void *request, int version,

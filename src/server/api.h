@@ -1,9 +1,8 @@
 /* server/api.h: what the server needs to know about an API. The rows are in api/table.def. */
 #pragma once
 
-#include "protocol/message.h"
+#include "protocol/frame.h"
 
-enum { API_KEY_LIMIT = 128 };
 enum api_listeners { ON_BROKER = 1, ON_CONTROLLER = 2 };
 
 struct request;

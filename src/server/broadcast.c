@@ -36,6 +36,10 @@ static void arrive(struct task *task) {
 void broadcast(struct broker *broker,
                void (*visit)(void *context, struct shard *shard, struct task *finished),
                void (*done)(void *context), void *context) {
+    if (broker->shard_count == 0) {
+        done(context);
+        return;
+    }
     struct broadcast *all =
         memory_alloc(sizeof(*all) + (size_t)broker->shard_count * sizeof(struct visit));
     *all = (struct broadcast){visit, done, context, broker->shard_count};

@@ -1,17 +1,20 @@
-/* server/broker.h: the parts of a running node that every loop may reach. server/node.c fills it in
+/* server/broker.h: the parts of a running node that every loop may reach. node_open() fills it in
  * before any loop starts, and it does not change afterwards. Each part says how threads use it. */
 #pragma once
 
-#include "base/base.h"
+#include "base/uuid.h"
 
 struct broker {
     int32_t node_id;
+    struct uuid incarnation_id;
     const struct broker_config *static_config; /* A view has the one in force. */
     const struct api_table *apis;
 
-    /* The controller, the acceptors and the upkeep of logs run here, away from data traffic. */
+    /* The controller, heartbeats, the acceptors and the upkeep of logs run here, away from data
+     * traffic. Its shard serves the controller's listeners, from a view that has no partitions. */
     struct loop *control_loop;
-    struct shard **shards; /* The data loops. */
+    struct shard *control_shard;
+    struct shard **shards; /* The data loops; none on a node that is only a controller. */
     int shard_count;
     struct pool *read_pool; /* For reading what may not be in memory. */
 
@@ -20,15 +23,11 @@ struct broker {
     const struct descriptor_budget *log_descriptors;
 
     struct data_folders *folders;
-    struct controller_runtime *controller;
+    struct hosting *hosting;
+    struct quorum *quorum; /* NULL unless the node is a voter. */
+    struct control *control;
     struct publisher *publisher;
     struct fetch_sessions *fetch_sessions;
-    /* server/group_service.h. The node calls:
-     *   group_service_new(broker)                          before the loops start;
-     *   group_service_view_changed(groups, shard, before)  on each shard, once shard->view is new;
-     *                                                      `before` is the view that it had;
-     *   group_service_stop(groups, shard)                  on each shard; from then on every
-     * request that it holds or gets is answered; group_service_free(groups) after the loops have
-     * stopped. */
     struct group_service *groups;
+    struct replication *replication;
 };

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "os/file.h"
 #include "server/partition_folders.h"
-#include "store/journal.h"
+#include "store/journal_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -180,7 +180,7 @@ static bool explain_missing_journal(const struct data_folders *folders,
                                     const struct data_folder *used, struct err *err) {
     for (int i = 0; i < folders->count; i++) {
         char *elsewhere = text_printf("%s/" JOURNAL_FOLDER, folders->items[i].path);
-        bool is_there = journal_exists(elsewhere);
+        bool is_there = journal_file_exists(elsewhere);
         free(elsewhere);
         if (is_there)
             return fail(err, INVALID_CONFIG,

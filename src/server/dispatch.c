@@ -2,7 +2,7 @@
 
 #include "protocol/frame.h"
 #include "schema/api_versions.h"
-#include "server/controller_runtime.h"
+#include "server/controller_call.h"
 
 bool api_is_served_on(const struct api *api, const struct listener_config *listener) {
     return api && (api->listeners & (listener->is_controller ? ON_CONTROLLER : ON_BROKER));
@@ -24,21 +24,25 @@ static void controller_answered(struct controller_call *call) {
 }
 
 void request_ask_controller(struct request *req, const struct api *api, int version, const void *in,
+                            int64_t timeout_ms,
                             void (*done)(struct request *req, void *response, void *context),
                             void *context) {
     struct forwarded *forwarded = ARENA_NEW(req->arena, struct forwarded);
     *forwarded = (struct forwarded){
-        .call = {.decide = api->decide,
+        .call = {.api = api,
                  .in = in,
                  .version = version,
                  .principal = req->principal,
+                 .timeout_ms = timeout_ms,
+                 .visibility =
+                     req->listener->is_controller ? VISIBLE_TO_CONTROL_LOOP : VISIBLE_TO_SHARDS,
                  .loop = req->shard->loop,
                  .done = controller_answered},
         .req = req,
         .done = done,
         .context = context,
     };
-    controller_runtime_call(req->shard->broker->controller, &forwarded->call);
+    controller_ask(req->shard->broker, &forwarded->call);
 }
 
 static void relay_response(struct request *req, void *response, void *context) {
@@ -96,7 +100,8 @@ void dispatch(struct request *req, struct bytes frame) {
     if (in && req->api->handle)
         req->api->handle(req, in);
     else if (in)
-        request_ask_controller(req, req->api, req->version, in, relay_response, NULL);
+        request_ask_controller(req, req->api, req->version, in,
+                               request_view(req)->config->request_timeout_ms, relay_response, NULL);
     else if (err.code == UNSUPPORTED_VERSION && req->api->request_type->key == API_KEY_API_VERSIONS)
         refuse_api_versions(req);
     else

@@ -12,5 +12,6 @@ bool api_is_served_on(const struct api *api, const struct listener_config *liste
 /* Has the controller decide `in` for the request's principal, then calls `done` on the request's
  * loop, with a response that lasts as long as the request. */
 void request_ask_controller(struct request *req, const struct api *api, int version, const void *in,
+                            int64_t timeout_ms,
                             void (*done)(struct request *req, void *response, void *context),
                             void *context);

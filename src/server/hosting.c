@@ -40,17 +40,12 @@ static struct log_config log_config_of(const struct view *view, const struct hos
     };
 }
 
-static void follow_leader(const struct view *view, struct partition *partition,
-                          const struct partition_state *state) {
-    partition_set_leader(partition, state->leader == view->config->node_id, state->leader_epoch);
-}
-
 static void partition_changed(void *context, const struct partition_state *state) {
     struct advance *advance = context;
     struct hosted_topic *topic = advance->topic;
     struct partition **slot = &topic->partitions[state->index];
     if (*slot) {
-        follow_leader(advance->after, *slot, state);
+        partition_set_state(*slot, advance->after, topic, state);
     } else if (brokers_include(state->replicas, state->replica_count,
                                advance->after->config->node_id)) {
         struct partition_folder_name name = partition_folder_name(topic->state->name, state->index);
@@ -69,8 +64,10 @@ static void host_topic(struct advance *advance, const struct topic_state *state)
                                     !properties_equal(&old->state->settings, &state->settings));
     for (int32_t i = 0; old && i < old->partition_count; i++) {
         topic->partitions[i] = shared_ref(old->partitions[i]);
-        if (topic->partitions[i] && has_new_settings)
+        if (topic->partitions[i] && has_new_settings) {
             partition_set_config(topic->partitions[i], &log_config);
+            partition_set_state(topic->partitions[i], view, topic, topic_find_partition(state, i));
+        }
     }
     topic_diff_partitions(old ? old->state : NULL, state, partition_changed, advance);
     tree_put_take(&view->topics, hosted_topic_compare_id, &state->id, topic);
@@ -106,7 +103,7 @@ static void open_partition(void *context, size_t index) {
     char *path = partition_folders_path(
         advance->hosting->folders, partition_folder_index(partition), partition_name(partition));
     partition_open(partition, path, opening->topic->state->id, &config);
-    follow_leader(advance->after, partition, opening->state);
+    partition_set_state(partition, advance->after, opening->topic, opening->state);
     free(path);
 }
 

@@ -91,7 +91,8 @@ static void uncount(struct task *task) {
     struct counted_admission *counted = CONTAINER_OF(task, struct counted_admission, task);
     struct listeners *listeners = counted->listeners;
     listeners->connection_count--;
-    listeners->shard_connection_counts[counted->shard->index]--;
+    if (counted->shard->index != CONTROL_SHARD)
+        listeners->shard_connection_counts[counted->shard->index]--;
     if (--counted->host->connection_count == 0) {
         table_remove(&listeners->hosts, &counted->host->entry);
         free(counted->host);
@@ -173,20 +174,25 @@ static void admit(void *context, int fd, const struct address *address) {
     struct counted_admission *counted = NEW(struct counted_admission);
     counted->admission = (struct admission){fd, *address, listener->config, connection_closed};
     counted->listeners = listeners;
-    counted->shard = quietest_shard(listeners);
+    counted->shard = listener->config->is_controller ? listeners->broker->control_shard
+                                                     : quietest_shard(listeners);
     counted->host = host ? host : add_host(listeners, host_text.text);
     counted->host->connection_count++;
     listeners->connection_count++;
-    listeners->shard_connection_counts[counted->shard->index]++;
+    if (counted->shard->index != CONTROL_SHARD)
+        listeners->shard_connection_counts[counted->shard->index]++;
     loop_post(counted->shard->loop, &counted->task, open_on_shard);
 }
 
-void listeners_start(struct listeners *listeners, struct broker *broker) {
+void listeners_start(struct listeners *listeners, struct broker *broker, enum api_listeners kind) {
     listeners->broker = broker;
-    listeners->shard_connection_counts =
-        ARENA_ARRAY(&listeners->arena, int64_t, broker->shard_count);
+    if (kind == ON_BROKER)
+        listeners->shard_connection_counts =
+            ARENA_ARRAY(&listeners->arena, int64_t, broker->shard_count);
     for (size_t i = 0; i < listeners->count; i++) {
         struct listener *listener = &listeners->items[i];
+        if (listener->config->is_controller != (kind == ON_CONTROLLER))
+            continue;
         for (size_t j = 0; j < COUNT_OF(listener->fds) && listener->fds[j] >= 0; j++)
             listener->acceptors[j] =
                 acceptor_new(broker->control_loop, listener->fds[j], admit, listener);

@@ -1,9 +1,11 @@
 /* server/listeners.h: the node's listening sockets. Each new connection is checked against the
- * limits and given to the shard that has the fewest. Threads: the control loop. */
+ * limits and given to the shard that has the fewest, or for the controller to the control loop's.
+ * Threads: the control loop. */
 #pragma once
 
 #include "config/broker_config.h"
 #include "net/address.h"
+#include "server/api.h"
 #include "server/broker.h"
 
 struct listener {
@@ -21,7 +23,7 @@ struct listeners;
 
 /* Binds them all. Clients that connect wait in the backlog until listeners_start(). */
 MUST_USE struct listeners *listeners_open(const struct broker_config *config, struct err *err);
-void listeners_start(struct listeners *listeners, struct broker *broker);
+void listeners_start(struct listeners *listeners, struct broker *broker, enum api_listeners kind);
 /* Closes the listening sockets, but no connection. */
 void listeners_stop(struct listeners *listeners);
 /* Once every connection has closed. Takes NULL. */

@@ -6,6 +6,7 @@
 /* Sums the counter that lies `offset` bytes into each shard. */
 static int64_t total(const struct broker *broker, size_t offset) {
     int64_t sum = 0;
+    sum += counter_read((const void *)((const char *)broker->control_shard + offset));
     for (int i = 0; i < broker->shard_count; i++)
         sum += counter_read((const void *)((const char *)broker->shards[i] + offset));
     return sum;
@@ -19,7 +20,7 @@ static void write_one(struct buffer *out, const char *name, const char *type, co
 
 void metrics_page_write(const struct broker *broker, const struct listeners *listeners,
                         struct buffer *out) {
-    const struct image *image = &publisher_view(broker->publisher)->image;
+    const struct image *image = &broker->control_shard->view->image;
     metrics_describe(out, "klamm_build_info", "gauge", "The version that is running.");
     metrics_sample(out, "klamm_build_info", "version", KLAMM_VERSION, 1);
     write_one(out, "klamm_connections", "gauge", "Open connections, on all Kafka listeners.",

@@ -1,4 +1,4 @@
-/* server/node.h: a whole node, broker and controller, from start-up to shutdown.
+/* server/node.h: a whole node, broker or controller or both, from start-up to shutdown.
  * Threads: one, which becomes the control loop. */
 #pragma once
 
@@ -14,8 +14,8 @@ struct node_addresses {
     const struct address *http; /* May be null. */
 };
 
-/* Does all that can be refused: takes the data folders and the ports, and loads the metadata. A
- * refusal leaves the folders as they were. The config and the table must outlive the node. */
+/* Takes the data folders and the ports, and loads the metadata if it is in a file here. A refusal
+ * leaves the folders as they were. The config and the table must outlive the node. */
 MUST_USE struct node *node_open(const struct broker_config *config, const struct api_table *apis,
                                 struct err *err);
 

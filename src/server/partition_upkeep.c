@@ -61,7 +61,11 @@ void partition_open(struct partition *partition, const char *path, struct uuid t
         LOG_ERROR("%s is offline: %s", partition->name, err.message);
 }
 
-void partition_set_leader(struct partition *partition, bool is_leader, int32_t leader_epoch) {
+void partition_set_state(struct partition *partition, const struct view *view,
+                         const struct hosted_topic *topic, const struct partition_state *state) {
+    (void)topic;
+    bool is_leader = state->leader == view->config->node_id;
+    int32_t leader_epoch = state->leader_epoch;
     struct partition_effects effects = {0};
     mutex_lock(&partition->mutex);
     if (is_leader != partition->is_leader || leader_epoch != partition->leader_epoch)

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "log/cleaner.h"
-#include "server/partition.h"
+#include "server/view.h"
 
 /* Shared by all partitions, which it outlives. */
 struct partition_services {
@@ -24,7 +24,10 @@ struct partition *partition_new(struct partition_services *services, const char 
  * offline until the node restarts. */
 void partition_open(struct partition *partition, const char *path, struct uuid topic_id,
                     const struct log_config *config);
-void partition_set_leader(struct partition *partition, bool is_leader, int32_t leader_epoch);
+/* Whenever its metadata or its settings change. The view has its image and config, but not yet all
+ * of its topics. */
+void partition_set_state(struct partition *partition, const struct view *view,
+                         const struct hosted_topic *topic, const struct partition_state *state);
 void partition_set_config(struct partition *partition, const struct log_config *config);
 /* Its topic is gone: wakes what is parked on it, and lets go of its folder. */
 void partition_retire(struct partition *partition);

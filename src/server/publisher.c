@@ -5,46 +5,50 @@
 
 struct publisher {
     struct broker *broker;
-    struct hosting *hosting;
+    void (*published)(void *context, const struct view *view);
+    void (*stopped)(void *context);
+    void *context, *stopped_context;
     struct pool *pool;
     const struct view *view;
-    struct list waits;
     struct image offered;
 
     bool is_publishing;
     struct job job;
     struct image next_image;
     const struct view *next_view;
+    bool wants_refresh;
 };
 
-struct publisher *publisher_new(struct broker *broker, struct hosting *hosting) {
+struct publisher *publisher_new(struct broker *broker,
+                                void (*published)(void *context, const struct view *view),
+                                void *context) {
     struct publisher *publisher = NEW(struct publisher);
     publisher->broker = broker;
-    publisher->hosting = hosting;
+    publisher->published = published;
+    publisher->context = context;
     publisher->pool = pool_new("klamm-hosting", 1);
     publisher->view = view_new(broker->static_config);
     return publisher;
 }
 
+void publisher_stop(struct publisher *publisher, void (*stopped)(void *context), void *context) {
+    publisher->stopped = stopped;
+    publisher->stopped_context = context;
+    if (!publisher->is_publishing)
+        stopped(context);
+}
+
 void publisher_free(struct publisher *publisher) {
     if (!publisher)
         return;
-    ASSERT(!publisher->is_publishing && list_is_empty(&publisher->waits));
+    ASSERT(!publisher->is_publishing);
     pool_free(publisher->pool);
+    image_free(&publisher->offered);
     shared_unref(publisher->view);
     free(publisher);
 }
 
 const struct view *publisher_view(const struct publisher *publisher) { return publisher->view; }
-
-static void release_waits(struct publisher *publisher) {
-    LIST_EACH(&publisher->waits, struct publication_wait, wait, link) {
-        if (wait->sequence > publisher->view->image.sequence)
-            break;
-        list_remove(&publisher->waits, &wait->link);
-        loop_post(wait->loop, &wait->task, wait->task.run);
-    }
-}
 
 static void publish_offered(struct publisher *publisher);
 
@@ -53,7 +57,11 @@ static void shards_have_view(void *context) {
     shared_unref(publisher->view);
     publisher->view = publisher->next_view;
     publisher->is_publishing = false;
-    release_waits(publisher);
+    if (publisher->stopped) {
+        publisher->stopped(publisher->stopped_context);
+        return;
+    }
+    publisher->published(publisher->context, publisher->view);
     publish_offered(publisher);
 }
 
@@ -65,7 +73,7 @@ static void give_view(void *context, struct shard *shard, struct task *finished)
 static void build_view(struct job *job) {
     struct publisher *publisher = CONTAINER_OF(job, struct publisher, job);
     publisher->next_view =
-        hosting_advance(publisher->hosting, publisher->view, &publisher->next_image);
+        hosting_advance(publisher->broker->hosting, publisher->view, &publisher->next_image);
     image_free(&publisher->next_image);
 }
 
@@ -75,8 +83,13 @@ static void view_built(struct job *job) {
 }
 
 static void publish_offered(struct publisher *publisher) {
-    if (publisher->is_publishing || publisher->offered.sequence == 0)
+    if (publisher->is_publishing || publisher->stopped)
         return;
+    if (publisher->offered.sequence == 0 && publisher->wants_refresh)
+        publisher->offered = image_copy(&publisher->view->image);
+    if (publisher->offered.sequence == 0)
+        return;
+    publisher->wants_refresh = false;
     publisher->is_publishing = true;
     publisher->next_image = publisher->offered;
     publisher->offered = (struct image){0};
@@ -91,9 +104,7 @@ void publisher_offer(struct publisher *publisher, const struct image *image) {
     publish_offered(publisher);
 }
 
-void publisher_wait(struct publisher *publisher, struct publication_wait *wait, int64_t sequence,
-                    struct loop *loop, void (*run)(struct task *task)) {
-    *wait = (struct publication_wait){.sequence = sequence, .loop = loop, .task.run = run};
-    list_append(&publisher->waits, &wait->link);
-    release_waits(publisher);
+void publisher_refresh(struct publisher *publisher) {
+    publisher->wants_refresh = true;
+    publish_offered(publisher);
 }

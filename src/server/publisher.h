@@ -3,29 +3,23 @@
  * meanwhile are passed over for the newest. Threads: the control loop. */
 #pragma once
 
-#include "base/list.h"
-#include "os/loop.h"
 #include "server/broker.h"
 #include "server/hosting.h"
 
 struct publisher;
 
-struct publication_wait {
-    int64_t sequence;
-    struct loop *loop;
-    struct task task;
-    struct link link;
-};
-
-struct publisher *publisher_new(struct broker *broker, struct hosting *hosting);
-/* Takes NULL. Nothing may be waiting. */
+/* `published` is told of each view once every shard has it. */
+struct publisher *publisher_new(struct broker *broker,
+                                void (*published)(void *context, const struct view *view),
+                                void *context);
+/* Starts on no further view, and calls `stopped`, perhaps at once, when none is under way. */
+void publisher_stop(struct publisher *publisher, void (*stopped)(void *context), void *context);
+/* Takes NULL. */
 void publisher_free(struct publisher *publisher);
 
 /* The view that all shards have; at first an empty one. */
 const struct view *publisher_view(const struct publisher *publisher);
 /* Copies the image. */
 void publisher_offer(struct publisher *publisher, const struct image *image);
-/* Posts `wait->task` to the loop once every shard has the journal's entry `sequence`, which is no
- * lower than in the previous call. */
-void publisher_wait(struct publisher *publisher, struct publication_wait *wait, int64_t sequence,
-                    struct loop *loop, void (*run)(struct task *task));
+/* Has hosting make another view even if no image arrives. */
+void publisher_refresh(struct publisher *publisher);

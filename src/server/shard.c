@@ -5,6 +5,7 @@
 #include "server/group_service.h"
 #include "server/peer.h"
 #include "server/producer_ids.h"
+#include "server/replication/replication.h"
 
 #define LONGEST_SWEEP_INTERVAL_MS (10 * SECOND_MS)
 
@@ -29,7 +30,7 @@ static void sweep(struct timer *timer) {
 struct shard *shard_new(struct broker *broker, int index, const struct view *view) {
     struct shard *shard = NEW(struct shard);
     shard->broker = broker;
-    shard->loop = loop_new();
+    shard->loop = index == CONTROL_SHARD ? broker->control_loop : loop_new();
     shard->index = index;
     shard->view = shared_ref(view);
     shard->workspace = workspace_new();
@@ -43,7 +44,9 @@ struct shard *shard_new(struct broker *broker, int index, const struct view *vie
 void shard_free(struct shard *shard) {
     if (!shard)
         return;
-    loop_free(shard->loop);
+    timer_stop(shard->loop, &shard->idle_timer);
+    if (shard->index != CONTROL_SHARD)
+        loop_free(shard->loop);
     producer_ids_free(shard->producer_ids);
     workspace_free(shard->workspace);
     spare_buffers_free(&shard->spares);
@@ -54,7 +57,12 @@ void shard_free(struct shard *shard) {
 void shard_set_view(struct shard *shard, const struct view *view) {
     const struct view *before = shard->view;
     shard->view = shared_ref(view);
-    group_service_view_changed(shard->broker->groups, shard, before);
+    if (shard->index != CONTROL_SHARD) {
+        replication_view_changed(shard->broker->replication, shard, before);
+        group_service_view_changed(shard->broker->groups, shard, before);
+        if (view->config->voter_count > 1 || !view->config->is_controller)
+            producer_ids_replenish(shard->producer_ids);
+    }
     shared_unref(before);
 }
 
@@ -72,6 +80,9 @@ void shard_release(struct shard *shard) {
 void shard_stop(struct shard *shard, struct task *stopped) {
     shard->stopped = stopped;
     peers_close_all(shard);
-    group_service_stop(shard->broker->groups, shard);
+    if (shard->index != CONTROL_SHARD) {
+        replication_stop(shard->broker->replication, shard);
+        group_service_stop(shard->broker->groups, shard);
+    }
     shard_release(shard);
 }

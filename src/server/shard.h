@@ -31,7 +31,8 @@ struct shard {
     struct task *stopped; /* Run, on this loop, when the last hold goes. */
 };
 
-/* Takes a reference to the view. */
+enum { CONTROL_SHARD = -1 };
+/* Takes a reference to the view. The index CONTROL_SHARD gives one on the control loop. */
 struct shard *shard_new(struct broker *broker, int index, const struct view *view);
 /* After its loop has stopped. Takes NULL. */
 void shard_free(struct shard *shard);

@@ -14,13 +14,14 @@
  * Each entry is synced before the next is written, so a crash can tear only the last. To tell a
  * torn entry from a committed one that was damaged later, an empty seal with the same sequence
  * follows each sync. Bytes that do not parse are a torn tail only if no seal lies beyond them. */
-#include "store/journal.h"
+#include "store/journal_file.h"
 
 #include "base/logger.h"
 #include "base/text.h"
 #include "os/file.h"
 #include "protocol/crc.h"
 #include "protocol/wire.h"
+#include "store/journal_back_end.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -48,7 +49,9 @@ struct frame {
     struct bytes records;
 };
 
-struct journal {
+struct journal_file {
+    struct journal base;
+    struct journal_head claim;
     char *path;
     int fd; /* Opened by the first append. */
     int64_t sequence;
@@ -56,6 +59,10 @@ struct journal {
     int64_t torn_bytes;
     bool last_is_sealed;
 };
+
+static struct journal_file *file_of(const struct journal *journal) {
+    return CONTAINER_OF(journal, struct journal_file, base);
+}
 
 static char *path_in(const char *folder) { return text_printf("%s/journal", folder); }
 
@@ -104,17 +111,19 @@ static bool write_snapshot_file(const char *path, int64_t sequence, struct bytes
     return ok;
 }
 
-bool journal_exists(const char *folder) {
+bool journal_file_exists(const char *folder) {
     char *path = path_in(folder);
     bool exists = file_exists(path);
     free(path);
     return exists;
 }
 
-bool journal_create(const char *folder, struct bytes records, struct err *err) {
+bool journal_file_create(const char *folder, int64_t sequence, struct bytes records,
+                         struct err *err) {
     char *path = path_in(folder);
     int64_t size;
-    bool ok = folder_create(folder, err) && write_snapshot_file(path, 0, records, &size, err);
+    bool ok =
+        folder_create(folder, err) && write_snapshot_file(path, sequence, records, &size, err);
     free(path);
     return ok;
 }
@@ -130,7 +139,7 @@ static bool check_header(struct bytes file, struct err *err) {
     return true;
 }
 
-static bool follows(const struct journal *journal, const struct frame *frame) {
+static bool follows(const struct journal_file *journal, const struct frame *frame) {
     if (journal->snapshot_end == 0)
         return frame->kind == FRAME_SNAPSHOT;
     if (frame->kind == FRAME_SEAL)
@@ -138,15 +147,16 @@ static bool follows(const struct journal *journal, const struct frame *frame) {
     return frame->kind == FRAME_ENTRY && frame->sequence - 1 == journal->sequence;
 }
 
-static bool load(struct journal *journal, struct bytes file, journal_visitor *visit, void *context,
-                 struct err *err) {
+static bool read_frames(struct journal_file *journal, struct bytes file, int64_t after,
+                        journal_visitor *visit, void *context, struct err *err) {
     if (!check_header(file, err))
         return false;
     size_t position = FILE_HEADER_BYTES;
     struct frame frame;
     bool is_whole;
     while ((is_whole = parse_frame(file, position, &frame)) && follows(journal, &frame)) {
-        if (frame.kind != FRAME_SEAL && !visit(context, frame.sequence, frame.records, err))
+        if (frame.kind != FRAME_SEAL && frame.sequence > after &&
+            !visit(context, frame.sequence, frame.kind == FRAME_SNAPSHOT, frame.records, err))
             return err_prefix(err, "entry %" PRId64, frame.sequence);
         position += FRAME_HEADER_BYTES + frame.records.size;
         journal->sequence = frame.sequence;
@@ -163,32 +173,37 @@ static bool load(struct journal *journal, struct bytes file, journal_visitor *vi
     return true;
 }
 
-struct journal *journal_open(const char *folder, journal_visitor *visit, void *context,
-                             struct err *err) {
-    struct journal *journal = NEW(struct journal);
-    journal->path = path_in(folder);
-    journal->fd = -1;
+static bool load(struct journal *base, int64_t sequence, journal_visitor *visit, void *context,
+                 struct err *err) {
+    struct journal_file *journal = file_of(base);
+    if (journal->end > 0 && sequence == journal->sequence)
+        return true;
+    file_close(journal->fd);
+    *journal = (struct journal_file){journal->base, journal->claim, journal->path, .fd = -1};
     struct buffer file = {0};
     bool ok = file_read_all(journal->path, MAX_FILE_BYTES, &file, err) &&
-              (load(journal, buffer_bytes(&file), visit, context, err) ||
+              (read_frames(journal, buffer_bytes(&file), sequence, visit, context, err) ||
                err_prefix(err, "cannot load the metadata journal %s", journal->path));
     buffer_free(&file);
-    if (!ok) {
-        journal_close(journal);
-        return NULL;
-    }
-    return journal;
+    return ok;
 }
 
-void journal_close(struct journal *journal) {
-    if (!journal)
-        return;
-    file_close(journal->fd);
-    free(journal->path);
-    free(journal);
+static bool read_head(struct journal *base, struct journal_head *head, struct err *err) {
+    (void)err;
+    *head = file_of(base)->claim;
+    head->sequence = file_of(base)->sequence;
+    return true;
 }
 
-static bool append_frame(struct journal *journal, struct frame frame, struct err *err) {
+static bool claim(struct journal *base, int32_t epoch, int32_t controller_id, struct err *err) {
+    struct journal_head *head = &file_of(base)->claim;
+    if (epoch != head->epoch)
+        return fail(err, NOT_CONTROLLER, "the journal's epoch is %d, not %d", head->epoch, epoch);
+    *head = (struct journal_head){.epoch = epoch + 1, .controller_id = controller_id};
+    return true;
+}
+
+static bool append_frame(struct journal_file *journal, struct frame frame, struct err *err) {
     struct buffer bytes = {0};
     write_frame(&bytes, frame);
     bool ok = file_write_at(journal->fd, journal->end, bytes.data, bytes.size, err);
@@ -197,12 +212,12 @@ static bool append_frame(struct journal *journal, struct frame frame, struct err
     return ok;
 }
 
-static bool sync_and_seal(struct journal *journal, struct err *err) {
+static bool sync_and_seal(struct journal_file *journal, struct err *err) {
     return file_sync(journal->fd, err) &&
            append_frame(journal, (struct frame){FRAME_SEAL, journal->sequence, EMPTY_BYTES}, err);
 }
 
-static bool open_for_writing(struct journal *journal, struct err *err) {
+static bool open_for_writing(struct journal_file *journal, struct err *err) {
     /* A snapshot's rename must be durable before anything that is written after it. */
     if (!folder_sync_parent(journal->path, err))
         return false;
@@ -219,8 +234,8 @@ static bool open_for_writing(struct journal *journal, struct err *err) {
     return journal->last_is_sealed || sync_and_seal(journal, err);
 }
 
-bool journal_append(struct journal *journal, int64_t sequence, struct bytes records,
-                    struct err *err) {
+static bool append(struct journal *base, int64_t sequence, struct bytes records, struct err *err) {
+    struct journal_file *journal = file_of(base);
     ASSERT(sequence == journal->sequence + 1);
     bool ok = journal->fd >= 0 || open_for_writing(journal, err);
     if (ok) {
@@ -234,12 +249,14 @@ bool journal_append(struct journal *journal, int64_t sequence, struct bytes reco
     return ok || err_prefix(err, "cannot append to the metadata journal %s", journal->path);
 }
 
-bool journal_wants_snapshot(const struct journal *journal, int64_t limit_bytes) {
+static bool wants_snapshot(const struct journal *base, int64_t limit_bytes) {
+    const struct journal_file *journal = file_of(base);
     int64_t entry_bytes = journal->end - journal->snapshot_end;
     return entry_bytes > MIN(limit_bytes, MAX(2 * journal->snapshot_end, SMALL_JOURNAL_BYTES));
 }
 
-bool journal_snapshot(struct journal *journal, struct bytes records, struct err *err) {
+static bool snapshot(struct journal *base, struct bytes records, struct err *err) {
+    struct journal_file *journal = file_of(base);
     ASSERT(journal->fd >= 0);
     int64_t size;
     bool ok = write_snapshot_file(journal->path, journal->sequence, records, &size, err);
@@ -254,4 +271,21 @@ bool journal_snapshot(struct journal *journal, struct bytes records, struct err 
         (void)open_for_writing(journal, &(struct err){0});
     }
     return ok;
+}
+
+struct journal *journal_file_new(const char *folder) {
+    static const struct journal_operations operations = {read_head, claim,          load,
+                                                         append,    wants_snapshot, snapshot};
+    struct journal_file *journal = NEW(struct journal_file);
+    *journal = (struct journal_file){{&operations}, {.controller_id = -1}, path_in(folder), -1};
+    return &journal->base;
+}
+
+void journal_file_free(struct journal *base) {
+    if (!base)
+        return;
+    struct journal_file *journal = file_of(base);
+    file_close(journal->fd);
+    free(journal->path);
+    free(journal);
 }

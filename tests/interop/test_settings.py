@@ -9,7 +9,10 @@ from harness import kafka
 from harness.client import BROKER, TOPIC
 from harness.node import Program
 
-OUR_OWN = {"http.listener"}
+OUR_OWN = {
+    "http.listener",
+    *(f"metadata.etcd.{key}" for key in ("endpoints", "prefix", "program", "peer.port")),
+}
 # Kafka requires these; we give them defaults.
 OPTIONAL_HERE = {"node.id", "process.roles", "controller.listener.names"}
 

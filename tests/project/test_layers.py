@@ -9,7 +9,8 @@ from harness.kafka import ROOT
 
 CLIENT = {"os", "protocol", "config", "net"}
 STATE_MACHINE = {"protocol", "config", "metadata"}
-BELOW_SERVER = CLIENT | {"log", "metadata", "store", "placement", "controller", "group", "access"}
+MACHINES = {"controller", "replica", "group", "access"}
+BELOW_SERVER = CLIENT | MACHINES | {"log", "metadata", "store", "placement"}
 MAY_INCLUDE = {
     "base": set(),
     "os": set(),
@@ -21,6 +22,7 @@ MAY_INCLUDE = {
     "store": {"os", "protocol", "config", "net"},
     "placement": set(),
     "controller": STATE_MACHINE | {"placement"},
+    "replica": STATE_MACHINE,
     "group": STATE_MACHINE,
     "access": STATE_MACHINE,
     "client": CLIENT,
@@ -29,7 +31,7 @@ MAY_INCLUDE = {
     "api": BELOW_SERVER | {"client", "admin", "server"},
     "cli": BELOW_SERVER | {"client", "admin", "klamm", "server", "api"},
 }
-PURE = ["protocol", "config", "metadata", "placement", "controller", "group", "access"]
+PURE = ["protocol", "config", "metadata", "placement", *sorted(MACHINES)]
 IMPURE_CALL = re.compile(
     r"(__)?(open|fopen|read|write|pread|pwrite|fsync|fdatasync|stat|socket|send|recv|getenv|time"
     r"|clock_gettime|gettimeofday|rand|random|getrandom|sleep|usleep|nanosleep|gethostname)"

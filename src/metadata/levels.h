@@ -1,0 +1,18 @@
+/* metadata/levels.h: the levels of the klamm.version feature. A record, format or request between
+ * nodes that a release adds is used only from a new level on, and the level is raised only once
+ * every node supports it. So a cluster can be upgraded, and taken back, one node at a time. */
+#pragma once
+
+#include "config/broker_config.h"
+
+#define LEVEL_FEATURE "klamm.version"
+
+enum {
+    FIRST_LEVEL = 1,
+    LATEST_LEVEL = 1,
+    TRIAL_LEVEL = LATEST_LEVEL + 1, /* For tests of upgrades; it is never released. */
+};
+
+static inline int16_t highest_supported_level(const struct broker_config *config) {
+    return config->unstable_feature_versions_enable ? TRIAL_LEVEL : LATEST_LEVEL;
+}

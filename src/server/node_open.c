@@ -1,0 +1,159 @@
+/* Puts a node together, and takes it apart. */
+#include "metadata/levels.h"
+#include "metadata/record.h"
+#include "metadata/replay.h"
+#include "net/http.h"
+#include "net/socket.h"
+#include "os/clock.h"
+#include "os/machine.h"
+#include "os/pool.h"
+#include "server/fetch_session.h"
+#include "server/group_service.h"
+#include "server/metrics_page.h"
+#include "server/node_private.h"
+#include "server/replication/replication.h"
+#include "server/upkeep.h"
+
+enum { MAX_SHARDS = 256, HTTP_BACKLOG = 128 };
+
+static void write_metrics(void *context, struct buffer *body) {
+    const struct node *node = context;
+    metrics_page_write(&node->broker, node->listeners, body);
+}
+
+static bool open_http(struct node *node, struct err *err) {
+    struct host_port wanted = node->broker.static_config->http_listener;
+    if (!wanted.host)
+        return true;
+    int fd = socket_listen(wanted.host, wanted.port, HTTP_BACKLOG, (struct socket_options){0},
+                           &node->http_address, err);
+    if (fd < 0)
+        return fail(err, err->code, "%s; free that address, or change http.listener", err->message);
+    struct http_route route = {"/metrics", METRICS_CONTENT_TYPE, write_metrics, node};
+    node->http = http_server_open(node->broker.control_loop, fd, &route, 1, err);
+    return node->http != NULL;
+}
+
+static bool replay_entry(void *context, int64_t sequence, bool is_snapshot, struct bytes records,
+                         struct err *err) {
+    (void)is_snapshot;
+    struct node *node = context;
+    node->first_image.sequence = sequence;
+    return image_replay_within(&node->first_image, records,
+                               highest_supported_level(node->broker.static_config), err);
+}
+
+static bool open_quorum(struct node *node, struct rng *rng, struct err *err) {
+    const struct broker_config *config = node->broker.static_config;
+    struct storage *storage = &node->storage;
+    struct uuid_text id = uuid_format(uuid_random(rng));
+    struct buffer records = {0};
+    WRITE_RECORD(&records, cluster_record, .cluster_id = id.text);
+    struct quorum_options options = {config, storage->data_folders->journal_path,
+                                     storage->cluster_id, id.text, buffer_bytes(&records)};
+    struct quorum *quorum = node->broker.quorum = quorum_open(&options, err);
+    buffer_free(&records);
+    if (!quorum || config->voter_count > 1 || config->metadata_etcd_endpoints.count > 0)
+        return quorum != NULL;
+    if (!quorum_has_file(quorum))
+        return data_folders_check_cluster(storage->data_folders, NULL, err);
+    node->has_first_image = true;
+    return journal_load(quorum_journal(quorum), -1, replay_entry, node, err) &&
+           storage_survey(storage, &node->first_image, err);
+}
+
+static int count_shards(const struct broker_config *config) {
+    if (!config->is_broker)
+        return 0;
+    int wanted = broker_config_is_set(config, "num.network.threads") ? config->num_network_threads
+                                                                     : machine_core_count();
+    return MIN(wanted, MAX_SHARDS);
+}
+
+static void assemble(struct node *node) {
+    struct broker *broker = &node->broker;
+    const struct broker_config *config = broker->static_config;
+    struct storage *storage = &node->storage;
+    /* The other half of the descriptors is for connections. */
+    broker->file_limit = machine_raise_file_limit();
+    broker->log_descriptors = &node->services.budget;
+    node->services.budget.limit = broker->file_limit / 2;
+    node->services.flush_pool = pool_new("klamm-flush", config->background_threads);
+    node->services.alarm_loop = broker->control_loop;
+    node->hosting = (struct hosting){.services = &node->services,
+                                     .recovery_threads = storage->recovery_threads};
+    node->pool = pool_new("klamm-start", 1);
+
+    broker->folders = storage->data_folders;
+    broker->hosting = &node->hosting;
+    broker->read_pool = pool_new("klamm-read", config->background_threads);
+    broker->fetch_sessions = fetch_sessions_new(config->max_incremental_fetch_session_cache_slots);
+    broker->publisher = publisher_new(broker, node_view_published, node);
+    broker->control =
+        control_new(broker, storage->cluster_id, broker->quorum, node_control_observer(node));
+    node->membership = membership_new(broker, node->listeners, node_membership_observer(node));
+
+    const struct view *view = publisher_view(broker->publisher);
+    broker->control_shard = shard_new(broker, CONTROL_SHARD, view);
+    broker->shard_count = count_shards(config);
+    broker->shards = memory_zeroed((size_t)broker->shard_count, sizeof(void *));
+    for (int i = 0; i < broker->shard_count; i++)
+        broker->shards[i] = shard_new(broker, i, view);
+    if (config->is_broker) {
+        broker->groups = group_service_new(broker);
+        broker->replication = replication_new(broker);
+    }
+}
+
+struct node *node_open(const struct broker_config *config, const struct api_table *apis,
+                       struct err *err) {
+    struct node *node = NEW(struct node);
+    struct rng rng = machine_rng();
+    node->opened_ms = clock_now_ms();
+    node->broker = (struct broker){
+        .node_id = config->node_id,
+        .incarnation_id = uuid_random(&rng),
+        .static_config = config,
+        .apis = apis,
+        .control_loop = loop_new(),
+    };
+    bool is_voter = config->is_controller;
+    if (!storage_inspect(&node->storage, config, err) ||
+        (is_voter && !open_quorum(node, &rng, err)) ||
+        !(node->listeners = listeners_open(config, err)) || !open_http(node, err) ||
+        (is_voter &&
+         !(storage_create(&node->storage, err) && quorum_start(node->broker.quorum, err)))) {
+        node_close(node);
+        return NULL;
+    }
+    assemble(node);
+    return node;
+}
+
+void node_close(struct node *node) {
+    if (!node)
+        return;
+    struct broker *broker = &node->broker;
+    if (broker->groups)
+        group_service_free(broker->groups);
+    replication_free(broker->replication);
+    for (int i = 0; i < broker->shard_count; i++)
+        shard_free(broker->shards[i]);
+    free(broker->shards);
+    shard_free(broker->control_shard);
+    upkeep_free(node->upkeep);
+    membership_free(node->membership);
+    control_free(broker->control);
+    quorum_close(broker->quorum);
+    publisher_free(broker->publisher);
+    fetch_sessions_free(broker->fetch_sessions);
+    pool_free(node->pool);
+    pool_free(broker->read_pool);
+    pool_free(node->services.flush_pool);
+    http_server_close(node->http);
+    listeners_close(node->listeners);
+    image_free(&node->first_image);
+    storage_close(&node->storage);
+    loop_free(broker->control_loop);
+    free(node);
+}

@@ -1,0 +1,41 @@
+/* store/quorum.h: a voter's way to the metadata journal: a file if it is the only voter, else etcd.
+ * Unless metadata.etcd.endpoints names one, each voter runs a member of its own, which a thread
+ * here starts, watches and restarts, and which dies with the process.
+ *
+ * A cluster is founded only when every voter has answered and none knows of one.
+ * Threads: one, but where a function says otherwise. */
+#pragma once
+
+#include "base/arena.h"
+#include "config/broker_config.h"
+#include "store/journal.h"
+
+struct quorum;
+
+struct quorum_options {
+    const struct broker_config *config; /* Outlives the quorum. */
+    const char *folder;                 /* METADATA_LOG_DIR/__klamm_metadata. Copied. */
+    const char *known_cluster_id;       /* What this node's data folders say, or NULL. Copied. */
+    /* What to found a cluster with, if it comes to that. Both are copied. */
+    const char *new_cluster_id;
+    struct bytes founding_records;
+};
+
+/* Does every check that can refuse, such as for the etcd program, and writes nothing. */
+MUST_USE struct quorum *quorum_open(const struct quorum_options *options, struct err *err);
+/* Whether the journal is a file that exists, and so can be loaded before the quorum is started. */
+bool quorum_has_file(const struct quorum *quorum);
+/* Once the folder above `folder` exists and is locked. For etcd it returns at once, and the journal
+ * fails with REQUEST_TIMED_OUT until there is a quorum. */
+MUST_USE bool quorum_start(struct quorum *quorum, struct err *err);
+/* From any thread: calls to the journal that are waiting for etcd fail now, as do later ones. */
+void quorum_interrupt(struct quorum *quorum);
+/* Stops its etcd member and waits for it. No call to the journal may be running. Takes NULL. */
+void quorum_close(struct quorum *quorum);
+
+/* It lasts as long as the quorum. */
+struct journal *quorum_journal(struct quorum *quorum);
+
+/* From any thread, without blocking. Some node, perhaps a broker, belongs to that cluster, so no
+ * other is to be founded. */
+void quorum_note_cluster(struct quorum *quorum, const char *cluster_id);
