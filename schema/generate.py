@@ -43,7 +43,8 @@ class MessageWriter:
 
     def __init__(self, message: Message) -> None:
         self.message = message
-        inner = [(self.struct_name(n), fields) for n, fields in notation.structs(message.fields)]
+        distinct = dict(notation.structs(message.fields))
+        inner = [(self.struct_name(name), fields) for name, fields in distinct.items()]
         self.structs = [*inner, (message.name, message.fields)]
 
     def struct_name(self, type_name: str) -> str:

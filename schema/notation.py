@@ -77,14 +77,15 @@ def parse_message(words: list[str]) -> Message:
     )
 
 
-def parse_field(words: list[str], opens_struct: bool) -> Field:
+def parse_field(words: list[str], opens_struct: bool, earlier: dict[str, list[Field]]) -> Field:
     if len(words) < 2:
         raise SchemaError("expected a field's name and type")
     result = Field(words[0], words[1].removeprefix("[]"), is_array=words[1].startswith("[]"))
-    if opens_struct == (result.type in PRIMITIVES):
-        raise SchemaError(f"'{result.type}' must be a primitive, or a struct followed by '{{'")
-    if opens_struct:
-        result.fields = []
+    if opens_struct == (result.type in PRIMITIVES or result.type in earlier):
+        raise SchemaError(
+            f"'{result.type}' must be a primitive, an earlier struct, or a new one followed by '{{'"
+        )
+    result.fields = [] if opens_struct else earlier.get(result.type)
     for word in words[2:]:
         option, _, value = word.partition("=")
         if word[0].isdigit():
@@ -114,9 +115,9 @@ def read(path: Path) -> list[Message]:
             if words == ["}"] and open_structs:
                 open_structs.pop()
             elif open_structs and words:
-                member = parse_field(words, opens)
+                member = parse_field(words, opens, dict(structs(open_structs[-1])))
                 open_structs[-1].append(member)
-                if member.fields is not None:
+                if opens and member.fields is not None:
                     open_structs.append(member.fields)
             elif opens:
                 messages.append(parse_message(words))

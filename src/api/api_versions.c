@@ -2,6 +2,7 @@
 
 #include "api/handlers.h"
 #include "base/text.h"
+#include "metadata/levels.h"
 #include "server/dispatch.h"
 
 /* Tools read this feature to learn what a cluster can do. Klamm's own records do not depend on it;
@@ -39,19 +40,30 @@ static void list_apis(struct request *req, struct api_versions_response *out) {
     }
 }
 
+static void list_features(struct request *req, struct api_versions_response *out) {
+    const struct view *view = request_view(req);
+    int16_t level = MAX(view->image.level, FIRST_LEVEL);
+    const struct api_versions_response_supported_feature supported[] = {
+        {LEVEL_FEATURE, FIRST_LEVEL, highest_supported_level(view->config)},
+        {"metadata.version", METADATA_VERSION, METADATA_VERSION},
+    };
+    const struct api_versions_response_finalized_feature finalized[] = {
+        {LEVEL_FEATURE, level, level},
+        {"metadata.version", METADATA_VERSION, METADATA_VERSION},
+    };
+    out->supported_features = arena_copy(req->arena, supported, sizeof(supported));
+    out->supported_feature_count = COUNT_OF(supported);
+    out->finalized_features = arena_copy(req->arena, finalized, sizeof(finalized));
+    out->finalized_feature_count = COUNT_OF(finalized);
+    out->finalized_features_epoch = view->image.sequence;
+}
+
 void handle_api_versions(struct request *req, const struct api_versions_request *in) {
     struct api_versions_response *out = api_versions_response_new(req->arena);
-    struct api_versions_response_supported_feature supported = {"metadata.version",
-                                                                METADATA_VERSION, METADATA_VERSION};
-    struct api_versions_response_finalized_feature finalized = {"metadata.version",
-                                                                METADATA_VERSION, METADATA_VERSION};
     out->error_code = (int16_t)check(req, in);
     if (out->error_code == NO_ERROR) {
         list_apis(req, out);
-        out->supported_features = &supported;
-        out->finalized_features = &finalized;
-        out->supported_feature_count = out->finalized_feature_count = 1;
-        out->finalized_features_epoch = request_view(req)->image.sequence;
+        list_features(req, out);
     }
     request_reply(req, out);
 }

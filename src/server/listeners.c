@@ -19,6 +19,7 @@ struct listeners {
     size_t count;
     struct broker *broker;
     int64_t connection_count;
+    int64_t controller_connection_count; /* Of those. */
     int64_t *shard_connection_counts;
     struct table hosts;
     int64_t next_refusal_log_ms;
@@ -91,9 +92,11 @@ static void uncount(struct task *task) {
     struct counted_admission *counted = CONTAINER_OF(task, struct counted_admission, task);
     struct listeners *listeners = counted->listeners;
     listeners->connection_count--;
-    if (counted->shard->index != CONTROL_SHARD)
+    if (counted->shard->index == CONTROL_SHARD)
+        listeners->controller_connection_count--;
+    else
         listeners->shard_connection_counts[counted->shard->index]--;
-    if (--counted->host->connection_count == 0) {
+    if (counted->host && --counted->host->connection_count == 0) {
         table_remove(&listeners->hosts, &counted->host->entry);
         free(counted->host);
     }
@@ -120,13 +123,19 @@ static int64_t descriptors_for_connections(const struct broker *broker) {
 }
 
 /* The name of the limit that one more connection would break, or NULL. The controller's listener is
- * outside max.connections, so that an operator can always get in. */
+ * outside max.connections, so that nodes and operators can always get in; as in Kafka, so is one
+ * that brokers have to themselves. */
 static const char *broken_limit(const struct listener *listener, const struct client_host *host) {
     const struct listeners *listeners = listener->owner;
     const struct broker_config *config = publisher_view(listeners->broker->publisher)->config;
     if (listener->config->is_controller)
         return NULL;
-    if (listeners->connection_count >= config->max_connections)
+    size_t broker_listener_count = 0;
+    for (size_t i = 0; i < listeners->count; i++)
+        broker_listener_count += !listeners->items[i].config->is_controller;
+    if (!(listener->config->is_inter_broker && broker_listener_count > 1) &&
+        listeners->connection_count - listeners->controller_connection_count >=
+            config->max_connections)
         return "max.connections";
     if ((host ? host->connection_count : 0) >= config->max_connections_per_ip)
         return "max.connections.per.ip";
@@ -174,13 +183,16 @@ static void admit(void *context, int fd, const struct address *address) {
     struct counted_admission *counted = NEW(struct counted_admission);
     counted->admission = (struct admission){fd, *address, listener->config, connection_closed};
     counted->listeners = listeners;
-    counted->shard = listener->config->is_controller ? listeners->broker->control_shard
-                                                     : quietest_shard(listeners);
-    counted->host = host ? host : add_host(listeners, host_text.text);
-    counted->host->connection_count++;
     listeners->connection_count++;
-    if (counted->shard->index != CONTROL_SHARD)
+    if (listener->config->is_controller) {
+        counted->shard = listeners->broker->control_shard;
+        listeners->controller_connection_count++;
+    } else {
+        counted->shard = quietest_shard(listeners);
+        counted->host = host ? host : add_host(listeners, host_text.text);
+        counted->host->connection_count++;
         listeners->shard_connection_counts[counted->shard->index]++;
+    }
     loop_post(counted->shard->loop, &counted->task, open_on_shard);
 }
 

@@ -1,12 +1,12 @@
 #include "server/metrics_page.h"
 
-#include "server/publisher.h"
+#include "server/control/control.h"
 #include "server/shard.h"
+#include "server/view.h"
 
 /* Sums the counter that lies `offset` bytes into each shard. */
 static int64_t total(const struct broker *broker, size_t offset) {
-    int64_t sum = 0;
-    sum += counter_read((const void *)((const char *)broker->control_shard + offset));
+    int64_t sum = counter_read((const void *)((const char *)broker->control_shard + offset));
     for (int i = 0; i < broker->shard_count; i++)
         sum += counter_read((const void *)((const char *)broker->shards[i] + offset));
     return sum;
@@ -28,6 +28,8 @@ void metrics_page_write(const struct broker *broker, const struct listeners *lis
     write_one(out, "klamm_topics", "gauge", "Topics in the cluster.", (int64_t)image->topics.count);
     write_one(out, "klamm_partitions", "gauge", "Partitions in the cluster.",
               image->partition_count);
+    write_one(out, "klamm_controller_active", "gauge", "Whether this is the active controller.",
+              broker->control->role == VOTER_ACTIVE);
     write_one(out, "klamm_received_bytes_total", "counter", "Bytes of requests.",
               total(broker, offsetof(struct shard, received_bytes)));
     write_one(out, "klamm_sent_bytes_total", "counter", "Bytes of replies.",

@@ -31,7 +31,8 @@ struct control {
     struct quorum *quorum;  /* NULL unless this node is a voter; as are the last three parts. */
     struct pool *lookup_pool;
     enum voter_role role;
-    int32_t epoch; /* The latest that it knows of. */
+    int32_t epoch;        /* The latest that it knows of. */
+    bool reaches_journal; /* When it last tried. */
     bool is_stopping;
 
     struct voter_links *links;

@@ -249,7 +249,8 @@ static struct follower *note_follower(struct feed *feed, const struct follow_req
     follower->has_hung_up = false;
     follower->sequence = in->sequence;
     follower->polled_wall_ms = clock_wall_ms();
-    if (in->sequence >= feed_sequence(feed))
+    follower->lacks_journal = in->lacks_journal;
+    if (in->sequence >= feed_sequence(feed) && !in->lacks_journal)
         follower->caught_up_wall_ms = follower->polled_wall_ms;
     return follower;
 }

@@ -37,7 +37,8 @@ struct follower {
     struct table_entry entry;
     int32_t node_id;
     int32_t parked_count;
-    bool has_hung_up; /* Since its last poll. */
+    bool has_hung_up;   /* Since its last poll. */
+    bool lacks_journal; /* It is a voter, but could not take over. */
     int64_t sequence;
     int64_t answered_ms;                       /* Monotonic. */
     int64_t polled_wall_ms, caught_up_wall_ms; /* The second is -1 if it never has. */

@@ -8,6 +8,7 @@
 enum {
     RETRY_MS = 50,
     GRACE_MS = 200, /* For the polls to tell of a controller that the journal has just named. */
+    CHECK_INTERVAL_MS = 1000, /* For a standby to see that it could take over. */
     MAX_PATIENCE_FACTOR = 8,
 };
 #define COMPLAINT_INTERVAL_MS (10 * SECOND_MS)
@@ -15,7 +16,7 @@ enum {
 struct succession {
     struct control *control;
     struct timer timer;
-    int64_t not_before_ms, next_complaint_ms;
+    int64_t not_before_ms, next_check_ms, next_complaint_ms;
     /* Two voters that reach the journal but not each other would depose one another in turn, so
      * one that keeps being deposed grows more patient. */
     int64_t patience_factor, deposed_ms;
@@ -61,14 +62,14 @@ static void handle_failure(struct succession *succession) {
     const struct err *err = &succession->err;
     int64_t now_ms = now_ms_of(succession);
     if (err->code != REQUEST_TIMED_OUT && err->code != NOT_CONTROLLER) {
-        succession->not_before_ms = INT64_MAX;
+        succession->not_before_ms = succession->next_check_ms = INT64_MAX;
         control_fail(succession->control, err);
         return;
     }
     if (succession->next_complaint_ms == 0) {
         succession->next_complaint_ms = now_ms + COMPLAINT_INTERVAL_MS / 2;
     } else if (now_ms >= succession->next_complaint_ms) {
-        LOG_WARN("cannot become the active controller: %s", err->message);
+        LOG_WARN("this voter cannot use the metadata journal: %s", err->message);
         succession->next_complaint_ms = now_ms + COMPLAINT_INTERVAL_MS;
     }
     wait_for(succession, RETRY_MS);
@@ -122,7 +123,6 @@ static void claimed(struct job *job) {
         return;
     if (ok) {
         control->epoch = succession->head.epoch + 1;
-        succession->next_complaint_ms = 0;
         controller_runtime_activate(control->runtime);
     } else {
         control_set_role(control, VOTER_STANDBY);
@@ -152,10 +152,14 @@ static void head_read(struct job *job) {
     succession->is_busy = false;
     if (control->is_stopping)
         return;
+    control->reaches_journal = succession->succeeded;
+    succession->next_check_ms =
+        now_ms_of(succession) + (succession->succeeded ? CHECK_INTERVAL_MS : 2 * RETRY_MS);
     if (!succession->succeeded) {
         handle_failure(succession);
         return;
     }
+    succession->next_complaint_ms = 0;
     bool names_another = head->epoch != control->epoch && head->controller_id >= 0 &&
                          head->controller_id != control->broker->node_id;
     control->epoch = head->epoch;
@@ -175,7 +179,7 @@ void succession_consider(struct succession *succession) {
     if (control->is_stopping || control->role != VOTER_STANDBY || succession->is_busy ||
         controller_runtime_is_busy(control->runtime))
         return;
-    int64_t delay_ms = turn_ms(succession) - now_ms_of(succession);
+    int64_t delay_ms = MIN(turn_ms(succession), succession->next_check_ms) - now_ms_of(succession);
     if (delay_ms > 0) {
         timer_start(control->broker->control_loop, &succession->timer, MIN(delay_ms, MINUTE_MS),
                     wake);

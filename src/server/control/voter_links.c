@@ -5,6 +5,7 @@
 #include "server/control/feed.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 enum { FIRST_BACKOFF_MS = 5, LAST_BACKOFF_MS = 250, MAX_RESPONSE_BYTES = INT32_MAX - 1024 };
 #define LONGEST_TIMEOUT_MS (2 * MINUTE_MS)
@@ -13,6 +14,7 @@ enum { FIRST_BACKOFF_MS = 5, LAST_BACKOFF_MS = 250, MAX_RESPONSE_BYTES = INT32_M
 struct poller {
     struct voter_link link;
     struct voter_links *links;
+    struct host_port address;
     struct outbound *polls;
     struct exchange exchange;
     struct follow_request request;
@@ -58,6 +60,7 @@ struct voter_links *voter_links_new(struct control *control) {
                      .calls = outbound_new(loop, control->lookup_pool, &options),
                      .urgent_calls = outbound_new(loop, control->lookup_pool, &options)},
             .links = links,
+            .address = voter->address,
             .polls = outbound_new(loop, control->lookup_pool, &options),
             .timeout_ms = patience_ms_of(links),
         };
@@ -108,6 +111,7 @@ static void send_poll(struct timer *timer) {
         .known_role = (int8_t)(poller->link.is_answering ? poller->link.role : VOTER_UNKNOWN),
         .known_epoch = poller->link.epoch,
         .max_wait_ms = (int32_t)(patience_ms_of(poller->links) / 4),
+        .lacks_journal = control->quorum && !control->reaches_journal,
     };
     poller->exchange = (struct exchange){
         EXCHANGE(follow, 0, 0, &poller->request, &poller->response),
@@ -266,4 +270,37 @@ size_t voter_links_count_refusing(const struct voter_links *links) {
     for (size_t i = 0; i < links->count; i++)
         count += links->pollers[i].link.is_refusing;
     return count;
+}
+
+static int32_t find_registered_id(const struct control *control, struct host_port address) {
+    const struct image *image = feed_image(control->feed);
+    if (image)
+        TREE_EACH(&image->controllers, struct controller_state, state) {
+            if (state->endpoint.port == address.port &&
+                strcasecmp(state->endpoint.host, address.host) == 0)
+                return state->id;
+        }
+    return NO_BROKER;
+}
+
+static void add_id(struct voter_ids *ids, int32_t id) {
+    if (id < 0 || brokers_include(ids->items, ids->count, id))
+        return;
+    int32_t i = ids->count++;
+    for (; i > 0 && ids->items[i - 1] > id; i--)
+        ids->items[i] = ids->items[i - 1];
+    ids->items[i] = id;
+}
+
+struct voter_ids voter_links_ids(const struct voter_links *links) {
+    const struct control *control = links->control;
+    struct voter_ids ids = {0};
+    if (control->quorum)
+        add_id(&ids, control->broker->node_id);
+    for (size_t i = 0; i < links->count; i++) {
+        const struct poller *poller = &links->pollers[i];
+        add_id(&ids, poller->link.node_id >= 0 ? poller->link.node_id
+                                               : find_registered_id(control, poller->address));
+    }
+    return ids;
 }

@@ -135,12 +135,47 @@ TEST(broker_config, promises_that_cannot_be_kept_stop_start_up) {
     EXPECT_REFUSED("remote.log.storage.system.enable=True", "no tiered storage");
     EXPECT_REFUSED("listeners=SSL://:9093", "but SSL is SSL");
     EXPECT_REFUSED("listeners=A://:1\nlistener.security.protocol.map=a:sasl_ssl", "A is SASL_SSL");
-    EXPECT_REFUSED("process.roles=broker", "expected broker,controller");
-    EXPECT_REFUSED("controller.quorum.voters=1@a:1,2@b:1,3@c:1", "one controller");
-    EXPECT_REFUSED("controller.quorum.voters=2@a:1", "whose node.id is 1");
-    EXPECT_REFUSED("controller.quorum.bootstrap.servers=other:9093", "controller.listener.names");
     loaded(t, "authorizer.class.name=\nremote.log.storage.system.enable=FALSE\n"
               "security.inter.broker.protocol=PLAINTEXT");
+}
+
+#define COMBINED "listeners=PLAINTEXT://a:9092,C://a:9093\ncontroller.listener.names=C\n"
+#define BROKER_ONLY "process.roles=broker\ncontroller.listener.names=C\n"
+#define CONTROLLER_ONLY "process.roles=controller\ncontroller.listener.names=C\n"
+
+TEST(voters, come_from_either_key_and_a_node_finds_itself_among_them) {
+    struct broker_config *config =
+        loaded(t, COMBINED "controller.quorum.voters=3@c:1, 1@a:9093 ,2@[::1]:2");
+    assert_int_equal(config->voter_count, 3);
+    assert_int_equal(config->voters[1].node_id, 1);
+    EXPECT_TEXT(config->voters[2].address.host, "::1");
+
+    config = loaded(t, COMBINED "controller.quorum.bootstrap.servers=b:9093,A:9093,c:9093");
+    assert_int_equal(config->voters[0].node_id, -1);
+    assert_int_equal(config->voters[1].node_id, 1);
+}
+
+TEST(voters, a_node_may_have_one_role_alone) {
+    struct broker_config *config = loaded(t, BROKER_ONLY "controller.quorum.voters=7@a:1");
+    assert_true(config->is_broker && !config->is_controller);
+    config = loaded(t, CONTROLLER_ONLY "listeners=C://:1\nlog.dirs=/a,/b\nmetadata.log.dir=/m");
+    assert_true(!config->is_broker && config->is_controller);
+    assert_int_equal(config->log_dirs.count, 1);
+    EXPECT_TEXT(config->log_dirs.items[0], "/m");
+}
+
+TEST(voters, a_list_that_cannot_work_stops_start_up) {
+    EXPECT_REFUSED(COMBINED "controller.quorum.voters=1@a:1,2@b:1", "three or more");
+    EXPECT_REFUSED(COMBINED "controller.quorum.voters=1@a:1,2@b:1,1@c:1", "1@a:1 and 1@c:1");
+    EXPECT_REFUSED(COMBINED "controller.quorum.voters=1@a:1,2@b:1,3@B:1", "2@b:1 and 3@B:1");
+    EXPECT_REFUSED(COMBINED "controller.quorum.voters=a:1", "ID@HOST:PORT");
+    EXPECT_REFUSED("controller.quorum.voters=2@a:1", "whose node.id is 1");
+    EXPECT_REFUSED("controller.quorum.voters=1@a:1,2@b:1,3@c:1", "controller.listener.names");
+    EXPECT_REFUSED("controller.quorum.bootstrap.servers=other:9093", "controller.listener.names");
+    EXPECT_REFUSED(BROKER_ONLY, "where the controllers are");
+    EXPECT_REFUSED(BROKER_ONLY "controller.quorum.voters=1@a:1", "no voter with this node's id");
+    EXPECT_REFUSED(BROKER_ONLY "listeners=PLAINTEXT://:1,C://:2", "lacks controller");
+    EXPECT_REFUSED(CONTROLLER_ONLY "listeners=PLAINTEXT://:1,C://:2", "lacks broker");
 }
 
 TEST(broker_config, unknown_keys_get_a_hint_and_secrets_stay_out_of_the_log) {
