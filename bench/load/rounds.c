@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 double clock_seconds(clockid_t clock) {
@@ -18,6 +19,18 @@ void await_write_back(const struct options *options) {
     if (fd < 0 || syncfs(fd) != 0)
         die("syncing %s: %s", options->folder, strerror(errno));
     close(fd);
+}
+
+/* A virtual machine may hand idle memory back to its host, and then pays for each page again at its
+ * first use, which can cost several times what a write to the page cache does. Who pays is a matter
+ * of luck, so this does, just before the round: the kernel reuses first what was freed last. */
+static void reclaim_memory_from_host(int64_t round_bytes) {
+    size_t size = (size_t)MIN(2 * round_bytes + 64 * MIB, 3 * GIB / 2);
+    void *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (memory == MAP_FAILED)
+        die("touching %zu bytes of memory: %s", size, strerror(errno));
+    munmap(memory, size);
 }
 
 static void measure_round(const struct options *options, const struct pipeline *pipeline,
@@ -41,6 +54,7 @@ void run_rounds(const struct options *options, const struct pipeline *pipeline,
         pipeline_run(pipeline, options->requests);
     for (int32_t i = 0; i < options->rounds; i++) {
         await_write_back(options);
+        reclaim_memory_from_host(request_bytes * options->requests * pipeline->connection_count);
         measure_round(options, pipeline, request_bytes);
     }
 }
