@@ -60,12 +60,16 @@ static void encode(const struct checkpoint *checkpoint, struct buffer *out) {
               (int32_t)crc32c(out->data + body, out->size - body));
 }
 
-void checkpoint_format(const struct log *log, struct buffer *out) {
+void checkpoint_format(const struct log *log, struct snapshot fallback, struct buffer *out) {
     struct arena arena = {0};
     struct checkpoint checkpoint = {
         .start_offset = log->start_offset,
         .recovery_point = log_end_offset(log),
         .first_dirty_offset = log->first_dirty_offset,
+        .high_watermark = log->high_watermark,
+        .fallback_offset = fallback.offset,
+        .has_fallback_file = fallback.has_file,
+        .is_truncation = log->is_being_truncated,
         .epoch_count = (int32_t)log->epochs.starts.count,
         .segment_count = (int32_t)log->segments.count,
     };

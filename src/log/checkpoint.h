@@ -5,9 +5,9 @@
  *     int16 version, uint32 CRC-32C of the rest, schema/klamm/checkpoint.schema
  *
  * It holds the recovery point, a summary of each segment, the size and CRC of each index, the
- * leader epochs, when each producer last wrote, and how far compaction has come. All of that can be
- * worked out again, or nearly, so a log whose checkpoint is missing or unreadable opens whole, only
- * more slowly. */
+ * leader epochs, the high watermark, when each producer last wrote, and how far compaction has
+ * come. All of that can be worked out again, or nearly, so a log whose checkpoint is missing or
+ * unreadable opens whole, only more slowly. */
 #pragma once
 
 #include "log/state.h"
@@ -16,7 +16,7 @@
 #define CHECKPOINT_FILE "klamm.checkpoint"
 
 /* Describes the log as it is now. Hold the partition's mutex. */
-void checkpoint_format(const struct log *log, struct buffer *out);
+void checkpoint_format(const struct log *log, struct snapshot fallback, struct buffer *out);
 MUST_USE bool checkpoint_read(const struct directory *directory, struct arena *arena,
                               struct checkpoint *checkpoint, struct err *err);
 /* It is durable after directory_sync(). */

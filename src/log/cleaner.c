@@ -77,7 +77,8 @@ struct pass {
     ARRAY(struct source) sources; /* The whole log; only the first `cleanable_count` are changed. */
     size_t cleanable_count;
     struct sieve sieve;
-    bool is_abandoned;
+    int64_t generation;
+    bool is_abandoned, met_damage;
     size_t unpaced_bytes;
     int64_t old_bytes, new_bytes;
 
@@ -99,11 +100,16 @@ static void pace(struct pass *pass, size_t bytes) {
 
 typedef bool batch_step(struct pass *pass, struct batch *batch, struct err *err);
 
+/* Locked. */
+static bool is_overtaken(const struct pass *pass) {
+    return pass->log->is_retired || pass->log->generation != pass->generation;
+}
+
 /* By retention, since the pass began; then so are all before it. */
 static bool is_removed(struct pass *pass, const struct source *source) {
     mutex_lock(pass->log->mutex);
     bool result = source->segment->is_removed;
-    pass->is_abandoned |= pass->log->is_retired;
+    pass->is_abandoned |= is_overtaken(pass);
     mutex_unlock(pass->log->mutex);
     return result;
 }
@@ -122,6 +128,7 @@ static bool each_batch(struct pass *pass, const struct source *source, batch_ste
     for (struct batch batch; ok && !pass->is_abandoned && !cursor_is_done(&cursor);) {
         if (!cursor_next(&cursor, &batch, err)) {
             ok = cursor_blame(&cursor, pass->directory.path, err);
+            pass->met_damage = true;
             break;
         }
         pace(pass, (size_t)batch.size_bytes);
@@ -218,8 +225,8 @@ static bool swap_group(struct pass *pass, const struct source *group, size_t cou
         old[i] = group[i].segment;
         old_bytes += group[i].summary.size_bytes;
     }
-    bool ok = swap_segments(pass->log, &pass->directory, old, count, pass->cleaned,
-                            pass->descriptor, is_done, err);
+    bool ok = swap_segments(pass->log, pass->generation, &pass->directory, old, count,
+                            pass->cleaned, pass->descriptor, is_done, err);
     if (*is_done) {
         pass->old_bytes += old_bytes;
         pass->new_bytes += pass->cleaned->summary.size_bytes;
@@ -271,7 +278,7 @@ static bool run(struct pass *pass, struct err *err) {
         return false;
     for (size_t first = 0; first < pass->cleanable_count && !pass->is_abandoned;) {
         const struct source *group = &pass->sources.items[first];
-        if (is_removed(pass, group)) {
+        if (is_removed(pass, group) || pass->is_abandoned) {
             first++;
             continue;
         }
@@ -297,6 +304,7 @@ static bool plan(struct pass *pass, struct err *err) {
     if (!directory_pin(&pass->directory, err))
         return false;
     log->is_being_cleaned = true;
+    pass->generation = log->generation;
     pass->cleanable_count = count;
     pass->config = log->config;
     for (size_t i = 0; i < log->segments.count; i++) {
@@ -324,10 +332,11 @@ static bool plan(struct pass *pass, struct err *err) {
 static bool commit(struct pass *pass, bool succeeded) {
     struct log *log = pass->log;
     log->is_being_cleaned = false;
-    pass->is_abandoned |= log->is_retired;
-    if (pass->is_abandoned && (succeeded || log->is_retired))
+    pass->is_abandoned |= is_overtaken(pass);
+    if (pass->is_abandoned && (succeeded || is_overtaken(pass)))
         return true;
     if (!succeeded) {
+        log->is_damaged |= pass->met_damage;
         log->clean_again_ms = pass->options->wall_ms + RETRY_AFTER_MS;
         return false;
     }
@@ -338,8 +347,8 @@ static bool commit(struct pass *pass, bool succeeded) {
 }
 
 bool log_clean(struct log *log, const struct cleaner_options *options, struct err *err) {
-    struct pass pass = {.log = log, .options = options, .directory = directory_at(log->path)};
     mutex_lock(log->mutex);
+    struct pass pass = {.log = log, .options = options, .directory = directory_at(log->path)};
     bool ok = plan(&pass, err);
     mutex_unlock(log->mutex);
     if (pass.cleanable_count == 0)
@@ -352,7 +361,7 @@ bool log_clean(struct log *log, const struct cleaner_options *options, struct er
     if (ok && !pass.is_abandoned)
         LOG_INFO("%s: compacted up to offset %" PRId64 ", from %" PRId64 " bytes to %" PRId64
                  "; removed %" PRId64 " records, with %zu keys in %zu bytes of memory%s",
-                 log->path, pass.sieve.mapped_offset, pass.old_bytes, pass.new_bytes,
+                 pass.directory.path, pass.sieve.mapped_offset, pass.old_bytes, pass.new_bytes,
                  pass.sieve.removed_records, pass.sieve.keys.key_count,
                  key_map_size_bytes(&pass.sieve.keys),
                  pass.sieve.is_full ? ", which was all that fitted" : "");

@@ -1,5 +1,5 @@
 /* log/cursor.h: walks the batches of a segment file, and trusts nothing in them that it has not
- * checked. It needs no lock, since what it reads is never written again. */
+ * checked. It needs no lock, since what it reads is never written again, though it may be cut. */
 #pragma once
 
 #include "log/segment.h"

@@ -7,6 +7,7 @@
  *     partition.metadata       the topic's id                              identity.h
  *     log-start-offset         the first offset that may be read           identity.h
  *     klamm.checkpoint         what is known to be on disk                 checkpoint.h
+ *     klamm.gaps               empty; gaps have been copied from a leader  recovery.c
  *     N.cleaned, N.M.swap      compaction's work in progress               swap.h
  *     N.log.TIME.cut           what recovery set aside, for the operator   repair.h
  *     NAME.tmp                 a file about to replace NAME
@@ -25,6 +26,7 @@
 #define TRANSACTION_INDEX_SUFFIX ".txnindex"
 #define SNAPSHOT_SUFFIX ".snapshot"
 #define TEMPORARY_SUFFIX ".tmp"
+#define GAPS_FILE "klamm.gaps"
 
 struct directory {
     const char *path; /* Borrowed. */
@@ -41,6 +43,10 @@ const char *file_name_parse(const char *name, int64_t *offset);
 
 static inline struct directory directory_at(const char *path) {
     return (struct directory){.path = path, .fd = -1};
+}
+
+static inline int64_t status_modified_ms(const struct stat *status) {
+    return status->st_mtim.tv_sec * SECOND_MS + status->st_mtim.tv_nsec / 1000000;
 }
 
 MUST_USE bool directory_pin(struct directory *directory, struct err *err);

@@ -1,5 +1,7 @@
 #include "log/epochs.h"
 
+#include "base/text.h"
+
 #include <inttypes.h>
 
 void epochs_free(struct epochs *epochs) { ARRAY_FREE(&epochs->starts); }
@@ -12,18 +14,31 @@ int32_t epochs_latest(const struct epochs *epochs) {
 void epochs_assign(struct epochs *epochs, int32_t leader_epoch, int64_t start_offset) {
     if (leader_epoch <= epochs_latest(epochs))
         return;
-    while (epochs->starts.count > 0 &&
-           epochs->starts.items[epochs->starts.count - 1].start_offset >= start_offset)
-        epochs->starts.count--;
+    epochs_drop_back(epochs, start_offset);
     ARRAY_PUSH(&epochs->starts, (struct epoch_start){leader_epoch, start_offset});
 }
 
-/* From the back, since most questions are about the latest. */
 static size_t count_started_by(const struct epochs *epochs, int64_t offset) {
-    size_t count = epochs->starts.count;
-    while (count > 0 && epochs->starts.items[count - 1].start_offset > offset)
-        count--;
-    return count;
+    size_t low = 0, high = epochs->starts.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (epochs->starts.items[middle].start_offset <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void epochs_note_batch(struct epochs *epochs, const struct batch *batch, int64_t end_offset) {
+    if (epochs_of_offset(epochs, batch->base_offset) == batch->leader_epoch)
+        return;
+    epochs_drop_back(epochs, end_offset);
+    epochs_assign(epochs, batch->leader_epoch, batch->base_offset);
+}
+
+void epochs_drop_back(struct epochs *epochs, int64_t end_offset) {
+    epochs->starts.count = count_started_by(epochs, end_offset - 1);
 }
 
 void epochs_drop_front(struct epochs *epochs, int64_t start_offset) {
@@ -56,4 +71,20 @@ void epochs_format(const struct epochs *epochs, struct buffer *out) {
     for (size_t i = 0; i < epochs->starts.count; i++)
         buffer_printf(out, "%d %" PRId64 "\n", epochs->starts.items[i].leader_epoch,
                       epochs->starts.items[i].start_offset);
+}
+
+static bool next_number(char **rest, int64_t *number) {
+    const char *word = strtok_r(NULL, " \t\r\n", rest);
+    return word && text_to_i64(word, number) && *number >= 0;
+}
+
+bool epochs_parse(struct epochs *epochs, char *text) {
+    int64_t version, count, epoch, offset;
+    bool ok = next_number(&text, &version) && version == 0 && next_number(&text, &count);
+    for (int64_t i = 0; ok && i < count; i++)
+        if ((ok = next_number(&text, &epoch) && next_number(&text, &offset) && epoch <= INT32_MAX))
+            epochs_assign(epochs, (int32_t)epoch, offset);
+    if (!ok)
+        epochs_free(epochs);
+    return ok;
 }

@@ -39,13 +39,22 @@ struct flush {
     bool sync_failed;
 
     bool checkpoints;
-    int64_t covered_bytes, old_snapshot_offset;
+    int64_t covered_bytes, high_watermark;
+    struct snapshot old_snapshots[2], fallback;
     ARRAY(struct unsaved_index) indexes;
     struct buffer snapshot, epochs, checkpoint;
 };
 
 static bool checkpoint_is_stale(const struct log *log) {
-    return log->wants_checkpoint || log->recovery_point != log_end_offset(log);
+    return log->wants_checkpoint || log->recovery_point != log_end_offset(log) ||
+           log->saved_high_watermark != log->high_watermark;
+}
+
+/* No truncation is expected below the high watermark, so one snapshot from there is enough. */
+static struct snapshot choose_fallback(const struct log *log) {
+    if (log->high_watermark >= log_end_offset(log))
+        return (struct snapshot){0};
+    return log_snapshot_before(log, log->high_watermark);
 }
 
 static void plan_checkpoint(struct flush *flush) {
@@ -63,9 +72,12 @@ static void plan_checkpoint(struct flush *flush) {
     if (table_count(&log->producers.by_id) > 0)
         producers_encode(&log->producers, &flush->snapshot);
     epochs_format(&log->epochs, &flush->epochs);
-    checkpoint_format(log, &flush->checkpoint);
+    flush->fallback = choose_fallback(log);
+    checkpoint_format(log, flush->fallback, &flush->checkpoint);
     flush->covered_bytes = log->bytes_since_checkpoint;
-    flush->old_snapshot_offset = log->snapshot_offset;
+    flush->high_watermark = log->high_watermark;
+    flush->old_snapshots[0] = log->snapshot;
+    flush->old_snapshots[1] = log->fallback;
     log->wants_checkpoint = false;
 }
 
@@ -77,7 +89,8 @@ static bool plan(struct flush *flush, bool forces_checkpoint, struct err *err) {
     flush->start_offset = log->saved_start_offset < log->start_offset ? log->start_offset : -1;
     flush->checkpoints = forces_checkpoint ? checkpoint_is_stale(log) : log->wants_checkpoint;
     flush->syncs_names = log->has_unsynced_names;
-    flush->syncs_identity = !log->has_synced_identity && flush->end_offset > 0;
+    flush->syncs_identity =
+        !log->has_synced_identity && (flush->end_offset > 0 || flush->checkpoints);
     bool needs_directory = flush->checkpoints || flush->syncs_names || flush->syncs_identity ||
                            flush->start_offset >= 0;
     for (size_t i = log->segments.count; i > 0; i--) {
@@ -153,8 +166,20 @@ static bool write_start_offset(struct flush *flush, struct err *err) {
            sync_names(flush, err);
 }
 
-static int64_t new_snapshot_offset(const struct flush *flush) {
-    return flush->snapshot.size > 0 ? flush->end_offset : -1;
+static struct snapshot new_snapshot(const struct flush *flush) {
+    return (struct snapshot){flush->end_offset, flush->snapshot.size > 0};
+}
+
+static bool remove_old_snapshots(const struct flush *flush, struct err *err) {
+    for (size_t i = 0; i < COUNT_OF(flush->old_snapshots); i++) {
+        struct snapshot old = flush->old_snapshots[i];
+        if (old.has_file && !snapshot_is_file(new_snapshot(flush), old.offset) &&
+            !snapshot_is_file(flush->fallback, old.offset) &&
+            !directory_remove(&flush->directory, file_name_of(old.offset, SNAPSHOT_SUFFIX).text,
+                              err))
+            return false;
+    }
+    return true;
 }
 
 static bool write_snapshot(struct flush *flush, struct err *err) {
@@ -176,9 +201,7 @@ static bool write_checkpoint(struct flush *flush, struct err *err) {
                            err) ||
         !(durability == UNSYNCED || sync_names(flush, err)))
         return false;
-    int64_t old = flush->old_snapshot_offset;
-    return old < 0 || old == new_snapshot_offset(flush) ||
-           directory_remove(directory, file_name_of(old, SNAPSHOT_SUFFIX).text, err);
+    return remove_old_snapshots(flush, err);
 }
 
 static void commit_files(struct flush *flush, bool succeeded) {
@@ -194,7 +217,10 @@ static void commit_files(struct flush *flush, bool succeeded) {
     for (size_t i = 0; i < flush->indexes.count; i++)
         index_commit_update(flush->indexes.items[i].index, &flush->indexes.items[i].update);
     log->recovery_point = flush->end_offset;
-    log->snapshot_offset = new_snapshot_offset(flush);
+    log->saved_high_watermark = flush->high_watermark;
+    log->unsaved_periods = 0;
+    log->snapshot = new_snapshot(flush);
+    log->fallback = flush->fallback;
     log->bytes_since_checkpoint -= flush->covered_bytes;
 }
 

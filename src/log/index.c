@@ -67,6 +67,13 @@ bool index_floor(const struct index *index, int64_t max_relative_offset, int64_t
     return count > 0;
 }
 
+void index_copy_front(struct index *index, const struct index *whole, int64_t relative_offset) {
+    ASSERT(whole->dropped_bytes == 0 && index_size_bytes(index) == 0);
+    buffer_append(&index->entries, whole->entries.data,
+                  count_within(whole, relative_offset - 1, INT64_MAX) * entry_bytes(whole));
+    index->saved_bytes = MIN(whole->saved_bytes, index_size_bytes(index));
+}
+
 void index_drop_front(struct index *index, int64_t relative_offset) {
     if (index->saved_bytes <= index->dropped_bytes)
         return;

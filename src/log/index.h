@@ -38,6 +38,8 @@ void index_append(struct index *index, struct index_entry entry);
 MUST_USE bool index_floor(const struct index *index, int64_t max_relative_offset, int64_t max_value,
                           struct index_entry *entry);
 
+/* Fills an empty index with the entries below an offset, from one that is all in memory. */
+void index_copy_front(struct index *index, const struct index *whole, int64_t relative_offset);
 /* Drops from memory the saved entries below an offset. */
 void index_drop_front(struct index *index, int64_t relative_offset);
 /* Reads into `front` what `index`, which may be a copy, has dropped. Fails with CORRUPT_MESSAGE if

@@ -25,7 +25,7 @@ static bool rebuild(struct log *log, struct segment *segment, enum index_kind ki
                     const struct err *cause, struct err *err) {
     if (segment->is_removed || log->is_retired || segment->indexes[kind].dropped_bytes == 0)
         return true;
-    struct descriptor *descriptor = segment_open(segment, log->path, log->budget, err);
+    struct descriptor *descriptor = log_open_segment(log, segment, err);
     if (!descriptor)
         return false;
     struct segment_summary summary = segment->summary;
@@ -40,6 +40,7 @@ static bool rebuild(struct log *log, struct segment *segment, enum index_kind ki
                  index_file_name(kind, summary.base_offset).text, cause->message);
 
     mutex_lock(log->mutex);
+    log->is_damaged |= !ok;
     if (ok) {
         segment_seal(rebuilt);
         index_repair_front(&segment->indexes[kind], &rebuilt->indexes[kind]);
@@ -53,8 +54,8 @@ static bool rebuild(struct log *log, struct segment *segment, enum index_kind ki
     return ok;
 }
 
-bool log_load_index(struct log *log, struct segment *segment, enum index_kind kind,
-                    struct err *err) {
+static bool load(struct log *log, struct segment *segment, enum index_kind kind, bool holds_files,
+                 struct err *err) {
     struct index *index = &segment->indexes[kind];
     const struct index wanted = *index;
     struct directory directory = directory_at(log->path);
@@ -76,6 +77,9 @@ bool log_load_index(struct log *log, struct segment *segment, enum index_kind ki
         if (index->dropped_bytes == wanted.dropped_bytes &&
             index->dropped_crc == wanted.dropped_crc)
             index_restore_front(index, &front);
+    } else if (holds_files) {
+        mutex_lock(log->mutex);
+        ok = rebuild(log, segment, kind, &cause, err);
     } else {
         mutex_lock(&log->files_mutex);
         mutex_lock(log->mutex);
@@ -85,4 +89,20 @@ bool log_load_index(struct log *log, struct segment *segment, enum index_kind ki
     buffer_free(&front);
     shared_unref(segment);
     return ok;
+}
+
+bool log_load_index(struct log *log, struct segment *segment, enum index_kind kind,
+                    struct err *err) {
+    return load(log, segment, kind, false, err);
+}
+
+bool log_load_indexes_holding_files(struct log *log, struct segment *segment, struct err *err) {
+    for (;;) {
+        enum index_kind kind =
+            segment->indexes[OFFSET_INDEX].dropped_bytes > 0 ? OFFSET_INDEX : TIME_INDEX;
+        if (segment->indexes[kind].dropped_bytes == 0)
+            return true;
+        if (!log_check_not_retired(log, err) || !load(log, segment, kind, true, err))
+            return false;
+    }
 }

@@ -1,11 +1,11 @@
-/* log/log.c: appending, and the upkeep and questions that need no disk. */
+/* log/log.c: the upkeep and the questions that need no disk. */
 #include "log/log.h"
 
 #include "log/flush.h"
+#include "log/replicate.h"
 #include "log/state.h"
 
-#include <inttypes.h>
-#include <unistd.h>
+#include <errno.h>
 
 /* What goes unused for a whole period is released. */
 #define AGING_PERIOD_MS (30 * SECOND_MS)
@@ -13,6 +13,8 @@
  * written when a period ends with this much to cover, and for less once the log has gone quiet. */
 #define BUSY_CHECKPOINT_BYTES (64 * MIB)
 #define IDLE_CHECKPOINT_BYTES (128 * KIB)
+/* A high watermark that is saved late only shows a restarted leader's consumers less at first. */
+enum { HIGH_WATERMARK_PERIODS = 20 };
 
 void log_close(struct log *log) {
     if (!log)
@@ -23,6 +25,7 @@ void log_close(struct log *log) {
     producers_free(&log->producers);
     epochs_free(&log->epochs);
     mutex_destroy(&log->files_mutex);
+    mutex_destroy(&log->removal_mutex);
     free(log->recent);
     free(log->path);
     free(log);
@@ -62,133 +65,26 @@ struct segment *log_find_segment(const struct log *log, int64_t offset) {
     return low < log->segments.count ? log->segments.items[low] : NULL;
 }
 
-static void forget_recent_batches(struct log *log) {
+struct descriptor *log_open_segment(struct log *log, struct segment *segment, struct err *err) {
+    struct descriptor *descriptor = segment_open(segment, log->path, log->budget, err);
+    log->is_damaged |= !descriptor && errno == ENOENT;
+    return descriptor;
+}
+
+void log_forget_recent_batches(struct log *log) {
     free(log->recent);
     log->recent = NULL;
-}
-
-bool log_roll(struct log *log, int64_t wall_ms, struct err *err) {
-    struct segment *old = log_active_segment(log);
-    ASSERT(old->summary.size_bytes > 0);
-    segment_release_descriptor(old); /* So that its share of the budget goes to the new one. */
-    struct segment *segment = segment_new(old->summary.end_offset, wall_ms);
-    struct descriptor *descriptor = segment_open(segment, log->path, log->budget, err);
-    if (!descriptor) {
-        segment_remove(segment);
-        return false;
-    }
-    shared_unref(descriptor);
-    segment_seal(old);
-    ARRAY_PUSH(&log->segments, segment);
-    forget_recent_batches(log);
-    log->rolled_ms = wall_ms;
-    log->has_unsynced_names = log->wants_checkpoint = true;
-    return true;
-}
-
-static int64_t max_segment_age_ms(const struct log *log) {
-    const struct log_config *config = &log->config;
-    int64_t age_ms = config->segment_ms;
-    if (config->compacts)
-        age_ms = MIN(age_ms, config->max_compaction_lag_ms);
-    int64_t jitter_ms = MIN(config->segment_jitter_ms, config->segment_ms);
-    if (jitter_ms <= 0)
-        return age_ms;
-    struct rng rng =
-        rng_from_seed(log->jitter_seed + (uint64_t)log_active_segment(log)->summary.base_offset);
-    return age_ms - (int64_t)rng_below(&rng, (uint64_t)jitter_ms);
-}
-
-static bool must_roll(const struct log *log, const struct batch *batch, int64_t wall_ms) {
-    const struct segment *segment = log_active_segment(log);
-    const struct segment_summary *summary = &segment->summary;
-    if (summary->size_bytes == 0)
-        return false;
-    int64_t age_ms = summary->first_timestamp >= 0
-                         ? add_saturating(batch->max_timestamp, -summary->first_timestamp)
-                         : wall_ms - log->rolled_ms;
-    return summary->size_bytes > log->config.segment_bytes - batch->size_bytes ||
-           age_ms > max_segment_age_ms(log) ||
-           summary->end_offset + batch->last_offset_delta - summary->base_offset > INT32_MAX ||
-           index_is_full(&segment->indexes[OFFSET_INDEX], log->config.segment_index_bytes) ||
-           index_is_full(&segment->indexes[TIME_INDEX], log->config.segment_index_bytes);
-}
-
-static bool write_batch(struct log *log, struct segment *segment, const struct batch *batch,
-                        struct err *err) {
-    log->has_unsynced_names |= !segment->has_file;
-    struct descriptor *descriptor = segment_open(segment, log->path, log->budget, err);
-    if (!descriptor)
-        return false;
-    int32_t position = segment->summary.size_bytes;
-    bool ok = file_write_at(descriptor->fd, position, batch->data, (size_t)batch->size_bytes, err);
-    if (!ok && ftruncate(descriptor->fd, position) != 0)
-        log->has_failed = true;
-    shared_unref(descriptor);
-    return ok || err_prefix(err, "%s/%s", log->path,
-                            file_name_of(segment->summary.base_offset, LOG_SUFFIX).text);
-}
-
-static void note_recent_batch(struct log *log, const struct segment_summary *before) {
-    if (!log->recent)
-        log->recent = NEW(struct recent_batches);
-    int64_t slot = log->recent->count++ % RECENT_BATCHES;
-    log->recent->slots[slot].relative_offset = (int32_t)(before->end_offset - before->base_offset);
-    log->recent->slots[slot].position = before->size_bytes;
-}
-
-static struct log_appended describe_append(const struct log *log, const struct batch *batch,
-                                           int64_t last_offset, int64_t timestamp) {
-    int64_t unflushed = last_offset + 1 - log->flushed_offset;
-    bool awaits_flush =
-        unflushed > 0 && (unflushed >= log->config.flush_messages || log->config.flush_ms == 0);
-    return (struct log_appended){
-        .base_offset = last_offset - batch->last_offset_delta,
-        .last_offset = last_offset,
-        .log_append_time = batch_has(batch, BATCH_LOG_APPEND_TIME) ? timestamp : NO_TIMESTAMP,
-        .awaits_flush = awaits_flush,
-        .wants_flush = awaits_flush || log->wants_checkpoint,
-    };
-}
-
-bool log_append(struct log *log, struct batch *batch, int64_t wall_ms,
-                struct log_appended *appended, struct err *err) {
-    const struct producer_batch *original;
-    if (!log_check_writable(log, err) || !producers_check(&log->producers, batch, &original, err))
-        return false;
-    if (original) {
-        *appended = describe_append(log, batch, original->last_offset, original->timestamp);
-        appended->is_duplicate = true;
-        return true;
-    }
-    if (batch->size_bytes > log->config.segment_bytes)
-        return fail(err, RECORD_LIST_TOO_LARGE, "the batch is %d bytes, but segment.bytes is %d",
-                    batch->size_bytes, log->config.segment_bytes);
-    if (must_roll(log, batch, wall_ms) && !log_roll(log, wall_ms, err))
-        return false;
-
-    struct segment *segment = log_active_segment(log);
-    batch_stamp(batch, segment->summary.end_offset, MAX(epochs_latest(&log->epochs), 0));
-    if (!write_batch(log, segment, batch, err))
-        return false;
-    note_recent_batch(log, &segment->summary);
-    segment_add_batch(segment, batch, log->config.index_interval_bytes);
-    segment->modified_ms = wall_ms;
-    epochs_assign(&log->epochs, batch->leader_epoch, batch->base_offset);
-    producers_apply(&log->producers, batch, wall_ms);
-    log->size_bytes += batch->size_bytes;
-    log->bytes_since_checkpoint += batch->size_bytes;
-    log->unflushed_since_ms = MIN(log->unflushed_since_ms, wall_ms);
-    *appended = describe_append(log, batch, batch_last_offset(batch), batch->max_timestamp);
-    return true;
 }
 
 static void age(struct log *log) {
     const struct segment *active = log_active_segment(log);
     bool is_idle = active->next_tail.position == active->summary.size_bytes;
     if (is_idle)
-        forget_recent_batches(log);
+        log_forget_recent_batches(log);
     if (log->bytes_since_checkpoint >= (is_idle ? IDLE_CHECKPOINT_BYTES : BUSY_CHECKPOINT_BYTES))
+        log->wants_checkpoint = true;
+    if (log->high_watermark != log->saved_high_watermark &&
+        ++log->unsaved_periods >= HIGH_WATERMARK_PERIODS)
         log->wants_checkpoint = true;
     for (size_t i = 0; i < log->segments.count; i++)
         segment_age(log->segments.items[i]);
@@ -229,6 +125,22 @@ int64_t log_last_stable_offset(const struct log *log, int64_t high_watermark) {
 int64_t log_size_bytes(const struct log *log) { return log->size_bytes; }
 
 bool log_has_failed(const struct log *log) { return log->has_failed; }
+
+bool log_was_cut(const struct log *log) { return log->was_cut; }
+
+bool log_is_damaged(const struct log *log) { return log->is_damaged; }
+
+void log_note_high_watermark(struct log *log, int64_t high_watermark) {
+    log->high_watermark = MIN(high_watermark, log_end_offset(log));
+}
+
+int64_t log_saved_high_watermark(const struct log *log) {
+    return MIN(MAX(log->saved_high_watermark, log->start_offset), log_end_offset(log));
+}
+
+int32_t log_last_batch_epoch(const struct log *log) {
+    return epochs_of_offset(&log->epochs, log_end_offset(log) - 1);
+}
 
 void log_begin_epoch(struct log *log, int32_t leader_epoch) {
     epochs_assign(&log->epochs, leader_epoch, log_end_offset(log));

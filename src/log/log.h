@@ -10,7 +10,7 @@
  * Errors: KAFKA_STORAGE_ERROR is a failed system call, and CORRUPT_MESSAGE is damage on disk. Their
  * messages name paths, so they are for the operator. Times are wall-clock.
  *
- * See also read.h, flush.h, retention.h and cleaner.h. */
+ * See also read.h, flush.h, retention.h, cleaner.h and replicate.h. */
 #pragma once
 
 #include "base/arena.h"
@@ -81,6 +81,8 @@ int64_t log_size_bytes(const struct log *log);
 /* True once an fsync has failed, or a failed write could not be undone. From then on appends and
  * flushes fail, since the kernel may have dropped what it could not write. */
 bool log_has_failed(const struct log *log);
+/* Whether recovery found less than the log once had, or what a crash leaves. */
+bool log_was_cut(const struct log *log);
 
 /* Batches appended from now on carry this epoch, which is 0 at first. It costs no I/O. An epoch
  * below the latest is ignored. */

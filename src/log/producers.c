@@ -165,9 +165,61 @@ static void list_open_transactions(struct producers *producers) {
         if (producer->transaction_start_offset >= 0)
             ARRAY_PUSH(&open, producer);
     ARRAY_SORT(&open, compare_transaction_starts);
+    producers->open = (struct list){0};
     for (size_t i = 0; i < open.count; i++)
         list_append(&producers->open, &open.items[i]->open_link);
     ARRAY_FREE(&open);
+}
+
+static int16_t count_batches_below(const struct producer *producer, int64_t offset) {
+    int16_t count = 0;
+    while (count < producer->batch_count && producer->batches[count].last_offset < offset)
+        count++;
+    return count;
+}
+
+static bool leads_up_to(const struct producer *producer, const struct batch *batch) {
+    const struct producer_batch *last = producer_last_batch(producer);
+    return batch_has(batch, BATCH_CONTROL) || batch->producer_epoch != producer->epoch ||
+           batch->base_sequence == (last ? sequence_add(last->last_sequence, 1) : 0);
+}
+
+/* The replay lacks what retention or compaction removed after its snapshot. Then the batches still
+ * remembered are the better word. With none, the producer is forgotten, since a sequence that is
+ * out of date would refuse its next batch. */
+static void rewind_one(struct producers *producers, const struct producer *earlier,
+                       const struct batch *first) {
+    struct producer *producer = find(producers, first->producer_id);
+    if (!producer)
+        return; /* It has expired. */
+    producer->batch_count = count_batches_below(producer, first->base_offset);
+    const struct producer_batch *last = producer_last_batch(producer);
+    const struct producer_batch *replayed = earlier ? producer_last_batch(earlier) : NULL;
+    if (last && !(replayed && replayed->last_offset == last->last_offset)) {
+        producer->last_timestamp = last->timestamp;
+        if (producer->transaction_start_offset >= first->base_offset)
+            producer->transaction_start_offset = -1;
+        if (producer->transaction_start_offset < 0 && earlier)
+            producer->transaction_start_offset = earlier->transaction_start_offset;
+    } else if (earlier && (last || leads_up_to(earlier, first))) {
+        struct producer rewound = *earlier;
+        rewound.entry = producer->entry;
+        rewound.active_ms = producer->active_ms;
+        *producer = rewound;
+    } else {
+        forget(producers, producer);
+    }
+}
+
+void producers_rewind(struct producers *producers, const struct producers *earlier,
+                      const struct batch *firsts, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        rewind_one(producers, find(earlier, firsts[i].producer_id), &firsts[i]);
+    list_open_transactions(producers);
+}
+
+bool producers_have(const struct producers *producers, int64_t id) {
+    return find(producers, id) != NULL;
 }
 
 bool producers_decode(struct producers *producers, struct bytes bytes, int64_t written_ms,

@@ -49,6 +49,12 @@ void producers_set_active(struct producers *producers, int64_t id, int64_t activ
 /* Forgets those last active at or before the time, unless they have a transaction open. */
 void producers_expire(struct producers *producers, int64_t active_ms);
 
+/* Takes back batches that are being cut off. `firsts` has the header of the first of them for each
+ * producer that wrote any, and `earlier` is what a replay up to the cut gave. */
+void producers_rewind(struct producers *producers, const struct producers *earlier,
+                      const struct batch *firsts, size_t count);
+bool producers_have(const struct producers *producers, int64_t id);
+
 /* Where the oldest open transaction starts, or INT64_MAX. */
 int64_t producers_first_open_offset(const struct producers *producers);
 

@@ -164,7 +164,7 @@ static enum log_read_result read_cached(struct log *log, struct segment *segment
         return LOG_READ_COLD;
     struct walk walk;
     walk.max_reads = MAX_LOCKED_READS;
-    if (!(walk.descriptor = segment_open(segment, log->path, log->budget, err)))
+    if (!(walk.descriptor = log_open_segment(log, segment, err)))
         return LOG_READ_FAILED;
     int32_t size = segment->summary.size_bytes;
     int32_t limit = is_in_window ? segment->window_end.position : size;
@@ -184,8 +184,10 @@ static enum log_read_result read_cached(struct log *log, struct segment *segment
         set_range(range, query, walk.descriptor, walk.start, walk.end);
         return result;
     }
-    if (result == LOG_READ_FAILED)
+    if (result == LOG_READ_FAILED) {
         cursor_blame(&walk.cursor, log->path, err);
+        log->is_damaged = true;
+    }
     shared_unref(walk.descriptor);
     return result;
 }
@@ -199,7 +201,7 @@ enum log_read_result log_read(struct log *log, const struct log_query *query,
     struct place start, end;
     if (!find_recent(log, query, &start, &end))
         return read_cached(log, segment, query, range, err);
-    struct descriptor *descriptor = segment_open(segment, log->path, log->budget, err);
+    struct descriptor *descriptor = log_open_segment(log, segment, err);
     if (!descriptor)
         return LOG_READ_FAILED;
     set_range(range, query, descriptor, start, end);
@@ -258,17 +260,19 @@ static struct place walk_ahead(struct walk *walk, struct log *log, const struct 
     return end;
 }
 
-bool log_read_cold(struct log *log, const struct log_query *query, struct log_range *range,
-                   struct err *err) {
+/* Returns LOG_READ_COLD if the log was truncated meanwhile. */
+static enum log_read_result try_cold(struct log *log, const struct log_query *query,
+                                     struct log_range *range, struct err *err) {
     struct walk walk = {.max_reads = INT32_MAX};
     enum log_read_result result;
     mutex_lock(log->mutex);
     struct segment *segment = begin_cold(log, query, range, &result, err);
-    if (!segment || !(walk.descriptor = segment_open(segment, log->path, log->budget, err))) {
+    if (!segment || !(walk.descriptor = log_open_segment(log, segment, err))) {
         mutex_unlock(log->mutex);
-        return !segment && result == LOG_READ_DONE;
+        return segment ? LOG_READ_FAILED : result;
     }
     shared_ref(segment);
+    int64_t generation = log->generation;
     struct place first = {segment->summary.base_offset, 0};
     walk_plan(&walk, segment, query, query->offset >= segment->tail.offset ? segment->tail : first,
               segment->summary.size_bytes);
@@ -280,22 +284,34 @@ bool log_read_cold(struct log *log, const struct log_query *query, struct log_ra
     struct place start = walk.start, end = walk.end, window_end = end;
     if (ok)
         read_in(&walk.cursor, (struct span){start.position, end.position});
-    else
-        cursor_blame(&walk.cursor, log->path, err);
     cursor_close(&walk.cursor);
     if (ok && is_steady && end.position > start.position)
         window_end = walk_ahead(&walk, log, segment, query, end);
 
-    if (ok) {
-        mutex_lock(log->mutex);
+    mutex_lock(log->mutex);
+    if (generation != log->generation) {
+        result = LOG_READ_COLD;
+    } else if (ok) {
         segment_mark_checked(segment, (struct span){walked_from, window_end.position});
         segment->window_start = start;
         segment->window_end = window_end;
         segment->resume = end;
-        mutex_unlock(log->mutex);
         set_range(range, query, shared_ref(walk.descriptor), start, end);
+    } else {
+        cursor_blame(&walk.cursor, log->path, err);
+        log->is_damaged = true;
+        result = LOG_READ_FAILED;
     }
+    mutex_unlock(log->mutex);
     shared_unref(walk.descriptor);
     shared_unref(segment);
-    return ok;
+    return result;
+}
+
+bool log_read_cold(struct log *log, const struct log_query *query, struct log_range *range,
+                   struct err *err) {
+    enum log_read_result result = LOG_READ_COLD;
+    while (result == LOG_READ_COLD)
+        result = try_cold(log, query, range, err);
+    return result == LOG_READ_DONE;
 }

@@ -9,13 +9,14 @@
 #include "log/identity.h"
 #include "log/repair.h"
 #include "log/swap.h"
+#include "log/trim.h"
 #include "protocol/crc.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 
-#define MAX_SNAPSHOT_BYTES GIB
+#define MAX_EPOCHS_BYTES (64 * MIB)
 
 struct recovery {
     struct log *log;
@@ -24,14 +25,9 @@ struct recovery {
     int64_t wall_ms;
 
     ARRAY(int64_t) segments, snapshots; /* The offsets in their names, rising. */
-    bool has_start_file, has_checkpoint;
+    bool has_start_file, has_epochs_file, has_checkpoint;
     struct checkpoint checkpoint; /* Empty unless there is one. */
-    int64_t replay_offset;        /* The producers are known up to here. */
 };
-
-static int64_t modified_ms(const struct stat *status) {
-    return status->st_mtim.tv_sec * SECOND_MS + status->st_mtim.tv_nsec / 1000000;
-}
 
 static bool is_listed(const struct folder_listing *listing, const char *name) {
     return listing->count > 0 && bsearch(&name, listing->names, listing->count, sizeof(name),
@@ -64,6 +60,17 @@ static bool load_checkpoint(struct recovery *recovery, struct err *err) {
     return directory_remove(&recovery->directory, CHECKPOINT_FILE, err);
 }
 
+static bool finish_truncation(struct recovery *recovery, struct err *err) {
+    const struct directory *directory = &recovery->directory;
+    LOG_INFO("%s: finishing an interrupted truncation to offset %" PRId64, directory->path,
+             recovery->checkpoint.recovery_point);
+    recovery->checkpoint.is_truncation = false;
+    /* A process that was killed may have left the checkpoint's name unsynced. */
+    return directory_sync(directory, err) && trim_files(directory, &recovery->checkpoint, err) &&
+           checkpoint_write(directory, &recovery->checkpoint, err) &&
+           directory_sync(directory, err);
+}
+
 /* Finishes or removes what a crash interrupted, and notes the files that are left. */
 static bool survey_files(struct recovery *recovery, struct err *err) {
     const struct directory *directory = &recovery->directory;
@@ -71,7 +78,13 @@ static bool survey_files(struct recovery *recovery, struct err *err) {
     if (!folder_list(directory->path, &recovery->arena, &listing, err) ||
         (is_listed(&listing, CHECKPOINT_FILE) && !load_checkpoint(recovery, err)))
         return false;
+    if (recovery->checkpoint.is_truncation &&
+        !(finish_truncation(recovery, err) &&
+          folder_list(directory->path, &recovery->arena, &listing, err)))
+        return false;
     recovery->has_start_file = is_listed(&listing, START_OFFSET_FILE);
+    recovery->has_epochs_file = is_listed(&listing, EPOCHS_FILE);
+    recovery->log->has_gaps_file = is_listed(&listing, GAPS_FILE);
     for (size_t i = 0; i < listing.count; i++) {
         struct swap swap;
         if (!swap_parse_name(listing.names[i], &swap))
@@ -143,6 +156,7 @@ static bool check_none_missing(struct recovery *recovery, struct err *err) {
                 "%s/%s is missing. Restore it, or give up its records by removing " CHECKPOINT_FILE
                 " beside it",
                 recovery->log->path, name.text);
+        recovery->log->was_cut |= saved->end_offset > recovery->log->start_offset;
         if (saved->end_offset > recovery->log->start_offset)
             LOG_WARN("%s/%s is missing, so the log starts at offset %" PRId64, recovery->log->path,
                      name.text, files[0]);
@@ -155,29 +169,21 @@ static bool check_none_missing(struct recovery *recovery, struct err *err) {
 static bool load_producers(struct recovery *recovery, int64_t max_offset, struct err *err) {
     struct log *log = recovery->log;
     bool is_known_empty = recovery->has_checkpoint && recovery->checkpoint.producer_count == 0;
-    recovery->replay_offset = is_known_empty ? recovery->checkpoint.recovery_point : 0;
-    for (size_t i = recovery->snapshots.count; i > 0 && log->snapshot_offset < 0; i--) {
+    log->snapshot = (struct snapshot){is_known_empty ? recovery->checkpoint.recovery_point : 0};
+    for (size_t i = recovery->snapshots.count; i > 0 && !log->snapshot.has_file; i--) {
         int64_t offset = recovery->snapshots.items[i - 1];
-        if (offset > max_offset || (is_known_empty && offset <= recovery->replay_offset))
+        if (offset > max_offset || (is_known_empty && offset <= log->snapshot.offset))
             continue;
-        struct file_name name = file_name_of(offset, SNAPSHOT_SUFFIX);
-        struct buffer contents = {0};
-        struct stat status;
-        bool ok =
-            directory_stat(&recovery->directory, name.text, &status, err) &&
-            directory_read(&recovery->directory, name.text, MAX_SNAPSHOT_BYTES, &contents, err) &&
-            producers_decode(&log->producers, buffer_bytes(&contents), modified_ms(&status), err);
-        buffer_free(&contents);
-        if (ok)
-            recovery->replay_offset = log->snapshot_offset = offset;
+        if (snapshot_read(&recovery->directory, offset, &log->producers, err))
+            log->snapshot = (struct snapshot){offset, true};
         else if (err->code == KAFKA_STORAGE_ERROR)
             return false;
         else
             LOG_WARN("%s/%s is damaged (%s); reading the producers from the log instead", log->path,
-                     name.text, err->message);
+                     file_name_of(offset, SNAPSHOT_SUFFIX).text, err->message);
     }
     const struct checkpoint *checkpoint = &recovery->checkpoint;
-    if (log->snapshot_offset == checkpoint->recovery_point)
+    if (snapshot_is_file(log->snapshot, checkpoint->recovery_point))
         for (int32_t i = 0; i < checkpoint->producer_count; i++)
             producers_set_active(&log->producers, checkpoint->producers[i].id,
                                  checkpoint->producers[i].active_ms);
@@ -250,20 +256,21 @@ static bool scan_segment(struct recovery *recovery, size_t number, struct segmen
     cursor.end_offset = -1;
     bool ok = true;
     for (struct batch batch; ok && !cursor_is_done(&cursor);) {
-        /* Our compaction stays below the recovery point. */
-        cursor.allows_gaps =
-            !recovery->has_checkpoint || cursor.next.offset < recovery->checkpoint.recovery_point;
+        /* Our compaction stays below the recovery point, but a leader's need not. */
+        bool is_covered = cursor.next.offset < recovery->checkpoint.recovery_point;
+        cursor.allows_gaps = is_covered || !recovery->has_checkpoint || log->has_gaps_file;
         if (!(ok = cursor_next(&cursor, &batch, err)))
             break;
+        if (!is_covered)
+            epochs_note_batch(&log->epochs, &batch, segment->summary.end_offset);
         segment_add_batch(segment, &batch, log->config.index_interval_bytes);
-        epochs_assign(&log->epochs, batch.leader_epoch, batch.base_offset);
-        if (batch.base_offset >= recovery->replay_offset)
+        if (batch.base_offset >= log->snapshot.offset)
             producers_apply(&log->producers, &batch, segment->modified_ms);
         log->bytes_since_checkpoint += batch.size_bytes;
     }
     if (!ok && err->code == CORRUPT_MESSAGE && !was_synced(recovery, number, cursor.next.offset)) {
         struct repair repair = repair_after(recovery, number);
-        ok = repair_bad_batch(&repair, &cursor, err);
+        ok = log->was_cut = repair_bad_batch(&repair, &cursor, err);
         recovery->segments.count = number + 1;
     } else if (!ok) {
         cursor_blame(&cursor, log->path, err);
@@ -291,12 +298,12 @@ static bool load_segment(struct recovery *recovery, size_t number, struct err *e
                     " beside it",
                     log->path, name.text, (int64_t)status.st_size, saved->size_bytes);
 
-    struct segment *segment = segment_new(base_offset, modified_ms(&status));
+    struct segment *segment = segment_new(base_offset, status_modified_ms(&status));
     segment->has_file = true;
     ARRAY_PUSH(&log->segments, segment);
     if (saved) {
         segment->synced_bytes = saved->size_bytes;
-        if (saved->end_offset <= recovery->replay_offset && has_its_indexes(recovery, saved))
+        if (saved->end_offset <= log->snapshot.offset && has_its_indexes(recovery, saved))
             checkpoint_restore_segment(saved, segment);
         else
             log->wants_checkpoint = true;
@@ -322,13 +329,16 @@ static bool check_joint(struct recovery *recovery, size_t number, struct err *er
                     "Restore it, or move one of the two away and remove " CHECKPOINT_FILE,
                     log->path, file_name_of(recovery->segments.items[number], LOG_SUFFIX).text,
                     end_offset);
-    if (end_offset < next_offset && recovery->has_checkpoint &&
-        end_offset >= recovery->checkpoint.recovery_point) {
+    bool is_leap = log_active_segment(log)->summary.size_bytes == 0 &&
+                   next_offset - end_offset >= LEAP_OFFSETS;
+    bool has_gap = end_offset < next_offset && !is_leap;
+    if (has_gap && recovery->has_checkpoint && end_offset >= recovery->checkpoint.recovery_point) {
+        log->was_cut = true;
         struct repair repair = repair_after(recovery, number);
         recovery->segments.count = number + 1;
         return repair_lost_tail(&repair, end_offset, err);
     }
-    if (end_offset < next_offset && !recovery->has_checkpoint && !log->config.compacts)
+    if (has_gap && !recovery->has_checkpoint && !log->config.compacts)
         LOG_WARN("%s has no records from offset %" PRId64 " to %" PRId64
                  "; unless it was once compacted, they are lost",
                  log->path, end_offset, next_offset - 1);
@@ -336,11 +346,25 @@ static bool check_joint(struct recovery *recovery, size_t number, struct err *er
     return true;
 }
 
-static bool load_segments(struct recovery *recovery, int64_t max_snapshot_offset, struct err *err) {
+/* The batches tell all the epochs but those that compaction has emptied. */
+static void load_epochs(struct recovery *recovery) {
     struct log *log = recovery->log;
     for (int32_t i = 0; i < recovery->checkpoint.epoch_count; i++)
         epochs_assign(&log->epochs, recovery->checkpoint.epochs[i].leader_epoch,
                       recovery->checkpoint.epochs[i].start_offset);
+    if (recovery->has_checkpoint || !recovery->has_epochs_file)
+        return;
+    struct buffer contents = {0};
+    struct err ignored;
+    if (!directory_read(&recovery->directory, EPOCHS_FILE, MAX_EPOCHS_BYTES, &contents, &ignored) ||
+        !epochs_parse(&log->epochs, buffer_text(&contents)))
+        LOG_WARN("%s/" EPOCHS_FILE " is unreadable; reading the epochs from the log instead",
+                 log->path);
+    buffer_free(&contents);
+}
+
+static bool load_segments(struct recovery *recovery, int64_t max_snapshot_offset, struct err *err) {
+    load_epochs(recovery);
     if (!load_producers(recovery, max_snapshot_offset, err))
         return false;
     for (size_t i = 0; i < recovery->segments.count; i++)
@@ -357,7 +381,6 @@ static void unload_segments(struct log *log) {
     producers_free(&log->producers);
     epochs_free(&log->epochs);
     log->size_bytes = log->bytes_since_checkpoint = 0;
-    log->snapshot_offset = -1;
 }
 
 /* A log that was cut to below its start offset goes on from there, so that no offset which was
@@ -383,7 +406,8 @@ static bool remove_other_snapshots(const struct recovery *recovery, int64_t end_
     bool is_synced = false;
     for (size_t i = 0; i < recovery->snapshots.count; i++) {
         int64_t offset = recovery->snapshots.items[i];
-        if (offset == recovery->log->snapshot_offset)
+        if (snapshot_is_file(recovery->log->snapshot, offset) ||
+            snapshot_is_file(recovery->log->fallback, offset))
             continue;
         if (!(is_synced = is_synced || directory_sync(directory, err)) ||
             !directory_remove(directory, file_name_of(offset, SNAPSHOT_SUFFIX).text, err) ||
@@ -399,19 +423,24 @@ static bool recover(struct recovery *recovery, struct err *err) {
         !check_none_missing(recovery, err) || !load_segments(recovery, INT64_MAX, err))
         return false;
     int64_t end_offset = log->segments.count > 0 ? log_end_offset(log) : log->start_offset;
-    if (log->snapshot_offset > end_offset) { /* It knows of batches that the log no longer has. */
+    if (log->snapshot.offset > end_offset) { /* It knows of batches that the log no longer has. */
+        log->was_cut = true;
         unload_segments(log);
         if (!load_segments(recovery, end_offset, err))
             return false;
     }
+    const struct checkpoint *checkpoint = &recovery->checkpoint;
+    log->fallback = (struct snapshot){checkpoint->fallback_offset, checkpoint->has_fallback_file};
+    epochs_drop_back(&log->epochs, end_offset + 1);
     if (!remove_other_snapshots(recovery, end_offset, err) || !reach_start_offset(recovery, err))
         return false;
 
     log->start_offset = MAX(log->start_offset, log->segments.items[0]->summary.base_offset);
     log->saved_start_offset = log->start_offset;
     epochs_drop_front(&log->epochs, log->start_offset);
-    log->flushed_offset = log->recovery_point = recovery->checkpoint.recovery_point;
-    log->first_dirty_offset = recovery->checkpoint.first_dirty_offset;
+    log->flushed_offset = log->recovery_point = checkpoint->recovery_point;
+    log->first_dirty_offset = checkpoint->first_dirty_offset;
+    log->high_watermark = log->saved_high_watermark = checkpoint->high_watermark;
     if (log->flushed_offset < log_end_offset(log))
         log->unflushed_since_ms = recovery->wall_ms;
     return true;
@@ -447,9 +476,9 @@ struct log *log_open(const struct log_options *options, struct err *err) {
         .aged_ms = options->wall_ms,
         .jitter_seed = crc32c(options->path, strlen(options->path)),
         .unflushed_since_ms = INT64_MAX,
-        .snapshot_offset = -1,
     };
     mutex_init(&log->files_mutex);
+    mutex_init(&log->removal_mutex);
     /* A look first, since mkdir() takes the parent's lock, for which every opening thread waits. */
     bool ok;
     if (file_exists(log->path))

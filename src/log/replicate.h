@@ -20,11 +20,16 @@ MUST_USE bool log_append_copied(struct log *log, struct bytes batches, int64_t w
 int32_t log_last_batch_epoch(const struct log *log);
 
 /* Worker, both. The caller sees to it that nothing is appended meanwhile. They are durable when
- * they return. A range that was read earlier is never sent with other bytes in it: either it keeps
- * its own, or its connection is closed. */
+ * they return. A file is never appended to after a cut, so a range that was read earlier is never
+ * sent with newer records in it: it keeps its own, or it ends early and its connection is closed.
+ * What the kernel was already sending of the cut's last page may turn to zeroes, which fail a CRC.
+ *
+ * After a failure the log is as it was, or log_has_failed(). */
 
 /* Removes every batch that ends at or above the offset, and with them their epochs and their
- * effect on producers. An offset below the start empties the log and starts it there. */
+ * effect on producers. The log then ends after its last batch, which may be below the offset. An
+ * offset below the start empties the log and starts it there: do that with the base offset of a
+ * leader's batch that straddles the end of an empty log. */
 MUST_USE bool log_truncate(struct log *log, int64_t offset, int64_t wall_ms, struct err *err);
 /* Removes everything, and goes on from that offset, which may lie beyond the end. */
 MUST_USE bool log_start_afresh(struct log *log, int64_t offset, int64_t wall_ms, struct err *err);
@@ -34,5 +39,6 @@ MUST_USE bool log_start_afresh(struct log *log, int64_t offset, int64_t wall_ms,
 void log_note_high_watermark(struct log *log, int64_t high_watermark);
 int64_t log_saved_high_watermark(const struct log *log);
 
-/* Locked. Whether recovery or a read has found records that cannot be read. */
+/* Locked. Whether a read or compaction has found records that cannot be read. If recovery finds
+ * any, log_open() fails with CORRUPT_MESSAGE. */
 bool log_is_damaged(const struct log *log);

@@ -103,6 +103,7 @@ static bool remove_files(const struct deletion *deletion, bool is_recorded, stru
 
 bool log_enforce_retention(struct log *log, int64_t high_watermark, int64_t wall_ms,
                            struct err *err) {
+    mutex_lock(&log->removal_mutex);
     struct deletion deletion = {.directory = directory_at(log->path)};
     mutex_lock(&log->files_mutex);
     mutex_lock(log->mutex);
@@ -115,6 +116,7 @@ bool log_enforce_retention(struct log *log, int64_t high_watermark, int64_t wall
 
     if (deletion.base_offsets.count > 0)
         ok = remove_files(&deletion, ok, err) && ok;
+    mutex_unlock(&log->removal_mutex);
     ARRAY_FREE(&deletion.base_offsets);
     directory_unpin(&deletion.directory);
     return ok;

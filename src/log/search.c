@@ -7,11 +7,15 @@
 /* A scan's reads grow, so that one that ends early has not read much. */
 enum { FIRST_READ_BYTES = 16 * 1024, MAX_READ_BYTES = 1024 * 1024 };
 
-static bool visit_range(const struct log_range *range, struct buffer *buffer, log_visitor *visit,
+static bool was_truncated(struct log *log, int64_t generation) {
+    mutex_lock(log->mutex);
+    bool result = log->generation != generation;
+    mutex_unlock(log->mutex);
+    return result;
+}
+
+static bool visit_range(const struct log_range *range, const uint8_t *data, log_visitor *visit,
                         void *context, const bool *is_done, struct err *err) {
-    uint8_t *data = buffer_reserve(buffer, (size_t)range->size_bytes);
-    if (!file_read_at(range->descriptor->fd, range->position, data, (size_t)range->size_bytes, err))
-        return false;
     struct batch batch;
     for (int32_t at = 0; at < range->size_bytes && !*is_done; at += batch.size_bytes)
         if (!batch_parse((struct bytes){data + at, (size_t)(range->size_bytes - at)}, &batch,
@@ -32,19 +36,25 @@ static bool scan_until(struct log *log, int64_t offset, int64_t upper_offset, lo
     while (ok && !*is_done) {
         mutex_lock(log->mutex);
         query.offset = MAX(query.offset, log->start_offset);
+        int64_t generation = log->generation;
         bool is_at_end = query.offset >= MIN(upper_offset, log_end_offset(log));
         mutex_unlock(log->mutex);
         if (is_at_end)
             break;
         struct log_range range;
         if (!log_read_cold(log, &query, &range, err)) {
-            ok = err->code == OFFSET_OUT_OF_RANGE; /* Retention has just passed us. */
+            ok = err->code == OFFSET_OUT_OF_RANGE; /* Retention or truncation has just passed us. */
             continue;
         }
         if (range.size_bytes == 0)
             break;
-        ok = visit_range(&range, &buffer, visit, context, is_done, err);
+        uint8_t *data = buffer_reserve(&buffer, (size_t)range.size_bytes);
+        bool is_read =
+            file_read_at(range.descriptor->fd, range.position, data, (size_t)range.size_bytes, err);
         shared_unref(range.descriptor);
+        if (was_truncated(log, generation))
+            continue;
+        ok = is_read && visit_range(&range, data, visit, context, is_done, err);
         query.offset = range.next_offset;
         query.max_bytes = MIN(query.max_bytes * 4, MAX_READ_BYTES);
     }

@@ -67,6 +67,28 @@ void segment_add_batch(struct segment *segment, const struct batch *batch,
 
 void segment_seal(struct segment *segment) { index_max_timestamp(segment); }
 
+struct segment *segment_new_front(const struct segment *whole, int64_t end_offset) {
+    struct segment *front = segment_new(whole->summary.base_offset, whole->modified_ms);
+    struct segment_summary *summary = &front->summary;
+    *summary = whole->summary;
+    for (int kind = 0; kind < INDEX_KINDS; kind++)
+        index_copy_front(&front->indexes[kind], &whole->indexes[kind],
+                         end_offset - summary->base_offset);
+    struct index_entry position = {0, 0}, time = {0, NO_TIMESTAMP};
+    (void)!index_floor(&front->indexes[OFFSET_INDEX], INT64_MAX, INT64_MAX, &position);
+    (void)!index_floor(&front->indexes[TIME_INDEX], INT64_MAX, INT64_MAX, &time);
+    summary->indexed_position = (int32_t)position.value;
+    summary->indexed_timestamp = time.value;
+    if (summary->max_timestamp_offset >= end_offset) {
+        summary->max_timestamp = time.value;
+        summary->max_timestamp_offset = summary->base_offset + time.relative_offset;
+    }
+    front->has_file = true;
+    front->synced_bytes = whole->synced_bytes;
+    memcpy(front->checked, whole->checked, sizeof(front->checked));
+    return front;
+}
+
 int64_t segment_age_timestamp(const struct segment *segment) {
     int64_t timestamp = segment->summary.max_timestamp;
     return timestamp >= 0 ? timestamp : segment->modified_ms;

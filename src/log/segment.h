@@ -11,6 +11,11 @@
 
 #define NO_DELETE_HORIZON INT64_MAX
 
+/* A new segment starts where the last one ends, even before a gap that a follower copies, so that
+ * recovery can tell if the last one lost its tail. Only a gap of this size lies between segments,
+ * and then an empty one comes before it. */
+enum { LEAP_OFFSETS = 1 << 30 };
+
 /* What reading every batch would tell, which the checkpoint stores so that nobody has to. */
 struct segment_summary {
     int64_t base_offset;
@@ -69,6 +74,9 @@ void segment_add_batch(struct segment *segment, const struct batch *batch,
                        int32_t index_interval_bytes);
 /* No more batches will come, so the time index gets its last entry. */
 void segment_seal(struct segment *segment);
+/* A segment for the same file that ends earlier, given both of the old one's indexes in memory. Its
+ * largest timestamp is the indexed one, unless the old one's is before the end. */
+NEVER_NULL struct segment *segment_new_front(const struct segment *whole, int64_t end_offset);
 /* The time that retention and compaction lag go by. */
 int64_t segment_age_timestamp(const struct segment *segment);
 

@@ -4,6 +4,7 @@
 #include "log/epochs.h"
 #include "log/producers.h"
 #include "log/segment.h"
+#include "log/snapshot.h"
 #include "os/thread.h"
 
 enum { RECENT_BATCHES = 32 };
@@ -31,18 +32,31 @@ struct log {
     int64_t size_bytes;
     int64_t rolled_ms, aged_ms, expired_ms; /* When each last happened. */
     uint32_t jitter_seed;
-    bool is_retired, has_failed;
+    int64_t high_watermark;
+    /* Counts truncations, under both mutexes. A worker that sees it change must not trust what it
+     * read meanwhile. */
+    int64_t generation;
+    bool is_retired, has_failed, is_damaged;
+    bool was_cut; /* By recovery. */
+    bool has_gaps_file;
 
+    /* Held by retention, which removes files without `files_mutex`, and by whoever could reuse
+     * their names. It is taken first. */
+    pthread_mutex_t removal_mutex;
     /* Held by a worker while it writes, renames or removes files, and taken before `mutex`. No
      * event loop ever takes it. */
     pthread_mutex_t files_mutex;
     int64_t flushed_offset;
     int64_t unflushed_since_ms; /* INT64_MAX if no append has come since a flush began. */
     int64_t saved_start_offset;
-    int64_t recovery_point;  /* The end offset in the last checkpoint. */
-    int64_t snapshot_offset; /* Of the snapshot that is on disk, or -1. */
+    int64_t recovery_point; /* The end offset in the last checkpoint. */
+    int64_t saved_high_watermark;
+    int unsaved_periods; /* For how many the high watermark has differed from that. */
+    /* The latest, and, if that is above the high watermark, the latest that is not. */
+    struct snapshot snapshot, fallback;
     int64_t bytes_since_checkpoint;
     bool wants_checkpoint;
+    bool is_being_truncated;
     bool has_unsynced_names;  /* A segment file has been made. */
     bool has_synced_identity; /* The folder's own name, and the topic id in it. */
 
@@ -63,6 +77,13 @@ static inline int64_t log_segment_limit(const struct log *log, size_t number) {
                                             : log_end_offset(log);
 }
 
+/* The latest that is not above the offset. */
+static inline struct snapshot log_snapshot_before(const struct log *log, int64_t offset) {
+    if (log->snapshot.offset <= offset)
+        return log->snapshot;
+    return log->fallback.offset <= offset ? log->fallback : (struct snapshot){0};
+}
+
 /* The first segment with a batch that ends at or above the offset, or NULL. */
 struct segment *log_find_segment(const struct log *log, int64_t offset);
 MUST_USE bool log_check_not_retired(const struct log *log, struct err *err);
@@ -70,6 +91,10 @@ MUST_USE bool log_check_not_retired(const struct log *log, struct err *err);
 MUST_USE bool log_check_writable(const struct log *log, struct err *err);
 /* Seals the active segment, which is not empty, and starts another. */
 MUST_USE bool log_roll(struct log *log, int64_t wall_ms, struct err *err);
+void log_forget_recent_batches(struct log *log);
+/* As segment_open(). A file that has gone missing is damage. */
+MUST_USE struct descriptor *log_open_segment(struct log *log, struct segment *segment,
+                                             struct err *err);
 
 /* From retention.c. */
 bool log_retention_is_due(const struct log *log, int64_t wall_ms);

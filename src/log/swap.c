@@ -88,11 +88,13 @@ static bool swap_holding_files(struct log *log, const struct directory *director
     return ok;
 }
 
-bool swap_segments(struct log *log, const struct directory *directory, struct segment *const *old,
-                   size_t old_count, struct segment *cleaned, struct descriptor *descriptor,
-                   bool *is_done, struct err *err) {
+bool swap_segments(struct log *log, int64_t generation, const struct directory *directory,
+                   struct segment *const *old, size_t old_count, struct segment *cleaned,
+                   struct descriptor *descriptor, bool *is_done, struct err *err) {
     mutex_lock(&log->files_mutex);
-    bool ok = swap_holding_files(log, directory, old, old_count, cleaned, descriptor, is_done, err);
+    *is_done = false;
+    bool ok = log->generation != generation ||
+              swap_holding_files(log, directory, old, old_count, cleaned, descriptor, is_done, err);
     mutex_unlock(&log->files_mutex);
     return ok;
 }

@@ -20,8 +20,9 @@ struct swap {
 MUST_USE bool swap_parse_name(const char *name, struct swap *swap);
 
 /* Worker. Steps 2 to 4 for `cleaned`, whose file is synced and open as `descriptor`. If retention
- * has taken one of the `old` segments meanwhile, nothing is replaced and `*is_done` is false. */
-MUST_USE bool swap_segments(struct log *log, const struct directory *directory,
+ * has taken one of the `old` segments meanwhile, or the log's generation has changed, nothing is
+ * replaced and `*is_done` is false. */
+MUST_USE bool swap_segments(struct log *log, int64_t generation, const struct directory *directory,
                             struct segment *const *old, size_t old_count, struct segment *cleaned,
                             struct descriptor *descriptor, bool *is_done, struct err *err);
 /* Steps 3 and 4 after a crash, given the folder's listing. The checkpoint, which is NULL if there
