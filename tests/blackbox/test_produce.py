@@ -228,7 +228,8 @@ def test_a_small_batch_that_inflates_to_gigabytes_is_refused_in_bounded_memory(n
     before = node.memory_bytes("VmHWM")
     result = client.produce(topic, build([b""], "zstd", payload=payload))
     assert result.error_code in (*UNREADABLE, Code.MESSAGE_TOO_LARGE)
-    assert node.memory_bytes("VmHWM") - before < 1 << 30
+    # ThreadSanitizer's shadow makes five times as much of the 256 MiB that a batch may inflate to.
+    assert node.memory_bytes("VmHWM") - before < 3 << 29
     assert client.append(topic, [b"sound"]) == 0
 
 
