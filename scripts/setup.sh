@@ -6,12 +6,16 @@ readonly root
 
 readonly BUILD_PACKAGES=(
   gcc libc6-dev cmake ninja-build pkg-config python3 libuv1-dev libisal-dev libdeflate-dev liblz4-dev
-  libzstd-dev libsnappy-dev libmicrohttpd-dev libjansson-dev uthash-dev
+  libzstd-dev libsnappy-dev libmicrohttpd-dev libjansson-dev uthash-dev libcurl4-openssl-dev
 )
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
 
 # Installs those of the named Debian packages that are missing.
 need_packages() {
-  local package missing=() as_root=()
+  local package missing=()
   if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian, so nothing is installed for you. Klamm needs the equivalents of: $*" >&2
     return
@@ -21,16 +25,25 @@ need_packages() {
       grep -qx installed || missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0
-  ((EUID == 0)) || as_root=(sudo)
   echo "Installing ${missing[*]}" >&2
-  "${as_root[@]}" apt-get update -qq >&2
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2
 }
 
 # need_program PROGRAM PACKAGE: for programs that people often install by other means.
 need_program() {
   command -v "$1" >/dev/null || need_packages "$2"
+}
+
+# Each voter of a cluster runs an etcd of its own. Debian's package also starts one for the whole
+# machine, which nobody asked for.
+need_etcd() {
+  ! command -v etcd >/dev/null || return 0
+  need_packages etcd-server
+  if [[ -d /run/systemd/system ]] && command -v etcd >/dev/null; then
+    as_root systemctl disable --now --quiet etcd
+  fi
 }
 
 # Current franz-go needs a newer Go than Debian 12 has. Go publishes its toolchains as modules, so
@@ -70,6 +83,7 @@ need_python_tools() {
 # build PRESET [TARGET]...
 build() {
   need_packages "${BUILD_PACKAGES[@]}"
+  need_etcd
   [[ -f $root/build/$1/build.ninja ]] || cmake -S "$root" --preset "$1" --log-level=WARNING >&2
   cmake --build "$root/build/$1" --parallel "$(nproc)" -- "${@:2}" >&2
 }

@@ -223,7 +223,8 @@ static bool read_frame(struct outbound *outbound, struct bytes frame, struct err
     if (!exchange)
         return fail(err, NETWORK_EXCEPTION, "a reply came that nothing had asked for");
     const struct message_type *type = exchange->response_type;
-    struct reader reader = reader_of(arena_bytes(exchange->arena, frame));
+    struct reader reader =
+        reader_of(exchange->borrows_reply ? frame : arena_bytes(exchange->arena, frame));
     if (!read_header(type, &reader, exchange->version, exchange->correlation_id, err) ||
         !message_decode(type, &reader, exchange->version, exchange->arena, exchange->response, err))
         return false;

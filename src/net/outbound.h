@@ -24,6 +24,7 @@ struct exchange {
     const void *request;
     void *response;
     struct arena *arena; /* Gets everything that the response points to. */
+    bool borrows_reply;  /* But for bytes and records, which then last only until `done` returns. */
     int64_t timeout_ms;
     /* Never called from inside outbound_send(). It may send again, but not free the outbound. */
     void (*done)(struct exchange *exchange);

@@ -234,11 +234,8 @@ static void end_threads(struct node *node) {
     pool_free(broker->read_pool);
     pool_free(node->services.flush_pool);
     node->pool = broker->read_pool = node->services.flush_pool = NULL;
-    /* A refused call takes a few turns to get back to its caller. */
-    for (int turn = 0; turn < 4; turn++) {
-        loop_stop(broker->control_loop);
-        loop_run(broker->control_loop);
-    }
+    loop_stop(broker->control_loop);
+    loop_run(broker->control_loop);
 }
 
 struct gathered_logs {

@@ -126,6 +126,9 @@ static bool start_requests(struct peer *peer, bool is_readable) {
                 return true;
             is_readable = receive(peer);
         } else if (peer->is_send_blocked || !may_start(peer, frame)) {
+            const struct request *newest = LIST_ITEM(peer->requests.last, struct request, link);
+            if (newest && newest->yields)
+                hurry_requests(peer);
             break;
         } else {
             start_request(peer, frame);

@@ -24,6 +24,7 @@ struct request {
      */
     void (*hurry)(void *context, bool may_hear);
     void *hurry_context;
+    bool yields; /* It is hurried too as soon as another request waits behind it. */
 
     /* The rest is the server's. */
     struct peer *peer;

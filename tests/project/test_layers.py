@@ -64,12 +64,14 @@ def test_a_layer_includes_only_what_it_may(layer):
     assert {name: layers for name, layers in extra.items() if layers} == {}
 
 
-def test_only_serve_reaches_into_the_broker():
+def test_only_commands_that_work_on_a_nodes_own_files_reach_into_the_broker():
     outside = MAY_INCLUDE["admin"] | {"base", "admin", "cli"}
-    files = (ROOT / "src/cli").iterdir()
-    assert [path.name for path in files if included_layers(path.read_text()) - outside] == [
-        "serve.c"
-    ]
+    reach = {
+        path.name: included_layers(path.read_text()) - outside
+        for path in (ROOT / "src/cli").iterdir()
+    }
+    assert reach.pop("cluster_backup.c") == {"store"}  # For the format of its file.
+    assert {name for name, layers in reach.items() if layers} == {"serve.c", "cluster_restore.c"}
 
 
 def impure_calls(layer):

@@ -61,6 +61,9 @@ static void give_up(struct membership *membership, int code, const char *message
     membership->observer.failed(membership->observer.context, &err);
 }
 
+/* The second comes from a controller that has yet to learn that it was deposed. */
+static bool is_passing(int code) { return code == REQUEST_TIMED_OUT || code == NOT_CONTROLLER; }
+
 /* A broker's calls */
 
 static void call_next(struct timer *timer);
@@ -90,7 +93,7 @@ static void registration_answered(struct membership *membership,
         membership->epoch = answer->broker_epoch;
         call_after(membership, membership->broker->static_config->broker_heartbeat_interval_ms);
         membership->observer.registered(membership->observer.context);
-    } else if (answer->error_code == REQUEST_TIMED_OUT) {
+    } else if (is_passing(answer->error_code)) {
         membership->duplicate_since_ms = 0;
         call_after(membership, RETRY_MS);
     } else if (answer->error_code == DUPLICATE_BROKER_REGISTRATION &&
@@ -112,7 +115,7 @@ static void heartbeat_answered(struct membership *membership,
                    membership->is_overdue
                        ? 0
                        : membership->broker->static_config->broker_heartbeat_interval_ms);
-    } else if (answer->error_code == REQUEST_TIMED_OUT) {
+    } else if (is_passing(answer->error_code)) {
         call_after(membership, RETRY_MS);
     } else {
         give_up(membership, answer->error_code, answer->error_message);
@@ -191,7 +194,7 @@ static void ask_as_voter(struct membership *membership);
 static void voter_answered(struct controller_call *call) {
     struct membership *membership = CONTAINER_OF(call, struct membership, voter_call);
     const struct register_controller_response *answer = call->response;
-    bool asks_again = answer->error_code == REQUEST_TIMED_OUT;
+    bool asks_again = is_passing(answer->error_code);
     if (!membership->is_stopped && !asks_again && answer->error_code != NO_ERROR)
         give_up(membership, answer->error_code, answer->error_message);
     arena_free(&call->arena);
