@@ -7,7 +7,8 @@ topic     a new topic of one partition on `broker`
 new_node  new_node(settings) makes a Node for this test alone; call start() on it
 
 cluster         a running Cluster for this test alone: the brokers 1, 2 and 3 and the controller 101
-shared_cluster  the same, shared by a file's tests, which must leave every node running
+shared_cluster  the same, shared by a file's tests. Nodes that one leaves down are brought back for
+                the next. A file may define the fixture `shared_layout` to have other nodes.
 new_cluster     new_cluster(combined=3, ...) makes any other, from Cluster's arguments; call start()
 """
 
@@ -170,14 +171,20 @@ def cluster(new_cluster):
 
 
 @pytest.fixture(scope="module")
-def cluster_of_file(program, tmp_path_factory):
-    with Cluster(program, tmp_path_factory.mktemp("cluster"), controllers=1, brokers=3) as cluster:
-        yield cluster.start()
+def shared_layout():
+    return {"controllers": 1, "brokers": 3}
+
+
+@pytest.fixture(scope="module")
+def cluster_of_file(program, tmp_path_factory, shared_layout):
+    with Cluster(program, tmp_path_factory.mktemp("cluster"), **shared_layout) as cluster:
+        yield cluster
 
 
 @pytest.fixture
 def shared_cluster(request, cluster_of_file):
     request.node.stash.setdefault(CLUSTERS, []).append(cluster_of_file)
+    cluster_of_file.heal()
     yield cluster_of_file
     for node in cluster_of_file.nodes:
         node.close_clients()

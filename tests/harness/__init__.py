@@ -4,6 +4,7 @@ node        a broker process: start, stop, kill, restart, and whether it stayed 
 cluster     several nodes, of any roles: who leads, who is in sync, and records in and out
 load        a stock producer that runs in the background and notes what was acknowledged
 processes   a process's children, and freezing and measuring them
+relay       a loopback TCP relay whose connections can be reset
 refusal     a start-up that Klamm declines, and that it changed nothing
 kafka       Kafka's tools, class path and message definitions, through scripts/kafka
 codec       any message at any version as a dict, driven by Kafka's own definitions

@@ -71,7 +71,8 @@ class Cluster:
 
     The combined nodes are numbered from 1, the broker-only ones follow, and the controller-only
     ones are numbered from 101. `racks` are dealt out to the brokers in turn. `node_settings` is by
-    id. Questions go only to nodes that are serving, and so never hang on one that is paused.
+    id. `place` may give each new node other addresses. Questions go only to nodes that are serving,
+    and so never hang on one that is paused.
     """
 
     def __init__(
@@ -87,12 +88,14 @@ class Cluster:
         settings: Settings | None = None,
         node_settings: Mapping[int, Settings] | None = None,
         base_settings: Settings = QUICK_CLUSTER_SETTINGS,
+        place: Callable[[Node], None] | None = None,
     ) -> None:
         self.program = program
         self.folder = folder
         self.quorum_key = quorum_key
         self.nodes: list[Node] = []
         self._racks = racks
+        self._place = place
         self._kafka_cluster_id = new_cluster_id()
         self._kafka_directory_ids: dict[int, str] = {}
         self.settings: dict[str, str | int | None] = {
@@ -182,6 +185,14 @@ class Cluster:
         for node in killing:
             node.kill()
 
+    def heal(self) -> None:
+        """Resumes or starts every node, and waits until all replicas are in sync."""
+        for node in self.nodes:
+            node.resume()
+        self.start()
+        self.wait_for_brokers(self.brokers)
+        self.wait_until_in_sync()
+
     def check(self) -> None:
         """Raises if a node has died or has printed a sanitizer's report."""
         for node in self.nodes:
@@ -195,8 +206,7 @@ class Cluster:
             self.check()
             if self.is_klamm:
                 for node in self.nodes:
-                    if node.is_running:
-                        node.resume()
+                    node.resume()
                 self.stop()
 
     # What the cluster says
@@ -375,8 +385,17 @@ class Cluster:
 
     def consume_all(self, topic: Topic, partition: int = 0) -> list[bytes | None]:
         """The values below the leader's high watermark."""
-        leader = self.leader_of(topic, partition)
-        return self._ask(leader, lambda client: client.read_values(topic, partition))
+        return [record.value for record in self.records_of(topic, partition)]
+
+    def records_of(self, topic: Topic, partition: int = 0) -> list[batches.Record]:
+        """Starts again if leadership moves meanwhile."""
+        while True:
+            leader = self.leader_of(topic, partition)
+            try:
+                return self._ask(leader, lambda client: client.read_records(topic, partition))
+            except RefusedError:
+                if self.leader_of(topic, partition) is leader:
+                    raise
 
     def load(self, topic: Topic, **options: Any) -> Load:
         """For `with`: a stock producer that writes to each partition until the block ends."""
@@ -412,6 +431,8 @@ class Cluster:
             node_id = max(alike, default=0 if is_broker else FIRST_CONTROLLER_ID - 1) + 1
         name = f"node-{node_id}" + "-again" * sum(node.id == node_id for node in self.nodes)
         node = Node(self.program, self.folder / name, {VOTERS: None})
+        if self._place:
+            self._place(node)
         listeners = {
             "broker": f"PLAINTEXT://{node.address}",
             "controller": f"CONTROLLER://{node.controller_address}",

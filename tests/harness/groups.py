@@ -28,10 +28,13 @@ def subscription(*topics: Topic, user_data: bytes | None = None) -> bytes:
 class Group:
     """A group id whose coordinator is ready, seen from outside as an admin tool sees it."""
 
-    def __init__(self, node: Node, name: str | None = None) -> None:
+    def __init__(self, node: Node, name: str | None = None, *, waits: bool = True) -> None:
         self.node = node
         self.name = unique_name("group") if name is None else name
-        self.reconnect()
+        if waits:
+            self.reconnect()
+        else:
+            self.client = node.client()
 
     def reconnect(self) -> None:
         self.client = self.node.client()

@@ -111,6 +111,7 @@ class Node:
         self.format_args: Sequence[str] = ()  # For Kafka's storage tool.
         self.is_paused = False
         self._is_ready = False
+        self._clean_log_size = 0
         self._process: subprocess.Popen[bytes] | None = None
         self._ports = list(reserve_voter_ports())
         self._clients: list[Client] = []
@@ -235,6 +236,7 @@ class Node:
             environment.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
         self.ready_file.unlink(missing_ok=True)
         self._is_ready = self.is_paused = False
+        self._clean_log_size = 0
         if self.log_file.exists():
             with self.earlier_log_file.open("ab") as earlier:
                 earlier.write(self.log_file.read_bytes())
@@ -320,9 +322,9 @@ class Node:
         processes.freeze(self.pid)
 
     def resume(self) -> None:
-        if self.is_paused:
+        if self.is_paused and self.is_running:
             processes.thaw(self.pid)
-            self.is_paused = False
+        self.is_paused = False
 
     def wipe(self) -> None:
         """Gives a node that has ended an empty disk."""
@@ -343,8 +345,11 @@ class Node:
         if self._process is not None and (status := self._process.poll()) is not None:
             self._process = None
             raise self._failure(f"the broker died with status {status}")
-        if self.is_klamm and self.log_file.exists() and _SANITIZER_REPORT.search(self.log()):
-            raise self._failure("a sanitizer reported a fault")
+        size = self.log_file.stat().st_size if self.is_klamm and self.log_file.exists() else 0
+        if size not in (0, self._clean_log_size):
+            if _SANITIZER_REPORT.search(self.log()):
+                raise self._failure("a sanitizer reported a fault")
+            self._clean_log_size = size
 
     def close(self) -> None:
         """Frees everything. Klamm is stopped cleanly, since that is when leaks are reported."""
