@@ -1,20 +1,10 @@
 """franz-go, driven by the program in franz-go/."""
 
-from pathlib import Path
-
 import pytest
 
 from harness import batches, kafka
 from harness.client import unique_name
 from harness.groups import Group
-
-
-@pytest.fixture(scope="module")
-def franz_go(tmp_path_factory):
-    program = tmp_path_factory.mktemp("go") / "franz-go"
-    source = Path(__file__).parent / "franz-go"
-    kafka.run("go", "build", "-C", source, "-buildvcs=false", "-o", program, ".")
-    return program
 
 
 @pytest.mark.parametrize("codec", batches.CODECS)

@@ -3,6 +3,7 @@
 //	franz-go BROKER produce TOPIC CODEC    sends each line of stdin
 //	franz-go BROKER consume TOPIC GROUP N  prints N values, then commits them
 //	franz-go BROKER admin TOPIC            takes a topic through its life, printing each step
+//	franz-go BROKER stream TOPIC GROUP     see test_cluster_clients.py
 package main
 
 import (
@@ -10,9 +11,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -39,7 +43,7 @@ func must[T any](value T, err error) T {
 }
 
 func connect(broker string, options ...kgo.Opt) *kgo.Client {
-	options = append(options, kgo.SeedBrokers(broker), kgo.MetadataMinAge(10*time.Millisecond))
+	options = append(options, kgo.SeedBrokers(strings.Split(broker, ",")...), kgo.MetadataMinAge(10*time.Millisecond))
 	return must(kgo.NewClient(options...))
 }
 
@@ -65,6 +69,35 @@ func consume(ctx context.Context, broker, topic, group string, count int) {
 		}
 	}
 	check(client.CommitUncommittedOffsets(ctx))
+}
+
+func stream(ctx context.Context, broker, topic, group string) {
+	producer := connect(broker, kgo.DefaultProduceTopic(topic))
+	defer producer.Close()
+	consumer := connect(broker, kgo.ConsumeTopics(topic), kgo.ConsumerGroup(group), kgo.DisableAutoCommit())
+	defer consumer.Close()
+	var inputEnded atomic.Bool
+	go func() {
+		must(io.ReadAll(os.Stdin))
+		inputEnded.Store(true)
+	}()
+	sent, received := 0, 0
+	for !inputEnded.Load() || received < sent {
+		check(ctx.Err())
+		if !inputEnded.Load() {
+			producer.Produce(ctx, kgo.StringRecord(strconv.Itoa(sent)), func(_ *kgo.Record, err error) { check(err) })
+			sent++
+		}
+		moment, cancel := context.WithTimeout(ctx, 5*time.Millisecond)
+		for _, record := range consumer.PollFetches(moment).Records() {
+			fmt.Println(string(record.Value))
+			received++
+		}
+		cancel()
+	}
+	check(producer.Flush(ctx))
+	check(consumer.CommitUncommittedOffsets(ctx))
+	fmt.Println("sent", sent)
 }
 
 // eventually retries while the broker catches up with what its controller has acknowledged.
@@ -118,9 +151,11 @@ func main() {
 		produce(ctx, args[0], args[2], args[3])
 	case len(args) == 5 && args[1] == "consume":
 		consume(ctx, args[0], args[2], args[3], must(strconv.Atoi(args[4])))
+	case len(args) == 4 && args[1] == "stream":
+		stream(ctx, args[0], args[2], args[3])
 	case len(args) == 3 && args[1] == "admin":
 		administer(ctx, args[0], args[2])
 	default:
-		log.Fatal("usage: franz-go BROKER produce|consume|admin TOPIC ...")
+		log.Fatal("usage: franz-go BROKER produce|consume|stream|admin TOPIC ...")
 	}
 }

@@ -4,6 +4,8 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Scanner;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.stream.Collectors;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
@@ -127,6 +129,31 @@ public class Clients {
             .collect(Collectors.joining(", ")));
     }
 
+    /** See test_cluster_clients.py. */
+    static void stream() throws Exception {
+        var input = CompletableFuture.supplyAsync(() -> new Scanner(System.in).hasNext());
+        var text = new StringSerializer();
+        var sends = new ArrayList<Future<RecordMetadata>>();
+        Map<String, Object> settings = Map.of("bootstrap.servers", broker);
+        try (var producer = new KafkaProducer<>(settings, text, text);
+             var consumer = new KafkaConsumer<>(Member.withDefaults(Map.of()),
+                 new StringDeserializer(), new StringDeserializer())) {
+            consumer.subscribe(List.of(topic));
+            for (int received = 0; !input.isDone() || received < sends.size();) {
+                if (!input.isDone())
+                    sends.add(producer.send(new ProducerRecord<>(topic, "" + sends.size())));
+                for (var record : consumer.poll(Duration.ofMillis(5))) {
+                    System.out.println(record.value());
+                    received++;
+                }
+            }
+            for (var send : sends)
+                send.get();
+            consumer.commitSync();
+        }
+        System.out.println("sent " + sends.size());
+    }
+
     public static void main(String[] args) throws Exception {
         broker = args[1];
         topic = args[2];
@@ -135,6 +162,7 @@ public class Clients {
             case "round-trip" -> roundTrip();
             case "cooperative" -> cooperative();
             case "static" -> staticMembers();
+            case "stream" -> stream();
             default -> throw new IllegalArgumentException("no story is called " + args[0]);
         }
     }
