@@ -51,6 +51,11 @@ static void add_topic(struct page *page, const struct topic_state *topic) {
             .replica_node_count = partition->replica_count,
             .isr_nodes = partition->isr,
             .isr_node_count = partition->isr_count,
+            .eligible_leader_replicas = partition->elr,
+            .eligible_leader_replica_count = partition->elr_count,
+            /* As in Kafka, this holds only the last known leader. */
+            .last_known_elr = (int32_t *)&partition->last_known_leader,
+            .last_known_elr_count = partition->last_known_leader != NO_BROKER,
             .offline_replicas = reach.offline_replicas,
             .offline_replica_count = reach.offline_count,
         };

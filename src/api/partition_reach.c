@@ -13,7 +13,9 @@ struct partition_reach partition_reach_of(struct request *req,
     reach.leader = reach.code == NO_ERROR ? partition->leader : NO_BROKER;
     for (int32_t i = 0; i < partition->replica_count; i++) {
         int32_t id = partition->replicas[i];
-        if (id == reach.leader || check_broker(req, id) == NO_ERROR)
+        if (id == reach.leader ||
+            (check_broker(req, id) == NO_ERROR &&
+             !brokers_include(partition->offline, partition->offline_count, id)))
             continue;
         if (!reach.offline_replicas)
             reach.offline_replicas = ARENA_ARRAY(req->arena, int32_t, partition->replica_count);

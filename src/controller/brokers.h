@@ -1,18 +1,36 @@
-/* controller/brokers.h: brokers joining the cluster, and the leaderships that follow them. */
+/* controller/brokers.h: brokers joining and leaving the cluster, and what that does to partitions.
+ * A broker registers fenced, and while it is fenced it neither leads nor is in sync. */
 #pragma once
 
 #include "controller/controller.h"
-#include "schema/metadata_record.h"
+#include "schema/broker_calls.h"
 
-/* Records a new run of a broker, fenced, and returns its epoch; the registration's own epoch and
- * flag are not read. What the previous run led loses its leader, so that the new one leads in a new
- * leader epoch, by which clients can tell if it came back with less than it had. */
-int64_t controller_register_broker(const struct controller *controller,
-                                   const struct broker_record *registration,
-                                   struct controller_step *step);
+enum { MAX_BROKER_ENDPOINTS = 256 };
 
-/* Lets a broker serve, and lead those partitions that were waiting for it. Fails with
- * BROKER_ID_NOT_REGISTERED or STALE_BROKER_EPOCH. */
-MUST_USE bool controller_unfence_broker(const struct controller *controller, int32_t broker_id,
-                                        int64_t broker_epoch, struct controller_step *step,
-                                        struct err *err);
+/* Records a new run of a broker, or finds the record of this one. `is_local` says that it is in the
+ * controller's own process, so that no other run can have a right to the id. Fails with
+ * INCONSISTENT_CLUSTER_ID, UNSUPPORTED_VERSION, INVALID_REGISTRATION or, for as long as another
+ * node is using the id, DUPLICATE_BROKER_REGISTRATION. */
+MUST_USE bool controller_register_broker(const struct controller *controller,
+                                         const struct register_broker_request *request,
+                                         bool is_local, struct controller_step *step,
+                                         int64_t *broker_epoch, struct err *err);
+
+/* The registration that a broker's request names. Fails with BROKER_ID_NOT_REGISTERED or
+ * STALE_BROKER_EPOCH; or with NOT_CONTROLLER if only a later controller can have made it. */
+const struct broker_state *controller_identify_broker(const struct controller *controller,
+                                                      int32_t broker_id, int64_t broker_epoch,
+                                                      struct err *err);
+
+/* Renews the session, and unfences or shuts down the broker as it asks. Fails as above. */
+MUST_USE bool controller_heartbeat(const struct controller *controller,
+                                   const struct broker_heartbeat_request *request,
+                                   struct controller_step *step, bool *is_fenced, struct err *err);
+
+/* For one that is not fenced. */
+void controller_fence_broker(const struct controller *controller, const struct broker_state *broker,
+                             struct controller_step *step);
+
+/* Its replicas stay assigned to it. Fails with BROKER_ID_NOT_REGISTERED. */
+MUST_USE bool controller_unregister_broker(const struct controller *controller, int32_t broker_id,
+                                           struct controller_step *step, struct err *err);

@@ -1,9 +1,13 @@
 #include "controller/settings.h"
 
+#include "base/logger.h"
 #include "base/repeats.h"
 #include "base/text.h"
+#include "controller/partition_change.h"
 #include "metadata/record.h"
 #include "metadata/topic_name.h"
+
+#define MIN_ISR_KEY "min.insync.replicas"
 
 struct target {
     enum settings_scope scope;
@@ -75,6 +79,53 @@ static bool check_keys_are_distinct(const struct settings_request *request, stru
     return true;
 }
 
+/* Else each node would fall back on its own file, and a leader might not freeze its high watermark
+ * when the controller counts on it. */
+static bool check_min_isr_stays(const struct target *target, const struct properties *wanted,
+                                struct err *err) {
+    return target->scope != SCOPE_CLUSTER || properties_find(wanted, MIN_ISR_KEY) ||
+           !properties_find(target->settings, MIN_ISR_KEY) ||
+           fail(err, INVALID_CONFIG,
+                "the cluster's " MIN_ISR_KEY " can be changed but not removed, since leaders and "
+                "the controller must agree on it");
+}
+
+static void revisit_topic(const struct controller *before, const struct controller *after,
+                          struct uuid id, struct controller_step *step) {
+    const struct topic_state *topic = image_find_topic_by_id(&after->image, id);
+    struct topic_config config = topic_config_resolve(after->config, &topic->settings);
+    struct topic_config old =
+        topic_config_resolve(before->config, &image_find_topic_by_id(&before->image, id)->settings);
+    bool is_new_minimum = config.min_insync_replicas != old.min_insync_replicas;
+    if (!is_new_minimum &&
+        config.unclean_leader_election_enable == old.unclean_leader_election_enable)
+        return;
+    TREE_EACH(&topic->partitions, struct partition_state, partition) {
+        struct partition_change change;
+        partition_change_begin(&change, after, topic, partition);
+        /* Without a leader no watermark can move, so the eligible replicas remain so. */
+        if (is_new_minimum && partition->leader != NO_BROKER)
+            change.elr.count = 0;
+        partition_change_end(&change, step);
+    }
+}
+
+/* For the settings that elections depend on. */
+static void revisit_partitions(const struct controller *before, const struct target *target,
+                               size_t mark, struct controller_step *step) {
+    const struct controller *after = controller_foresee(before, step, mark);
+    const struct topic_config *old = &before->config->topic_defaults,
+                              *defaults = &after->config->topic_defaults;
+    if (target->scope == SCOPE_TOPIC) {
+        revisit_topic(before, after, target->topic_id, step);
+    } else if (defaults->min_insync_replicas != old->min_insync_replicas ||
+               defaults->unclean_leader_election_enable != old->unclean_leader_election_enable) {
+        TREE_EACH(&after->image.topics, struct topic_state, topic) {
+            revisit_topic(before, after, topic->id, step);
+        }
+    }
+}
+
 bool controller_alter_settings(const struct controller *controller,
                                const struct settings_request *request, struct controller_step *step,
                                struct err *err) {
@@ -91,9 +142,26 @@ bool controller_alter_settings(const struct controller *controller,
         ok = settings_apply(&wanted, target.scope, change->operation, change->key, change->value,
                             err);
     }
-    ok = ok && settings_check(&wanted, target.scope, controller->config, err);
-    if (ok)
+    ok = ok && settings_check(&wanted, target.scope, controller->config, err) &&
+         check_min_isr_stays(&target, &wanted, err);
+    if (ok) {
+        size_t mark = step->records->size;
         emit_difference(&target, &wanted, step);
+        revisit_partitions(controller, &target, mark, step);
+    }
     properties_free(&wanted);
     return ok;
+}
+
+void controller_record_min_isr(const struct controller *controller, struct controller_step *step) {
+    const struct broker_config *config = controller->config;
+    int32_t in_force = config->topic_defaults.min_insync_replicas, own;
+    const char *own_text = properties_get(&config->static_settings, MIN_ISR_KEY);
+    if (!properties_find(&config->cluster_settings, MIN_ISR_KEY))
+        WRITE_RECORD(step->records, broker_setting_record, NO_BROKER, MIN_ISR_KEY,
+                     arena_printf(step->arena, "%d", in_force));
+    else if (own_text && text_to_i32(own_text, &own) && own != in_force)
+        LOG_WARN("this node's " MIN_ISR_KEY " of %d has no effect, since the cluster's is %d; "
+                 "change that one, as a dynamic default for all brokers",
+                 own, in_force);
 }

@@ -22,3 +22,6 @@ struct settings_request {
 MUST_USE bool controller_alter_settings(const struct controller *controller,
                                         const struct settings_request *request,
                                         struct controller_step *step, struct err *err);
+
+/* Gives the cluster a min.insync.replicas, which is this node's, unless it has one. */
+void controller_record_min_isr(const struct controller *controller, struct controller_step *step);

@@ -65,18 +65,39 @@ bool controller_plan_topic(const struct controller *controller, const struct top
     return check_room(&controller->image, wanted, err);
 }
 
-static bool check_replicas(const struct image *image, const int32_t *replicas, int32_t count,
-                           struct err *err) {
-    bool has_leader = false;
+bool controller_find_partition(const struct controller *controller, const char *name, int32_t index,
+                               const struct topic_state **topic,
+                               const struct partition_state **partition, struct err *err) {
+    *topic = image_find_topic(&controller->image, name);
+    if (!*topic)
+        return fail(err, UNKNOWN_TOPIC_OR_PARTITION, "there is no such topic");
+    *partition = topic_find_partition(*topic, index);
+    return *partition || fail(err, UNKNOWN_TOPIC_OR_PARTITION, "the topic has partitions 0 to %d",
+                              topic_partition_count(*topic) - 1);
+}
+
+bool controller_check_replicas(const struct image *image, const int32_t *replicas, int32_t count,
+                               struct err *err) {
+    if (count == 0)
+        return fail(err, INVALID_REPLICA_ASSIGNMENT, "the assignment has an empty list of brokers");
     for (int32_t i = 0; i < count; i++) {
         if (!image_find_broker(image, replicas[i]))
             return fail(err, INVALID_REPLICA_ASSIGNMENT, "the cluster has no broker %d",
                         replicas[i]);
         if (brokers_include(replicas, i, replicas[i]))
             return fail(err, INVALID_REPLICA_ASSIGNMENT, "broker %d is named twice", replicas[i]);
-        has_leader |= image_broker_is_active(image, replicas[i]);
     }
-    return has_leader || fail(err, INVALID_REPLICA_ASSIGNMENT, "none of its brokers is running");
+    return true;
+}
+
+static bool check_replicas(const struct image *image, const int32_t *replicas, int32_t count,
+                           struct err *err) {
+    if (!controller_check_replicas(image, replicas, count, err))
+        return false;
+    for (int32_t i = 0; i < count; i++)
+        if (image_broker_is_active(image, replicas[i]))
+            return true;
+    return fail(err, INVALID_REPLICA_ASSIGNMENT, "none of its brokers is running");
 }
 
 /* Neither a client's own assignment nor a placer's is trusted. */
@@ -105,8 +126,9 @@ static void emit_partitions(const struct image *image, struct uuid topic_id, int
             if (image_broker_is_active(image, replicas[j]))
                 isr[isr_count++] = replicas[j];
         WRITE_RECORD(step->records, partition_record, .topic_id = topic_id,
-                     .partition_index = start + i, .leader = isr[0], .replicas = replicas,
-                     .replica_count = placement->replica_count, .isr = isr, .isr_count = isr_count);
+                     .partition_index = start + i, .leader = isr[0], .last_known_leader = NO_BROKER,
+                     .replicas = replicas, .replica_count = placement->replica_count, .isr = isr,
+                     .isr_count = isr_count);
     }
 }
 
@@ -138,10 +160,11 @@ bool controller_plan_partitions(const struct controller *controller, const char 
         return fail(err, INVALID_PARTITIONS,
                     "topic '%s' already has %d partitions, so the new total cannot be %d", name,
                     count, total_count);
+    const struct partition_state *first = topic_find_partition(topic, 0);
     *wanted = (struct placement_spec){
         .start_partition = count,
         .partition_count = total_count - count,
-        .replica_count = topic_find_partition(topic, 0)->replica_count,
+        .replica_count = first->replica_count - first->removing_count,
     };
     return check_room(&controller->image, wanted, err);
 }

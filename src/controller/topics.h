@@ -22,6 +22,15 @@ struct topic_spec {
 /* Given the partitions that one request would add. Fails with POLICY_VIOLATION. */
 MUST_USE bool controller_check_request_size(int64_t partition_count, struct err *err);
 
+/* Fails with UNKNOWN_TOPIC_OR_PARTITION. */
+MUST_USE bool controller_find_partition(const struct controller *controller, const char *name,
+                                        int32_t index, const struct topic_state **topic,
+                                        const struct partition_state **partition, struct err *err);
+
+/* That there are some, all registered and distinct. Fails with INVALID_REPLICA_ASSIGNMENT. */
+MUST_USE bool controller_check_replicas(const struct image *image, const int32_t *replicas,
+                                        int32_t count, struct err *err);
+
 MUST_USE bool controller_plan_topic(const struct controller *controller,
                                     const struct topic_spec *spec, struct placement_spec *wanted,
                                     struct err *err);

@@ -64,6 +64,10 @@ const struct broker_state *image_find_broker(const struct image *image, int32_t 
     return tree_find(&image->brokers, broker_compare_id, &id);
 }
 
+const struct controller_state *image_find_controller(const struct image *image, int32_t id) {
+    return tree_find(&image->controllers, controller_compare_id, &id);
+}
+
 const struct topic_state *image_find_topic(const struct image *image, const char *name) {
     const struct topic_name *entry = tree_find(&image->topic_names, topic_name_compare, name);
     return entry ? image_find_topic_by_id(image, entry->id) : NULL;
@@ -87,6 +91,14 @@ const struct properties *image_find_broker_settings(const struct image *image, i
 
 const struct partition_state *topic_find_partition(const struct topic_state *topic, int32_t index) {
     return tree_find(&topic->partitions, partition_compare_index, &index);
+}
+
+const struct log_end *partition_find_log_end(const struct partition_state *partition,
+                                             int32_t broker_id) {
+    for (int32_t i = 0; i < partition->log_end_count; i++)
+        if (partition->log_ends[i].broker_id == broker_id)
+            return &partition->log_ends[i];
+    return NULL;
 }
 
 const struct endpoint *broker_find_endpoint(const struct broker_state *broker,

@@ -11,7 +11,7 @@
 #include "base/uuid.h"
 #include "config/broker_config.h"
 
-enum { NO_BROKER = -1, MAX_CLUSTER_ID_BYTES = 255 };
+enum { NO_BROKER = -1, MAX_BROKERS = 4096, MAX_CLUSTER_ID_BYTES = 255 };
 
 struct endpoint {
     const char *listener, *host;
@@ -38,17 +38,27 @@ struct controller_state {
     int32_t id;
     struct endpoint endpoint;
     int16_t min_level, max_level;
+    bool is_controller_only;
     struct arena arena;
+};
+
+struct log_end {
+    int32_t broker_id;
+    int32_t last_epoch; /* -1 for an empty log. */
+    int64_t end_offset;
 };
 
 struct partition_state {
     struct shared shared;
     int32_t index;
-    int32_t leader; /* Or NO_BROKER. */
+    int32_t leader; /* In sync, or NO_BROKER when nobody is. */
     int32_t leader_epoch, partition_epoch;
     int32_t last_known_leader; /* While the in-sync set is empty; else NO_BROKER. */
-    /* After a restore nobody knows who is in sync: each replica reports where its log ends. */
+    /* Nobody knows which replica has the most, as after a restore: each is to report where its log
+     * ends, unless it is among `log_ends` already. */
     bool awaits_log_ends;
+    int32_t log_end_count;
+    struct log_end *log_ends;
     int32_t replica_count, isr_count, elr_count, adding_count, removing_count, offline_count;
     /* All are subsets of the replicas, and are stored after them. */
     int32_t *isr;
@@ -87,8 +97,9 @@ struct broker_settings {
 struct image {
     int64_t sequence; /* Of the last journal entry in it. */
     char cluster_id[MAX_CLUSTER_ID_BYTES + 1];
-    int16_t level;          /* Of klamm.version; see metadata/levels.h. */
-    int64_t restored_at_ms; /* 0 unless it descends from a restored backup. */
+    int16_t level;             /* Of klamm.version; see metadata/levels.h. */
+    int64_t restored_at_ms;    /* 0 unless it descends from a restored backup. */
+    int64_t trial_began_at_ms; /* 0 below TRIAL_LEVEL. */
     int64_t next_producer_id;
     int64_t partition_count;
     struct tree brokers;         /* Of struct broker_state, by id. */
@@ -105,6 +116,7 @@ void image_free(struct image *image);
 
 /* All return NULL for what is not there. */
 const struct broker_state *image_find_broker(const struct image *image, int32_t id);
+const struct controller_state *image_find_controller(const struct image *image, int32_t id);
 const struct topic_state *image_find_topic(const struct image *image, const char *name);
 const struct topic_state *image_find_topic_by_id(const struct image *image, struct uuid id);
 /* The name of a topic that differs from `name` at most in '.' against '_'. */
@@ -112,6 +124,8 @@ const char *image_find_similar_name(const struct image *image, const char *name)
 /* The dynamic settings of one broker, or of the cluster for NO_BROKER. */
 const struct properties *image_find_broker_settings(const struct image *image, int32_t broker_id);
 const struct partition_state *topic_find_partition(const struct topic_state *topic, int32_t index);
+const struct log_end *partition_find_log_end(const struct partition_state *partition,
+                                             int32_t broker_id);
 const struct endpoint *broker_find_endpoint(const struct broker_state *broker,
                                             const char *listener);
 
@@ -124,6 +138,10 @@ bool brokers_include(const int32_t *brokers, int32_t count, int32_t id);
 
 static inline int32_t topic_partition_count(const struct topic_state *topic) {
     return (int32_t)topic->partitions.count;
+}
+
+static inline bool partition_is_reassigning(const struct partition_state *partition) {
+    return partition->adding_count > 0 || partition->removing_count > 0;
 }
 
 /* The orders of the trees above. The keys are an int32_t, a struct uuid or a string. */

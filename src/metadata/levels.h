@@ -7,6 +7,11 @@
 
 #define LEVEL_FEATURE "klamm.version"
 
+/* Tools read this feature to learn what a cluster can do. Klamm's own records do not depend on it;
+ * it names the Kafka whose behaviour Klamm has, 4.4-IV2. */
+#define KAFKA_FEATURE "metadata.version"
+enum { KAFKA_FEATURE_LEVEL = 33 };
+
 enum {
     FIRST_LEVEL = 1,
     LATEST_LEVEL = 1,

@@ -13,7 +13,10 @@ struct broker_record broker_record_of(const struct broker_state *broker, struct 
     struct broker_record record = {
         .broker_id = broker->id,
         .broker_epoch = broker->epoch,
+        .incarnation_id = broker->incarnation_id,
         .is_fenced = broker->is_fenced,
+        .min_level = broker->min_level,
+        .max_level = broker->max_level,
         .rack = broker->rack,
         .endpoints = broker_record_endpoint_new(arena, broker->endpoint_count),
         .endpoint_count = broker->endpoint_count,
@@ -29,8 +32,9 @@ struct broker_record broker_record_of(const struct broker_state *broker, struct 
 }
 
 struct partition_record partition_record_of(struct uuid topic_id,
-                                            const struct partition_state *partition) {
-    return (struct partition_record){
+                                            const struct partition_state *partition,
+                                            struct arena *arena) {
+    struct partition_record record = {
         .topic_id = topic_id,
         .partition_index = partition->index,
         .leader = partition->leader,
@@ -40,17 +44,35 @@ struct partition_record partition_record_of(struct uuid topic_id,
         .replica_count = partition->replica_count,
         .isr = partition->isr,
         .isr_count = partition->isr_count,
+        .elr = partition->elr,
+        .elr_count = partition->elr_count,
+        .last_known_leader = partition->last_known_leader,
+        .adding_replicas = partition->adding,
+        .adding_replica_count = partition->adding_count,
+        .removing_replicas = partition->removing,
+        .removing_replica_count = partition->removing_count,
+        .offline_replicas = partition->offline,
+        .offline_replica_count = partition->offline_count,
+        .awaits_log_ends = partition->awaits_log_ends,
+        .log_ends = partition_record_log_end_new(arena, partition->log_end_count),
+        .log_end_count = partition->log_end_count,
     };
+    for (int32_t i = 0; i < partition->log_end_count; i++) {
+        const struct log_end *end = &partition->log_ends[i];
+        record.log_ends[i] =
+            (struct partition_record_log_end){end->broker_id, end->last_epoch, end->end_offset};
+    }
+    return record;
 }
 
-static void write_topic(const struct topic_state *topic, struct buffer *out) {
+static void write_topic(const struct topic_state *topic, struct arena *arena, struct buffer *out) {
     WRITE_RECORD(out, topic_record, .topic_id = topic->id, .name = topic->name);
     for (size_t i = 0; i < topic->settings.entries.count; i++) {
         const struct property *setting = &topic->settings.entries.items[i];
         WRITE_RECORD(out, topic_setting_record, topic->id, setting->key, setting->value);
     }
     TREE_EACH(&topic->partitions, struct partition_state, partition) {
-        struct partition_record record = partition_record_of(topic->id, partition);
+        struct partition_record record = partition_record_of(topic->id, partition, arena);
         metadata_record_write(out, &partition_record_type, &record);
     }
 }
@@ -58,7 +80,17 @@ static void write_topic(const struct topic_state *topic, struct buffer *out) {
 void image_write_snapshot(const struct image *image, int64_t wall_ms, struct buffer *out) {
     struct arena arena = {0};
     WRITE_RECORD(out, cluster_record, .cluster_id = image->cluster_id);
+    WRITE_RECORD(out, level_record, .level = image->level);
+    if (image->trial_began_at_ms != 0)
+        WRITE_RECORD(out, trial_record, .began_at_ms = image->trial_began_at_ms);
+    if (image->restored_at_ms != 0)
+        WRITE_RECORD(out, restore_record, .restored_at_ms = image->restored_at_ms);
     WRITE_RECORD(out, producer_ids_record, .next_producer_id = image->next_producer_id);
+    TREE_EACH(&image->controllers, struct controller_state, voter) {
+        WRITE_RECORD(out, controller_record, voter->id, voter->endpoint.listener,
+                     voter->endpoint.host, voter->endpoint.port, voter->min_level, voter->max_level,
+                     voter->is_controller_only);
+    }
     TREE_EACH(&image->brokers, struct broker_state, broker) {
         struct broker_record record = broker_record_of(broker, &arena);
         metadata_record_write(out, &broker_record_type, &record);
@@ -75,7 +107,7 @@ void image_write_snapshot(const struct image *image, int64_t wall_ms, struct buf
             WRITE_RECORD(out, remove_topic_record, removed->id, removed->removed_at_ms);
     }
     TREE_EACH(&image->topics, struct topic_state, topic) {
-        write_topic(topic, out);
+        write_topic(topic, &arena, out);
     }
     arena_free(&arena);
 }

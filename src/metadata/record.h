@@ -15,7 +15,8 @@ void metadata_record_write(struct buffer *out, const struct message_type *type, 
 /* The record that would give that state, for changing and writing. It borrows from the state. */
 struct broker_record broker_record_of(const struct broker_state *broker, struct arena *arena);
 struct partition_record partition_record_of(struct uuid topic_id,
-                                            const struct partition_state *partition);
+                                            const struct partition_state *partition,
+                                            struct arena *arena);
 
 /* Appends records that rebuild the image from an empty one, less the memory of topics that were
  * removed more than a month before `wall_ms`. */

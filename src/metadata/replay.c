@@ -1,5 +1,7 @@
 #include "metadata/replay.h"
 
+#include "metadata/levels.h"
+#include "metadata/partition_state.h"
 #include "metadata/record.h"
 #include "metadata/topic_name.h"
 
@@ -9,6 +11,7 @@ static bool replay_cluster(struct image *image, const void *body, struct err *er
     if (image->cluster_id[0] || length == 0 || length > MAX_CLUSTER_ID_BYTES)
         return fail(err, CORRUPT_MESSAGE, "the cluster id is repeated, empty or too long");
     memcpy(image->cluster_id, record->cluster_id, length + 1);
+    image->level = FIRST_LEVEL;
     return true;
 }
 
@@ -18,14 +21,19 @@ static void broker_destroy(void *value) {
 }
 
 static bool replay_broker(struct image *image, const void *body, struct err *err) {
-    (void)err;
     const struct broker_record *record = body;
+    if (record->broker_id < 0 || record->broker_epoch < 0)
+        return fail(err, CORRUPT_MESSAGE, "broker %d has a negative id or epoch",
+                    record->broker_id);
     struct broker_state *broker = NEW(struct broker_state);
     struct arena *arena = &broker->arena;
     shared_init(&broker->shared, broker_destroy);
     broker->id = record->broker_id;
     broker->epoch = record->broker_epoch;
+    broker->incarnation_id = record->incarnation_id;
     broker->is_fenced = record->is_fenced;
+    broker->min_level = record->min_level;
+    broker->max_level = record->max_level;
     broker->rack = arena_text(arena, record->rack);
     broker->directory_count = record->directory_count;
     broker->directories = arena_copy(arena, record->directories,
@@ -39,6 +47,35 @@ static bool replay_broker(struct image *image, const void *body, struct err *err
                               from->port, from->security_protocol};
     }
     tree_put_take(&image->brokers, broker_compare_id, &broker->id, broker);
+    return true;
+}
+
+static bool replay_remove_broker(struct image *image, const void *body, struct err *err) {
+    int32_t id = ((const struct remove_broker_record *)body)->broker_id;
+    if (!image_find_broker(image, id))
+        return fail(err, CORRUPT_MESSAGE, "there is no broker %d to remove", id);
+    tree_remove(&image->brokers, broker_compare_id, &id);
+    return true;
+}
+
+static void controller_destroy(void *value) {
+    arena_free(&((struct controller_state *)value)->arena);
+    free(value);
+}
+
+static bool replay_controller(struct image *image, const void *body, struct err *err) {
+    const struct controller_record *record = body;
+    if (record->node_id < 0)
+        return fail(err, CORRUPT_MESSAGE, "controller %d has a negative id", record->node_id);
+    struct controller_state *voter = NEW(struct controller_state);
+    shared_init(&voter->shared, controller_destroy);
+    voter->id = record->node_id;
+    voter->endpoint = (struct endpoint){arena_text(&voter->arena, record->listener),
+                                        arena_text(&voter->arena, record->host), record->port};
+    voter->min_level = record->min_level;
+    voter->max_level = record->max_level;
+    voter->is_controller_only = record->is_controller_only;
+    tree_put_take(&image->controllers, controller_compare_id, &voter->id, voter);
     return true;
 }
 
@@ -98,27 +135,12 @@ static bool replay_partition(struct image *image, const void *body, struct err *
     if (!topic)
         return false;
     int32_t count = topic_partition_count(topic);
-    if (record->partition_index < 0 || record->partition_index > count ||
-        record->replica_count == 0)
-        return fail(err, CORRUPT_MESSAGE, "partition %d of '%s' is out of order or has no replica",
+    if (record->partition_index < 0 || record->partition_index > count)
+        return fail(err, CORRUPT_MESSAGE, "partition %d of '%s' is out of order",
                     record->partition_index, topic->name);
-    size_t id_count = (size_t)record->replica_count + (size_t)record->isr_count;
-    struct partition_state *partition =
-        memory_alloc(sizeof(*partition) + id_count * sizeof(int32_t));
-    *partition = (struct partition_state){
-        .index = record->partition_index,
-        .leader = record->leader,
-        .leader_epoch = record->leader_epoch,
-        .partition_epoch = record->partition_epoch,
-        .replica_count = record->replica_count,
-        .isr_count = record->isr_count,
-        .isr = partition->replicas + record->replica_count,
-    };
-    shared_init(&partition->shared, free);
-    for (int32_t i = 0; i < record->replica_count; i++)
-        partition->replicas[i] = record->replicas[i];
-    for (int32_t i = 0; i < record->isr_count; i++)
-        partition->isr[i] = record->isr[i];
+    struct partition_state *partition = partition_state_new(record, err);
+    if (!partition)
+        return err_prefix(err, "partition %d of '%s'", record->partition_index, topic->name);
     image->partition_count += record->partition_index == count;
     tree_put_take(&topic->partitions, partition_compare_index, &partition->index, partition);
     return true;
@@ -182,9 +204,34 @@ static bool replay_producer_ids(struct image *image, const void *body, struct er
     return true;
 }
 
+static bool replay_level(struct image *image, const void *body, struct err *err) {
+    int16_t level = ((const struct level_record *)body)->level;
+    if (level < FIRST_LEVEL)
+        return fail(err, CORRUPT_MESSAGE, "there is no level %d of " LEVEL_FEATURE, level);
+    image->level = level;
+    if (level < TRIAL_LEVEL)
+        image->trial_began_at_ms = 0;
+    return true;
+}
+
+static bool replay_restore(struct image *image, const void *body, struct err *err) {
+    (void)err;
+    image->restored_at_ms = ((const struct restore_record *)body)->restored_at_ms;
+    return true;
+}
+
+static bool replay_trial(struct image *image, const void *body, struct err *err) {
+    if (image->level < TRIAL_LEVEL)
+        return fail(err, CORRUPT_MESSAGE, "a record of level %d is at level %d of " LEVEL_FEATURE,
+                    TRIAL_LEVEL, image->level);
+    image->trial_began_at_ms = ((const struct trial_record *)body)->began_at_ms;
+    return true;
+}
+
 static const struct record_kind {
     const struct message_type *type;
     bool (*replay)(struct image *image, const void *body, struct err *err);
+    int16_t level; /* The first that has it, if that is a later one than FIRST_LEVEL. */
 } kinds[] = {
     [CLUSTER_RECORD_TYPE] = {&cluster_record_type, replay_cluster},
     [BROKER_RECORD_TYPE] = {&broker_record_type, replay_broker},
@@ -194,13 +241,20 @@ static const struct record_kind {
     [TOPIC_SETTING_RECORD_TYPE] = {&topic_setting_record_type, replay_topic_setting},
     [BROKER_SETTING_RECORD_TYPE] = {&broker_setting_record_type, replay_broker_setting},
     [PRODUCER_IDS_RECORD_TYPE] = {&producer_ids_record_type, replay_producer_ids},
+    [REMOVE_BROKER_RECORD_TYPE] = {&remove_broker_record_type, replay_remove_broker},
+    [CONTROLLER_RECORD_TYPE] = {&controller_record_type, replay_controller},
+    [LEVEL_RECORD_TYPE] = {&level_record_type, replay_level},
+    [RESTORE_RECORD_TYPE] = {&restore_record_type, replay_restore},
+    [TRIAL_RECORD_TYPE] = {&trial_record_type, replay_trial, TRIAL_LEVEL},
 };
 
-static bool replay_next(struct image *image, struct reader *reader, struct err *err) {
+static bool replay_next(struct image *image, struct reader *reader, int16_t max_level,
+                        struct err *err) {
     uint32_t key = read_uvarint(reader), version = read_uvarint(reader);
     if (reader->failed)
         return fail(err, CORRUPT_MESSAGE, "a record is cut short");
-    if (key >= COUNT_OF(kinds) || version > (uint32_t)kinds[key].type->versions.max)
+    if (key >= COUNT_OF(kinds) || kinds[key].level > max_level ||
+        version > (uint32_t)kinds[key].type->versions.max)
         return fail(err, UNSUPPORTED_VERSION,
                     "a record has type %u and version %u, which only a newer Klamm can read", key,
                     version);
@@ -212,18 +266,21 @@ static bool replay_next(struct image *image, struct reader *reader, struct err *
     bool ok = message_decode(kind->type, reader, (int)version, &arena, body, err) &&
               kind->replay(image, body, err);
     arena_free(&arena);
-    return ok;
-}
-
-bool image_replay(struct image *image, struct bytes records, struct err *err) {
-    for (struct reader reader = reader_of(records); reader_left(&reader) > 0;)
-        if (!replay_next(image, &reader, err))
-            return false;
-    return true;
+    return ok && (image->level <= max_level ||
+                  fail(err, UNSUPPORTED_VERSION,
+                       "the cluster is at level %d of " LEVEL_FEATURE ", but this release supports "
+                       "at most %d; run a newer Klamm, or lower the level first",
+                       image->level, max_level));
 }
 
 bool image_replay_within(struct image *image, struct bytes records, int16_t max_level,
                          struct err *err) {
-    (void)max_level;
-    return image_replay(image, records, err);
+    for (struct reader reader = reader_of(records); reader_left(&reader) > 0;)
+        if (!replay_next(image, &reader, max_level, err))
+            return false;
+    return true;
+}
+
+bool image_replay(struct image *image, struct bytes records, struct err *err) {
+    return image_replay_within(image, records, TRIAL_LEVEL, err);
 }

@@ -1,0 +1,62 @@
+#include "schema/update_features.h"
+
+#include "api/handlers.h"
+#include "base/logger.h"
+#include "base/text.h"
+#include "controller/features.h"
+#include "metadata/levels.h"
+#include "server/controller_call.h"
+
+enum upgrade_type { UPGRADE = 1, SAFE_DOWNGRADE, UNSAFE_DOWNGRADE };
+
+/* Kafka's own features stay as they are, and those that Klamm lacks are at 0. */
+static bool check_is_unchanged(const struct update_features_request_update *update,
+                               struct err *err) {
+    bool is_kafkas = text_equal(update->feature, KAFKA_FEATURE);
+    int level = is_kafkas ? KAFKA_FEATURE_LEVEL : 0;
+    return update->max_version_level == level ||
+           fail(err, INVALID_UPDATE_VERSION,
+                "%s can only be at level %d; the feature that can change is " LEVEL_FEATURE,
+                update->feature, level);
+}
+
+/* All of the updates or none. Of several for one feature the last counts, as in Kafka. */
+static bool update(struct controller_call *call, const struct update_features_request *in,
+                   struct err *err) {
+    const struct update_features_request_update *own = NULL;
+    for (int32_t i = 0; i < in->feature_update_count; i++) {
+        const struct update_features_request_update *next = &in->feature_updates[i];
+        if (next->upgrade_type < UPGRADE || next->upgrade_type > UNSAFE_DOWNGRADE)
+            return fail(err, INVALID_UPDATE_VERSION, "the upgrade type is %d, but must be 1 to 3",
+                        next->upgrade_type);
+        if (text_equal(next->feature, LEVEL_FEATURE))
+            own = next;
+        else if (!check_is_unchanged(next, err))
+            return false;
+    }
+    return !own || controller_set_level(call->controller, own->max_version_level,
+                                        own->allow_downgrade || own->upgrade_type != UPGRADE,
+                                        &call->step, err);
+}
+
+struct update_features_response *decide_update_features(struct controller_call *call,
+                                                        const struct update_features_request *in) {
+    struct update_features_response *out = update_features_response_new(&call->arena);
+    struct err err;
+    if (!controller_call_authorize(call, ACL_ALTER, CLUSTER_RESOURCE, &err) ||
+        !update(call, in, &err)) {
+        out->error_code = (int16_t)err.code;
+        out->error_message = arena_text(&call->arena, err.message);
+        return out;
+    }
+    int16_t old_level = call->controller->image.level;
+    controller_call_settle(call, !in->validate_only);
+    if (call->controller->image.level != old_level)
+        LOG_INFO(LEVEL_FEATURE " goes from %d to %d, on request", old_level,
+                 call->controller->image.level);
+    out->results = update_features_response_result_new(&call->arena, in->feature_update_count);
+    out->result_count = in->feature_update_count;
+    for (int32_t i = 0; i < in->feature_update_count; i++)
+        out->results[i].feature = in->feature_updates[i].feature;
+    return out;
+}
