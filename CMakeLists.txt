@@ -30,6 +30,10 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
   libuv libisal libdeflate liblz4 libzstd snappy libmicrohttpd jansson)
+# Only its headers: src/store/etcd/curl_library.c loads it when it is needed.
+pkg_check_modules(curl REQUIRED libcurl>=7.68)
+set_source_files_properties(src/store/etcd/curl_library.c src/store/etcd/gateway.c
+  PROPERTIES INCLUDE_DIRECTORIES "${curl_INCLUDE_DIRS}")
 
 include(cmake/schema.cmake)
 
@@ -38,7 +42,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(REMOVE_ITEM core_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
 add_library(klamm_core STATIC ${core_sources} ${schema_sources})
 add_dependencies(klamm_core schema)
-target_link_libraries(klamm_core PUBLIC PkgConfig::libraries Threads::Threads m)
+target_link_libraries(klamm_core PUBLIC PkgConfig::libraries Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_executable(klamm src/cli/main.c)
 target_link_libraries(klamm PRIVATE klamm_core)

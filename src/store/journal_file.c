@@ -25,6 +25,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -124,6 +125,16 @@ bool journal_file_create(const char *folder, int64_t sequence, struct bytes reco
     int64_t size;
     bool ok =
         folder_create(folder, err) && write_snapshot_file(path, sequence, records, &size, err);
+    free(path);
+    return ok;
+}
+
+bool journal_file_retire(const char *folder, struct err *err) {
+    char *path = path_in(folder), *retired = text_printf("%s.retired", path);
+    bool ok = (rename(path, retired) == 0 ||
+               fail_errno(err, KAFKA_STORAGE_ERROR, "cannot rename %s", path)) &&
+              folder_sync(folder, err);
+    free(retired);
     free(path);
     return ok;
 }

@@ -11,6 +11,8 @@
 #include "store/journal.h"
 
 struct quorum;
+struct voter_status_request;
+struct voter_status_response;
 
 struct quorum_options {
     const struct broker_config *config; /* Outlives the quorum. */
@@ -36,6 +38,10 @@ void quorum_close(struct quorum *quorum);
 /* It lasts as long as the quorum. */
 struct journal *quorum_journal(struct quorum *quorum);
 
-/* From any thread, without blocking. Some node, perhaps a broker, belongs to that cluster, so no
- * other is to be founded. */
+/* From any thread, both, without blocking. */
+
+/* Answers another voter. */
+void quorum_answer_voter(struct quorum *quorum, const struct voter_status_request *in,
+                         struct arena *arena, struct voter_status_response *out);
+/* Some node, perhaps a broker, belongs to that cluster, so no other is to be founded. */
 void quorum_note_cluster(struct quorum *quorum, const char *cluster_id);

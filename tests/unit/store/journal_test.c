@@ -1,20 +1,25 @@
 #include "os/file.h"
-#include "store/journal.h"
+#include "store/journal_file.h"
 #include "support/test.h"
 
 #include <inttypes.h>
 
 enum { SEAL_BYTES = 21 };
 
-static bool note_entry(void *trace, int64_t sequence, struct bytes records, struct err *err) {
-    (void)err;
+static bool note_entry(void *trace, int64_t sequence, bool is_snapshot, struct bytes records,
+                       struct err *err) {
+    (void)is_snapshot, (void)err;
     buffer_printf(trace, "%" PRId64 ":%.*s ", sequence, (int)records.size, records.data);
     return true;
 }
 
 static struct journal *open_journal(struct test *t, const char **contents) {
     struct buffer trace = {0};
-    struct journal *journal = journal_open(test_folder(t), note_entry, &trace, t->err);
+    struct journal *journal = journal_file_new(test_folder(t));
+    if (!journal_load(journal, -1, note_entry, &trace, t->err)) {
+        journal_file_free(journal);
+        journal = NULL;
+    }
     *contents = arena_text(t->arena, buffer_text(&trace));
     buffer_free(&trace);
     return journal;
@@ -24,14 +29,14 @@ static struct journal *open_journal(struct test *t, const char **contents) {
 static const char *contents_of(struct test *t) {
     const char *contents;
     struct journal *journal = open_journal(t, &contents);
-    journal_close(journal);
+    journal_file_free(journal);
     return journal ? contents : NULL;
 }
 
 static void append(struct test *t, int64_t sequence, const char *text) {
     struct journal *journal = open_journal(t, &(const char *){0});
     EXPECT_OK(journal && journal_append(journal, sequence, bytes_of_text(text), t->err));
-    journal_close(journal);
+    journal_file_free(journal);
 }
 
 static const char *path_of(struct test *t) {
@@ -51,7 +56,7 @@ static void write_file(struct test *t, struct bytes file) {
 }
 
 static struct bytes journal_with_one_entry(struct test *t) {
-    EXPECT_OK(journal_create(test_folder(t), bytes_of_text("base"), t->err));
+    EXPECT_OK(journal_file_create(test_folder(t), 0, bytes_of_text("base"), t->err));
     append(t, 1, "one");
     return read_file(t);
 }
@@ -66,7 +71,7 @@ TEST(journal, a_snapshot_stands_for_the_entries_before_it) {
     EXPECT_OK(journal_snapshot(journal, bytes_of_text("all"), t->err));
     EXPECT(!journal_wants_snapshot(journal, 1));
     EXPECT_OK(journal_append(journal, 3, bytes_of_text("three"), t->err));
-    journal_close(journal);
+    journal_file_free(journal);
     EXPECT_TEXT(contents_of(t), "2:all 3:three ");
 }
 
@@ -77,7 +82,7 @@ TEST(journal, a_snapshot_that_fails_loses_nothing) {
     EXPECT_OK(folder_create(arena_printf(t->arena, "%s.tmp", path_of(t)), t->err));
     EXPECT(!journal_snapshot(journal, bytes_of_text("all"), t->err));
     EXPECT_OK(journal_append(journal, 3, bytes_of_text("three"), t->err));
-    journal_close(journal);
+    journal_file_free(journal);
     EXPECT_TEXT(contents_of(t), "0:base 1:one 2:two 3:three ");
 }
 

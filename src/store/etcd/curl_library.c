@@ -1,0 +1,35 @@
+#include "store/etcd/curl_library.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+static struct curl_library library;
+static struct err failure;
+
+static bool find(void *handle, const char *name, void *slot) {
+    void *function = dlsym(handle, name);
+    memcpy(slot, (const void *)&function, sizeof(function));
+    return function != NULL;
+}
+
+static void load(void) {
+    void *handle = dlopen("libcurl.so.4", RTLD_LAZY | RTLD_LOCAL);
+#define FIND(name) &&find(handle, "curl_" #name, (void *)&library.name)
+    if (!(handle CURL_FUNCTIONS(FIND)))
+        fail(&failure, INVALID_CONFIG,
+             "reaching etcd needs libcurl 7.68 or later (%s); on Debian or Ubuntu, run `apt-get "
+             "install libcurl4`",
+             dlerror());
+    else if (library.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        fail(&failure, INVALID_CONFIG, "libcurl could not be initialized");
+#undef FIND
+}
+
+const struct curl_library *curl_library_load(struct err *err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    if (failure.code == NO_ERROR)
+        return &library;
+    *err = failure;
+    return NULL;
+}
