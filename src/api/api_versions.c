@@ -5,10 +5,6 @@
 #include "metadata/levels.h"
 #include "server/dispatch.h"
 
-/* Tools read this feature to learn what a cluster can do. Klamm's own records do not depend on it;
- * it names the Kafka whose behaviour Klamm has, 4.4-IV2. */
-enum { METADATA_VERSION = 33 };
-
 static bool is_software_word(const char *text) {
     static const char legal[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-";
     size_t length = strlen(text);
@@ -45,11 +41,11 @@ static void list_features(struct request *req, struct api_versions_response *out
     int16_t level = MAX(view->image.level, FIRST_LEVEL);
     const struct api_versions_response_supported_feature supported[] = {
         {LEVEL_FEATURE, FIRST_LEVEL, highest_supported_level(view->config)},
-        {"metadata.version", METADATA_VERSION, METADATA_VERSION},
+        {KAFKA_FEATURE, KAFKA_FEATURE_LEVEL, KAFKA_FEATURE_LEVEL},
     };
     const struct api_versions_response_finalized_feature finalized[] = {
         {LEVEL_FEATURE, level, level},
-        {"metadata.version", METADATA_VERSION, METADATA_VERSION},
+        {KAFKA_FEATURE, KAFKA_FEATURE_LEVEL, KAFKA_FEATURE_LEVEL},
     };
     out->supported_features = arena_copy(req->arena, supported, sizeof(supported));
     out->supported_feature_count = COUNT_OF(supported);

@@ -33,6 +33,10 @@ bool host_port_parse(const char *text, struct arena *arena, struct host_port *ad
     return true;
 }
 
+bool host_port_equal(struct host_port a, struct host_port b) {
+    return a.port == b.port && strcasecmp(a.host, b.host) == 0;
+}
+
 /* A key's value, or its default. */
 static struct property value_of(const struct properties *properties, const char *key) {
     const struct property *property = properties_find(properties, key);

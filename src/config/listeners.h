@@ -21,6 +21,8 @@ struct host_port {
 /* Reads "HOST:PORT", "[IPV6]:PORT" or ":PORT". */
 MUST_USE bool host_port_parse(const char *text, struct arena *arena, struct host_port *address);
 
+bool host_port_equal(struct host_port a, struct host_port b);
+
 struct listener_config {
     const char *name; /* In capitals. */
     enum security_protocol protocol;

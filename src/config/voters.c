@@ -2,8 +2,6 @@
 #include "base/text.h"
 #include "config/broker_build.h"
 
-#include <strings.h>
-
 static bool parse_voter(char *text, bool has_id, struct arena *arena, struct voter *voter) {
     voter->node_id = -1;
     if (has_id) {
@@ -18,10 +16,6 @@ static bool parse_voter(char *text, bool has_id, struct arena *arena, struct vot
     return host_port_parse(text, arena, &voter->address);
 }
 
-static bool is_same_address(struct host_port a, struct host_port b) {
-    return a.port == b.port && strcasecmp(a.host, b.host) == 0;
-}
-
 static bool parse_voters(const struct property *property, struct text_list items, bool has_ids,
                          struct arena *arena, struct voter *voters, struct err *err) {
     for (size_t i = 0; i < items.count; i++) {
@@ -30,7 +24,7 @@ static bool parse_voters(const struct property *property, struct text_list items
                            : setting_reject(property, err, "HOST:PORT, as in localhost:9093");
         for (size_t j = 0; j < i; j++)
             if ((has_ids && voters[i].node_id == voters[j].node_id) ||
-                is_same_address(voters[i].address, voters[j].address))
+                host_port_equal(voters[i].address, voters[j].address))
                 return setting_reject(property, err, "each id and address once, unlike %s and %s",
                                       items.items[j], items.items[i]);
     }
@@ -46,8 +40,8 @@ static bool is_own_address(const struct broker_config *config, struct host_port 
                         listener->advertised.port == address.port;
         if (listener->is_controller &&
             (config->voter_count == 1 ? has_port
-                                      : is_same_address(listener->bind, address) ||
-                                            is_same_address(listener->advertised, address)))
+                                      : host_port_equal(listener->bind, address) ||
+                                            host_port_equal(listener->advertised, address)))
             return true;
     }
     return false;

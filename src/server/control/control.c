@@ -78,8 +78,7 @@ int32_t control_active_id(const struct control *control) {
 }
 
 bool control_quorum_is_down(const struct control *control) {
-    size_t voter_count = control->broker->static_config->voter_count;
-    return voter_count > 0 && voter_links_count_refusing(control->links) > (voter_count - 1) / 2 &&
+    return voter_links_most_refuse(control->links) &&
            control->broker->static_config->metadata_etcd_endpoints.count == 0;
 }
 

@@ -33,6 +33,7 @@ struct control {
     enum voter_role role;
     int32_t epoch;        /* The latest that it knows of. */
     bool reaches_journal; /* When it last tried. */
+    bool owes_snapshot; /* The level was lowered: an older release must find none of its records. */
     bool is_stopping;
 
     struct voter_links *links;

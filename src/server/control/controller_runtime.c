@@ -31,7 +31,6 @@ struct controller_runtime {
     struct timer tick;
     int64_t ticked_ms;
     int64_t confirmed_ms; /* When the journal last showed that the claim holds. */
-    bool owes_snapshot;
 
     /* While there is an errand, the rest is the pool's. */
     enum errand errand;
@@ -164,19 +163,15 @@ static void errand_done(struct job *job) {
     bool is_active = control->role == VOTER_ACTIVE;
     if (is_active && runtime->succeeded) {
         runtime->confirmed_ms = loop_now_ms(loop_of(runtime));
-        if (errand == APPEND) {
-            /* Once the level is lowered, an older release must find none of its records. */
-            runtime->owes_snapshot |=
-                runtime->image_with_entry.level < feed_image(control->feed)->level;
+        if (errand == APPEND)
             feed_extend(control->feed, &runtime->image_with_entry, buffer_bytes(&runtime->entry));
-        } else if (errand == SNAPSHOT) {
-            runtime->owes_snapshot = false;
-        }
+        else if (errand == SNAPSHOT)
+            control->owes_snapshot = false;
     }
     buffer_free(&runtime->entry);
     bool takes_snapshot =
-        is_active && errand == APPEND && (runtime->wants_snapshot || runtime->owes_snapshot);
-    if (is_active && !(takes_snapshot && runtime->owes_snapshot))
+        is_active && errand == APPEND && (runtime->wants_snapshot || control->owes_snapshot);
+    if (is_active && !(takes_snapshot && control->owes_snapshot))
         answer_committed(runtime);
     if (takes_snapshot) {
         start_errand(runtime, SNAPSHOT);

@@ -85,10 +85,15 @@ static void keep_entry(struct feed *feed, struct bytes records) {
         forget_entries(feed, 1);
 }
 
+/* A node that has gone back to an older release must not be sent the higher level's records. */
+static void note_lowered_level(struct feed *feed) {
+    forget_entries(feed, feed->entries.count);
+    feed->control->owes_snapshot = true;
+}
+
 static void adopt(struct feed *feed, const struct image *image) {
-    /* A node that has gone back to an older release must not be sent the higher level's records. */
     if (image->level < feed->image.level)
-        forget_entries(feed, feed->entries.count);
+        note_lowered_level(feed);
     image_free(&feed->image);
     feed->image = image_copy(image);
     feed->has_image = true;
@@ -128,7 +133,7 @@ bool feed_replay(struct feed *feed, const struct follow_response_entry *entries,
         ok = image_replay_within(&image, entries[i].records, level, err) ||
              err_prefix(err, "cannot use entry %" PRId64 " of the metadata", first + i);
         if (image.level < level_before)
-            forget_entries(feed, feed->entries.count);
+            note_lowered_level(feed);
         else if (i > 0 || !starts_afresh)
             keep_entry(feed, entries[i].records);
     }
@@ -175,6 +180,17 @@ static void attach_records(struct poll *poll, struct follow_response *out) {
         out->entries[i].records = first[i];
 }
 
+static void attach_voters(const struct broker_config *config, struct arena *arena,
+                          struct follow_response *out) {
+    out->voter_count = (int32_t)config->voter_count;
+    out->voters = follow_response_voter_new(arena, out->voter_count);
+    for (size_t i = 0; i < config->voter_count; i++) {
+        const struct voter *voter = &config->voters[i];
+        out->voters[i] = (struct follow_response_voter){voter->node_id, voter->address.host,
+                                                        voter->address.port};
+    }
+}
+
 static bool has_records_for(const struct poll *poll) {
     return poll->feed->control->role == VOTER_ACTIVE &&
            poll->in->sequence < feed_sequence(poll->feed);
@@ -201,6 +217,8 @@ static void answer(struct poll *poll) {
     out->role = (int8_t)control->role;
     out->epoch = control->epoch;
     out->sequence = feed_sequence(feed);
+    if (poll->in->known_role != control->role)
+        attach_voters(control->broker->static_config, poll->req->arena, out);
     if (has_records_for(poll))
         attach_records(poll, out);
     request_reply_when_done(poll->req, out);

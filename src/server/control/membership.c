@@ -216,6 +216,7 @@ static void register_voter(struct membership *membership) {
     struct register_controller_request *out = &membership->voter;
     *out = (struct register_controller_request){
         config->node_id, "", "", 0, FIRST_LEVEL, highest_supported_level(config)};
+    out->is_controller_only = !config->is_broker;
     const struct listener *listener;
     for (size_t i = 0; !*out->listener && (listener = listeners_at(membership->listeners, i));
          i++) {

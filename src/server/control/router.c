@@ -15,7 +15,6 @@ struct lane {
     struct router *router;
     struct list waiting;
     struct controller_call *call; /* The one on its way. */
-    struct outbound *outbound;
     struct exchange exchange;
     struct forward_request request;
     struct forward_response response;
@@ -149,7 +148,6 @@ static void forward(struct lane *lane, struct controller_call *call, struct outb
     const struct message_type *type = call->api->request_type;
     message_encode(type, call->in, call->version, &lane->body, NULL);
     lane->call = call;
-    lane->outbound = outbound;
     lane->request = (struct forward_request){
         .cluster_id = arena_text(&call->arena, control_cluster_id(lane->router->control)),
         .principal_name = call->principal.name,

@@ -17,6 +17,7 @@ struct succession {
     struct control *control;
     struct timer timer;
     int64_t not_before_ms, next_check_ms, next_complaint_ms;
+    int64_t due_ms; /* When it should next run at the latest, or 0. */
     /* Two voters that reach the journal but not each other would depose one another in turn, so
      * one that keeps being deposed grows more patient. */
     int64_t patience_factor, deposed_ms;
@@ -54,7 +55,7 @@ static void wake(struct timer *timer) {
 }
 
 static void wait_for(struct succession *succession, int64_t delay_ms) {
-    succession->not_before_ms = now_ms_of(succession) + delay_ms;
+    succession->not_before_ms = MAX(succession->not_before_ms, now_ms_of(succession) + delay_ms);
     succession_consider(succession);
 }
 
@@ -130,6 +131,14 @@ static void claimed(struct job *job) {
     }
 }
 
+/* After this process was paused, the silence of the others says nothing until the polls resume. */
+static void mind_own_pause(struct succession *succession) {
+    int64_t now_ms = now_ms_of(succession);
+    if (succession->due_ms > 0 && now_ms > succession->due_ms + GRACE_MS)
+        succession->not_before_ms = MAX(succession->not_before_ms, now_ms + GRACE_MS);
+    succession->due_ms = 0;
+}
+
 static int64_t turn_ms(const struct succession *succession) {
     const struct control *control = succession->control;
     int64_t patience_ms = succession->patience_factor *
@@ -152,6 +161,7 @@ static void head_read(struct job *job) {
     succession->is_busy = false;
     if (control->is_stopping)
         return;
+    mind_own_pause(succession);
     control->reaches_journal = succession->succeeded;
     succession->next_check_ms =
         now_ms_of(succession) + (succession->succeeded ? CHECK_INTERVAL_MS : 2 * RETRY_MS);
@@ -179,7 +189,10 @@ void succession_consider(struct succession *succession) {
     if (control->is_stopping || control->role != VOTER_STANDBY || succession->is_busy ||
         controller_runtime_is_busy(control->runtime))
         return;
+    mind_own_pause(succession);
     int64_t delay_ms = MIN(turn_ms(succession), succession->next_check_ms) - now_ms_of(succession);
+    succession->due_ms =
+        now_ms_of(succession) + (delay_ms > 0 ? MIN(delay_ms, MINUTE_MS) : CHECK_INTERVAL_MS);
     if (delay_ms > 0) {
         timer_start(control->broker->control_loop, &succession->timer, MIN(delay_ms, MINUTE_MS),
                     wake);

@@ -5,7 +5,6 @@
 #include "server/control/feed.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
 enum { FIRST_BACKOFF_MS = 5, LAST_BACKOFF_MS = 250, MAX_RESPONSE_BYTES = INT32_MAX - 1024 };
 #define LONGEST_TIMEOUT_MS (2 * MINUTE_MS)
@@ -27,8 +26,9 @@ struct poller {
 
 struct voter_links {
     struct control *control;
-    struct poller pollers[MAX_VOTERS];
+    struct poller pollers[2 * MAX_VOTERS];
     size_t count;
+    struct arena arena;
     struct poller *active;
     struct timer complaint;
 };
@@ -37,34 +37,39 @@ static int64_t patience_ms_of(const struct voter_links *links) {
     return links->control->broker->static_config->controller_quorum_fetch_timeout_ms;
 }
 
-struct voter_links *voter_links_new(struct control *control) {
+static struct poller *add_poller(struct voter_links *links, struct voter voter) {
+    const struct control *control = links->control;
     const struct broker_config *config = control->broker->static_config;
     struct loop *loop = control->broker->control_loop;
+    struct outbound_options options = {
+        .host = voter.address.host,
+        .port = voter.address.port,
+        .client_id = "klamm-node",
+        .connect_timeout_ms =
+            MIN(config->socket_connection_setup_timeout_ms, patience_ms_of(links)),
+        .max_response_bytes = MAX_RESPONSE_BYTES,
+    };
+    struct poller *poller = &links->pollers[links->count++];
+    *poller = (struct poller){
+        .link = {.node_id = voter.node_id,
+                 .role = VOTER_UNKNOWN,
+                 .calls = outbound_new(loop, control->lookup_pool, &options),
+                 .urgent_calls = outbound_new(loop, control->lookup_pool, &options)},
+        .links = links,
+        .address = {arena_text(&links->arena, voter.address.host), voter.address.port},
+        .polls = outbound_new(loop, control->lookup_pool, &options),
+        .timeout_ms = patience_ms_of(links),
+    };
+    return poller;
+}
+
+struct voter_links *voter_links_new(struct control *control) {
+    const struct broker_config *config = control->broker->static_config;
     struct voter_links *links = NEW(struct voter_links);
     links->control = control;
-    for (size_t i = 0; i < config->voter_count; i++) {
-        const struct voter *voter = &config->voters[i];
-        if (voter->node_id == config->node_id)
-            continue;
-        struct outbound_options options = {
-            .host = voter->address.host,
-            .port = voter->address.port,
-            .client_id = "klamm-node",
-            .connect_timeout_ms =
-                MIN(config->socket_connection_setup_timeout_ms, patience_ms_of(links)),
-            .max_response_bytes = MAX_RESPONSE_BYTES,
-        };
-        links->pollers[links->count++] = (struct poller){
-            .link = {.node_id = voter->node_id,
-                     .role = VOTER_UNKNOWN,
-                     .calls = outbound_new(loop, control->lookup_pool, &options),
-                     .urgent_calls = outbound_new(loop, control->lookup_pool, &options)},
-            .links = links,
-            .address = voter->address,
-            .polls = outbound_new(loop, control->lookup_pool, &options),
-            .timeout_ms = patience_ms_of(links),
-        };
-    }
+    for (size_t i = 0; i < config->voter_count; i++)
+        if (config->voters[i].node_id != config->node_id)
+            add_poller(links, config->voters[i]);
     return links;
 }
 
@@ -75,6 +80,7 @@ void voter_links_free(struct voter_links *links) {
         outbound_free(poller->link.calls);
         outbound_free(poller->link.urgent_calls);
     }
+    arena_free(&links->arena);
     free(links);
 }
 
@@ -151,13 +157,32 @@ static bool take_records(struct poller *poller, struct err *err) {
     struct control *control = poller->links->control;
     const struct follow_response *in = &poller->response;
     /* Among several voters that can be one that has yet to learn that it was deposed. */
-    if (in->sequence < poller->request.sequence && control->broker->static_config->voter_count == 1)
+    if (in->sequence < poller->request.sequence && !control->quorum && poller->links->count == 1)
         return fail(err, CORRUPT_MESSAGE,
                     "the controller's journal ends at entry %" PRId64 ", but this node has seen "
                     "%" PRId64 "; an old copy of it must be put back by `klamm cluster restore`",
                     in->sequence, poller->request.sequence);
     return feed_replay(control->feed, in->entries, in->entry_count, in->is_snapshot, in->sequence,
                        err);
+}
+
+static bool is_polled(const struct voter_links *links, struct voter voter) {
+    for (size_t i = 0; i < links->count; i++) {
+        const struct poller *poller = &links->pollers[i];
+        if ((voter.node_id >= 0 && voter.node_id == poller->link.node_id) ||
+            host_port_equal(voter.address, poller->address))
+            return true;
+    }
+    return false;
+}
+
+/* As in Kafka, a broker's bootstrap servers need not be all of the voters. */
+static void learn_voters(struct voter_links *links, const struct follow_response *in) {
+    for (int32_t i = 0; i < in->voter_count && links->count < COUNT_OF(links->pollers); i++) {
+        struct voter voter = {in->voters[i].node_id, {in->voters[i].host, in->voters[i].port}};
+        if (in->voter_count > 1 && !is_polled(links, voter))
+            send_poll(&add_poller(links, voter)->pause);
+    }
 }
 
 static void note_answer(struct poller *poller) {
@@ -173,6 +198,8 @@ static void note_answer(struct poller *poller) {
     link->is_refusing = false;
     poller->backoff_ms = 0;
     poller->timeout_ms = patience_ms_of(poller->links);
+    if (!control->quorum)
+        learn_voters(poller->links, in);
     if (link->role != VOTER_ACTIVE)
         return;
     if (control->role == VOTER_ACTIVE) {
@@ -265,19 +292,19 @@ int64_t voter_links_busy_until_ms(const struct voter_links *links, int64_t patie
     return until_ms;
 }
 
-size_t voter_links_count_refusing(const struct voter_links *links) {
-    size_t count = 0;
+bool voter_links_most_refuse(const struct voter_links *links) {
+    size_t refusing = 0, all = links->count + (links->control->quorum != NULL);
     for (size_t i = 0; i < links->count; i++)
-        count += links->pollers[i].link.is_refusing;
-    return count;
+        refusing += links->pollers[i].link.is_refusing;
+    return 2 * refusing >= all;
 }
 
 static int32_t find_registered_id(const struct control *control, struct host_port address) {
     const struct image *image = feed_image(control->feed);
     if (image)
         TREE_EACH(&image->controllers, struct controller_state, state) {
-            if (state->endpoint.port == address.port &&
-                strcasecmp(state->endpoint.host, address.host) == 0)
+            if (host_port_equal(address, (struct host_port){state->endpoint.host,
+                                                            (uint16_t)state->endpoint.port}))
                 return state->id;
         }
     return NO_BROKER;

@@ -27,10 +27,11 @@ void voter_links_free(struct voter_links *links);
 const struct voter_link *voter_links_active(const struct voter_links *links);
 /* Until when some voter has to be taken for active, given that much patience with its silence. */
 int64_t voter_links_busy_until_ms(const struct voter_links *links, int64_t patience_ms);
-size_t voter_links_count_refusing(const struct voter_links *links);
+/* Whether those that do not refuse connections are too few for a majority. */
+bool voter_links_most_refuse(const struct voter_links *links);
 
 struct voter_ids {
-    int32_t items[MAX_VOTERS + 1]; /* Sorted. */
+    int32_t items[2 * MAX_VOTERS + 1]; /* Sorted. */
     int32_t count;
 };
 /* This node's too, if it is a voter. One without an id in the settings is left out until it has
