@@ -67,7 +67,7 @@ static struct fetch_response_partition result_of(const struct fetch *fetch, int3
         result.high_watermark = part->reading.status.high_watermark;
         result.last_stable_offset = part->reading.status.last_stable_offset;
         result.log_start_offset = part->reading.status.log_start_offset;
-        result.diverging_epoch.epoch = part->reading.diverging.leader_epoch;
+        result.diverging_epoch.epoch = part->reading.diverging.epoch;
         result.diverging_epoch.end_offset = part->reading.diverging.end_offset;
     }
     return result;

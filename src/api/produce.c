@@ -85,11 +85,11 @@ static void hurry(void *context, bool may_hear) {
 }
 
 static void await_commit(struct production *production, struct partition *partition,
-                         int64_t end_offset, struct produce_response_partition *result) {
+                         struct replica_write written, struct produce_response_partition *result) {
     struct request *req = production->req;
     struct pending_write *write = ARENA_NEW(req->arena, struct pending_write);
     *write = (struct pending_write){
-        .wait = {.partition = partition, .end_offset = end_offset, .done = write_committed},
+        .wait = {.partition = partition, .write = written, .done = write_committed},
         .req = req,
         .result = result,
         .timeout_ms = production->in->timeout_ms,
@@ -125,13 +125,14 @@ static bool append(struct production *production, const struct hosted_topic *top
         !batch_validate((struct bytes){data->records.data, data->records.size}, rules, req->version,
                         production->wall_ms, req->shard->workspace, &batch, errors, err) ||
         !check_not_transactional(production, &batch, err) ||
-        !partition_append(partition, NO_EPOCH, &batch, production->wall_ms, &appended, err))
+        !partition_append(partition, NO_EPOCH, production->in->acks == -1, &batch,
+                          production->wall_ms, &appended, err))
         return false;
     result->base_offset = appended.base_offset;
     result->log_append_time_ms = appended.log_append_time_ms;
     result->log_start_offset = appended.log_start_offset;
-    if (!appended.is_committed && production->in->acks != 0)
-        await_commit(production, partition, appended.end_offset, result);
+    if (!appended.is_acknowledged && production->in->acks != 0)
+        await_commit(production, partition, appended.write, result);
     return true;
 }
 

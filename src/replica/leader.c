@@ -8,11 +8,11 @@
 #define NEVER_MS INT64_MIN
 
 #define EACH_FOLLOWER(replica, follower)                                                           \
-    for (struct follower *(follower) = (replica)->followers;                                       \
+    for (struct follower_state * (follower) = (replica)->followers;                                \
          (follower) && (follower) < (replica)->followers + (replica)->follower_count;              \
          (follower)++)
 
-static struct follower *find_follower(const struct replica *replica, int32_t id) {
+static struct follower_state *find_follower(const struct replica *replica, int32_t id) {
     EACH_FOLLOWER(replica, follower) {
         if (follower->id == id)
             return follower;
@@ -20,11 +20,11 @@ static struct follower *find_follower(const struct replica *replica, int32_t id)
     return NULL;
 }
 
-static bool may_be_elected(const struct replica *replica, const struct follower *follower) {
+static bool may_be_elected(const struct replica *replica, const struct follower_state *follower) {
     return follower->is_in_sync || (replica->has_proposal && follower->is_proposed);
 }
 
-static bool holds_watermark(const struct replica *replica, const struct follower *follower) {
+static bool holds_watermark(const struct replica *replica, const struct follower_state *follower) {
     return may_be_elected(replica, follower) || follower->is_awaited;
 }
 
@@ -45,17 +45,18 @@ static void advance_watermark(struct replica *replica, const struct replica_log 
 
 /* Leadership */
 
-static struct follower follower_from(const struct replica *replica,
-                                     const struct partition_state *state, int32_t id,
-                                     int64_t now_ms) {
-    const struct follower *known = find_follower(replica, id);
-    struct follower follower = known ? *known
-                                     : (struct follower){.id = id,
-                                                         .broker_epoch = -1,
-                                                         .start_offset = -1,
-                                                         .end_offset = -1,
-                                                         .caught_up_ms = NEVER_MS,
-                                                         .leader_end_at_fetch = INT64_MAX};
+static struct follower_state follower_from(const struct replica *replica,
+                                           const struct partition_state *state, int32_t id,
+                                           int64_t now_ms) {
+    const struct follower_state *known = find_follower(replica, id);
+    struct follower_state follower =
+        known ? *known
+              : (struct follower_state){.id = id,
+                                        .broker_epoch = -1,
+                                        .start_offset = -1,
+                                        .end_offset = -1,
+                                        .caught_up_ms = NEVER_MS,
+                                        .leader_end_at_fetch = INT64_MAX};
     bool is_in_sync = brokers_include(state->isr, state->isr_count, id);
     if (is_in_sync != follower.is_in_sync) {
         follower.caught_up_ms = is_in_sync ? now_ms : NEVER_MS;
@@ -69,10 +70,10 @@ static struct follower follower_from(const struct replica *replica,
 void leadership_update(struct replica *replica, const struct partition_state *state,
                        const struct replica_settings *settings, const struct replica_log *log,
                        int64_t now_ms) {
-    struct follower *followers = NULL;
+    struct follower_state *followers = NULL;
     int32_t count = 0;
     if (state->replica_count > 1) {
-        followers = NEW_ARRAY(struct follower, state->replica_count - 1);
+        followers = NEW_ARRAY(struct follower_state, state->replica_count - 1);
         for (int32_t i = 0; i < state->replica_count && count < state->replica_count - 1; i++)
             if (state->replicas[i] != replica->broker_id)
                 followers[count++] = follower_from(replica, state, state->replicas[i], now_ms);
@@ -177,7 +178,7 @@ bool leader_check_position(const struct replica_log *log, int64_t offset, int32_
 
 /* Under steady writes a follower is never level when it fetches. It is enough that it has what the
  * leader had at its previous fetch. */
-static void note_progress(struct follower *follower, const struct replica_log *log,
+static void note_progress(struct follower_state *follower, const struct replica_log *log,
                           const struct replica_fetch *fetch, int64_t now_ms) {
     if (fetch->offset == log->end_offset)
         follower->caught_up_ms = MAX(follower->caught_up_ms, now_ms);
@@ -195,7 +196,7 @@ bool leader_take_fetch(struct replica *replica, const struct replica_log *log,
                        struct replica_reply *reply, struct err *err) {
     *reply = (struct replica_reply){NO_ERROR, NO_EPOCH_BOUND, replica->high_watermark,
                                     log->start_offset};
-    struct follower *follower = find_follower(replica, fetch->broker_id);
+    struct follower_state *follower = find_follower(replica, fetch->broker_id);
     bool ok = replica_check_leader(replica, fetch->leader_epoch, err);
     if (ok && fetch->leader_epoch == NO_EPOCH)
         ok = fail(err, FENCED_LEADER_EPOCH, "a follower must name the leader epoch");
@@ -216,7 +217,7 @@ bool leader_take_fetch(struct replica *replica, const struct replica_log *log,
     return true;
 }
 
-static bool keeps_up(const struct replica *replica, const struct follower *follower,
+static bool keeps_up(const struct replica *replica, const struct follower_state *follower,
                      const struct replica_log *log, int64_t now_ms) {
     return follower->end_offset == log->end_offset ||
            add_saturating(follower->caught_up_ms, replica->max_lag_ms) >= MAX(now_ms, 0);
@@ -224,7 +225,7 @@ static bool keeps_up(const struct replica *replica, const struct follower *follo
 
 /* Short of the epoch's start it may lack what an earlier leader committed, whatever this one's high
  * watermark says. */
-static bool is_close(const struct replica *replica, const struct follower *follower,
+static bool is_close(const struct replica *replica, const struct follower_state *follower,
                      const struct replica_log *log, int64_t now_ms) {
     return follower->end_offset >= replica->epoch_start_offset &&
            keeps_up(replica, follower, log, now_ms);
@@ -233,7 +234,7 @@ static bool is_close(const struct replica *replica, const struct follower *follo
 enum follower_standing leader_rate_follower(const struct replica *replica,
                                             const struct replica_log *log, int32_t broker_id,
                                             int64_t now_ms) {
-    const struct follower *follower = find_follower(replica, broker_id);
+    const struct follower_state *follower = find_follower(replica, broker_id);
     if (follower && may_be_elected(replica, follower))
         return FOLLOWER_IN_SYNC;
     return follower && is_close(replica, follower, log, now_ms) ? FOLLOWER_CLOSE : FOLLOWER_BEHIND;
@@ -245,17 +246,17 @@ static bool is_in_rack(const struct consumer_place *place, int32_t broker_id) {
            broker_find_endpoint(broker, place->listener);
 }
 
-static bool is_better_to_read(const struct follower *a, const struct follower *b) {
+static bool is_better_to_read(const struct follower_state *a, const struct follower_state *b) {
     if (a->end_offset != b->end_offset)
         return a->end_offset > b->end_offset;
     return a->caught_up_ms != b->caught_up_ms ? a->caught_up_ms > b->caught_up_ms : a->id > b->id;
 }
 
-int32_t leader_choose_read_replica(const struct replica *replica, const struct consumer_place *place,
-                                   int64_t offset) {
+int32_t leader_choose_read_replica(const struct replica *replica,
+                                   const struct consumer_place *place, int64_t offset) {
     if (replica->follower_count == 0 || is_in_rack(place, replica->broker_id))
         return NO_BROKER;
-    const struct follower *best = NULL;
+    const struct follower_state *best = NULL;
     EACH_FOLLOWER(replica, follower) {
         if (follower->is_in_sync && follower->start_offset <= offset &&
             offset <= follower->end_offset && is_in_rack(place, follower->id) &&
@@ -268,14 +269,14 @@ int32_t leader_choose_read_replica(const struct replica *replica, const struct c
 /* The in-sync set */
 
 /* What is known of its log came from one run of its broker, and is void after that (KIP-903). */
-static bool is_eligible(const struct follower *follower, const struct image *image) {
+static bool is_eligible(const struct follower_state *follower, const struct image *image) {
     const struct broker_state *broker = image_find_broker(image, follower->id);
     return broker && !broker->is_fenced && broker->epoch == follower->broker_epoch &&
            !follower->is_offline;
 }
 
 /* A newcomer must also have dropped what was deleted, or that would return with its election. */
-static bool belongs_in_sync(const struct replica *replica, const struct follower *follower,
+static bool belongs_in_sync(const struct replica *replica, const struct follower_state *follower,
                             const struct replica_log *log, int64_t now_ms) {
     if (follower->is_in_sync)
         return keeps_up(replica, follower, log, now_ms);

@@ -71,8 +71,8 @@ struct consumer_place {
 };
 
 /* The follower in the consumer's rack that it should read from, or NO_BROKER to stay (KIP-392). */
-int32_t leader_choose_read_replica(const struct replica *replica, const struct consumer_place *place,
-                                   int64_t offset);
+int32_t leader_choose_read_replica(const struct replica *replica,
+                                   const struct consumer_place *place, int64_t offset);
 
 /* The in-sync set */
 

@@ -43,7 +43,7 @@ enum replica_role {
 };
 
 /* What a leader knows of another replica, in the current epoch. */
-struct follower {
+struct follower_state {
     int32_t id;
     bool is_in_sync, is_offline; /* As the metadata has it. */
     bool is_proposed;            /* It is in the pending proposal, under `proposed_broker_epoch`. */
@@ -68,7 +68,7 @@ struct replica {
     bool has_proposal;
     int32_t in_sync_count, min_in_sync_count, follower_count;
     int64_t epoch_start_offset, max_lag_ms;
-    struct follower *followers;
+    struct follower_state *followers;
 };
 
 /* What a follower asks of its leader. */

@@ -12,13 +12,22 @@ static void report(struct waiter *waiter) {
     wait->done(wait, wait->outcome != NO_ERROR ? &err : NULL);
 }
 
+static enum write_fate judge(const struct commit_wait *wait, struct err *err) {
+    if (!wait->is_deletion)
+        return partition_judge_write(wait->partition, &wait->write, err);
+    int64_t low_watermark;
+    if (!partition_get_low_watermark(wait->partition, &low_watermark, err))
+        return WRITE_FAILED;
+    return low_watermark >= wait->write.end_offset ? WRITE_ACKNOWLEDGED : WRITE_PENDING;
+}
+
 static void check(struct waiter *waiter) {
     struct commit_wait *wait = CONTAINER_OF(waiter, struct commit_wait, waiter);
-    struct partition_status status;
     struct err err;
-    if (!partition_get_status(wait->partition, NO_EPOCH, &status, &err))
+    enum write_fate fate = judge(wait, &err);
+    if (fate == WRITE_FAILED)
         wait->outcome = err.code;
-    else if (status.high_watermark >= wait->end_offset)
+    else if (fate == WRITE_ACKNOWLEDGED)
         wait->outcome = NO_ERROR;
     else if (wait->has_expired)
         wait->outcome = REQUEST_TIMED_OUT;

@@ -1,5 +1,5 @@
-/* server/commit_wait.h: waits until what was appended to a partition is committed, which is when
- * the high watermark has passed it. Threads: one loop's. */
+/* server/commit_wait.h: waits until a write to a partition is acknowledged, or a deletion has
+ * reached its followers. Threads: one loop's. */
 #pragma once
 
 #include "server/partition.h"
@@ -7,7 +7,8 @@
 struct commit_wait {
     /* Set these, and zero the rest. */
     struct partition *partition; /* The wait holds a reference of its own. */
-    int64_t end_offset;
+    struct replica_write write;
+    bool is_deletion; /* It is then the low watermark that must reach the write's end offset. */
     /* Called exactly once, never from inside a function below; the wait may be freed in it.
      * `failure` is NULL on success, and else REQUEST_TIMED_OUT or one of the partition's errors. */
     void (*done)(struct commit_wait *wait, const struct err *failure);

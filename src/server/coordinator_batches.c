@@ -45,7 +45,7 @@ bool coordinator_batches_append(struct coordinator_batches *batches, struct part
     struct batch batch = {0};
     for (size_t start = 0; ok && start < bytes->size; start += (size_t)batch.size_bytes)
         ok = batch_parse((struct bytes){bytes->data + start, bytes->size - start}, &batch, err) &&
-             partition_append(partition, leader_epoch, &batch, wall_ms, last, err);
+             partition_append(partition, leader_epoch, false, &batch, wall_ms, last, err);
     batches->record_count = 0;
     bytes->size = 0;
     if (bytes->capacity > KEPT_BUFFER_BYTES)

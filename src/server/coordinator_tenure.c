@@ -107,10 +107,11 @@ static void commit_wait_ended(struct commit_wait *wait, const struct err *failur
     struct tenure *tenure = CONTAINER_OF(wait, struct tenure, commit_wait);
     tenure->is_waiting_for_commit = false;
     if (tenure->machine && !failure)
-        note_commit(tenure, wait->end_offset);
-    else if (tenure->machine && failure->code == REQUEST_TIMED_OUT)
+        note_commit(tenure, wait->write.end_offset);
+    else if (tenure->machine && (failure->code == REQUEST_TIMED_OUT ||
+                                 failure->code == NOT_ENOUGH_REPLICAS_AFTER_APPEND))
         /* The records are in the log and may yet be committed, so the machine stays. */
-        return_up_to(&tenure->held, wait->end_offset, COORDINATOR_NOT_AVAILABLE);
+        return_up_to(&tenure->held, wait->write.end_offset, COORDINATOR_NOT_AVAILABLE);
     else if (tenure->machine)
         start_over(tenure, "committing", failure);
     await_commit(tenure);
@@ -123,7 +124,7 @@ static void await_commit(struct tenure *tenure) {
     tenure->is_waiting_for_commit = true;
     tenure->commit_wait = (struct commit_wait){
         .partition = tenure->partition,
-        .end_offset = tenure->end_offset,
+        .write = {tenure->leader_epoch, .wants_all_acks = true, .end_offset = tenure->end_offset},
         .done = commit_wait_ended,
     };
     shared_ref(tenure);
@@ -132,15 +133,16 @@ static void await_commit(struct tenure *tenure) {
                       tenure->owner->machine->commit_timeout_ms(config));
 }
 
+/* Too few replicas in sync fail the commit but not the append, which would cost a reload. */
 static bool append_batches(struct tenure *tenure, struct err *err) {
     struct partition_appended appended;
     if (!coordinator_batches_append(&tenure->batches, tenure->partition, tenure->leader_epoch,
                                     clock_wall_ms(), &appended, err))
         return false;
-    if (appended.end_offset != tenure->end_offset)
+    if (appended.write.end_offset != tenure->end_offset)
         return fail(err, INVALID_RECORD, "the log has records that its coordinator did not write");
     if (appended.is_committed)
-        note_commit(tenure, appended.end_offset);
+        note_commit(tenure, appended.write.end_offset);
     return true;
 }
 

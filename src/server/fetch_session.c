@@ -285,7 +285,7 @@ bool fetch_plan_report(const struct fetch_plan *plan, const struct fetch_target 
     if (!session)
         return true;
     bool has_news = result->records.size > 0 || result->error_code != NO_ERROR ||
-                    result->diverging_epoch.end_offset >= 0;
+                    result->diverging_epoch.end_offset >= 0 || result->preferred_read_replica >= 0;
     mutex_lock(&session->mutex);
     struct remembered *partition = recall(session, target);
     if (partition) {

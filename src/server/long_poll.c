@@ -45,7 +45,8 @@ static bool read_parts(struct long_poll *poll, bool may_block) {
         if (size_bytes > 0 && shared_is_unique(part->reading.range.descriptor) &&
             --room_descriptors == 0)
             wanted_bytes = room_bytes = 0;
-        if (part->code != NO_ERROR || part->reading.diverging.end_offset >= 0)
+        if (part->code != NO_ERROR || part->reading.diverging.end_offset >= 0 ||
+            part->reading.read_replica != NO_BROKER)
             wanted_bytes = 0;
     }
     poll->is_satisfied = wanted_bytes <= 0;

@@ -2,8 +2,10 @@
 
 #include "base/logger.h"
 #include "log/flush.h"
+#include "log/replicate.h"
 #include "log/retention.h"
 #include "os/clock.h"
+#include "server/change_set.h"
 #include "server/partition_private.h"
 
 #include <inttypes.h>
@@ -16,6 +18,12 @@ void partition_unlock(struct partition *partition, struct partition_effects *eff
     partition_start_flush(partition, effects);
 }
 
+void partition_tell_of_fault(struct partition *partition) {
+    const struct partition_services *services = partition->services;
+    if (services->on_fault)
+        services->on_fault(services->fault_context, partition);
+}
+
 /* Clients retry such errors many times a second, so one line stands for a while of them. */
 bool partition_report_fault(struct partition *partition, struct err *err) {
     if (err->code != KAFKA_STORAGE_ERROR && err->code != CORRUPT_MESSAGE)
@@ -24,55 +32,83 @@ bool partition_report_fault(struct partition *partition, struct err *err) {
     if ((logged_ms == 0 || now_ms - logged_ms >= FAULT_LOG_INTERVAL_MS) &&
         atomic_compare_exchange_strong(&partition->fault_logged_ms, &logged_ms, now_ms))
         LOG_ERROR("%s: %s", partition->name, err->message);
+    partition_tell_of_fault(partition);
     return fail(err, err->code, "the broker's storage of %s has a fault; its log says more",
                 partition->name);
 }
 
-void partition_advance_high_watermark(struct partition *partition,
-                                      struct partition_effects *effects) {
-    int64_t flushed_offset = log_flushed_offset(partition->log);
-    int64_t committed_offset = flushed_offset >= partition->awaited_flush_offset
-                                   ? log_end_offset(partition->log)
-                                   : flushed_offset;
-    if (committed_offset > partition->high_watermark) {
-        partition->high_watermark = committed_offset;
-        wake_list_gather(&effects->wake_list, &partition->subscriptions);
-    }
+bool partition_is_usable(const struct partition *partition) {
+    return partition->fate == PARTITION_HOSTED && !partition->is_offline &&
+           !log_has_failed(partition->log);
 }
 
-static bool check_leader(const struct partition *partition, int32_t leader_epoch, struct err *err) {
-    if (partition->is_deleted)
-        return fail(err, UNKNOWN_TOPIC_OR_PARTITION, "%s has been deleted", partition->name);
-    if (!partition->log || log_has_failed(partition->log))
-        return fail(err, KAFKA_STORAGE_ERROR, "%s is offline; the broker's log says why",
-                    partition->name);
-    if (leader_epoch != NO_EPOCH && leader_epoch != partition->leader_epoch)
-        return fail(err,
-                    leader_epoch < partition->leader_epoch ? FENCED_LEADER_EPOCH
-                                                           : UNKNOWN_LEADER_EPOCH,
-                    "the leader epoch of %s is %d, not %d", partition->name,
-                    partition->leader_epoch, leader_epoch);
-    if (!partition->is_leader)
-        return fail(err, NOT_LEADER_OR_FOLLOWER, "this broker does not lead %s", partition->name);
-    return true;
+static struct epoch_bound find_epoch(const void *log, int32_t epoch) {
+    struct epoch_end end = log_epoch_end(log, epoch);
+    return (struct epoch_bound){end.leader_epoch, end.end_offset};
+}
+
+struct replica_log partition_describe_log(const struct partition *partition) {
+    const struct log *log = partition->log;
+    int64_t end_offset = log_end_offset(log);
+    return (struct replica_log){
+        .start_offset = log_start_offset(log),
+        .end_offset = end_offset,
+        .stored_offset = partition_awaits_flush(partition) ? log_flushed_offset(log) : end_offset,
+        .last_epoch = log_last_batch_epoch(log),
+        .find_epoch = find_epoch,
+        .context = log,
+    };
+}
+
+void partition_announce_watermark(struct partition *partition, struct partition_effects *effects) {
+    const struct replica *replica = &partition->replica;
+    if (replica->high_watermark == partition->announced_watermark)
+        return;
+    partition->announced_watermark = replica->high_watermark;
+    wake_list_gather(&effects->wake_list, &partition->subscriptions);
+    log_note_high_watermark(partition->log, replica->high_watermark);
+    change_marks_raise(&partition->marks, CHANGE_OF_WATERMARK, &effects->wake_list);
+}
+
+void partition_announce_change(struct partition *partition, struct partition_effects *effects) {
+    wake_list_gather(&effects->wake_list, &partition->subscriptions);
+    change_marks_raise(&partition->marks, CHANGE_OF_SUBSTANCE, &effects->wake_list);
 }
 
 /* Takes the lock, and keeps it only on success. */
-static bool lock_as_leader(struct partition *partition, int32_t leader_epoch, struct err *err) {
+static bool lock_usable(struct partition *partition, struct err *err) {
     mutex_lock(&partition->mutex);
-    if (check_leader(partition, leader_epoch, err))
+    if (partition_is_usable(partition))
+        return true;
+    if (partition->fate == PARTITION_DELETED)
+        fail(err, UNKNOWN_TOPIC_OR_PARTITION, "%s has been deleted", partition->name);
+    else if (partition->fate == PARTITION_WITHDRAWN)
+        fail(err, NOT_LEADER_OR_FOLLOWER, "this broker no longer has %s", partition->name);
+    else
+        fail(err, KAFKA_STORAGE_ERROR, "%s is offline; the broker's log says why", partition->name);
+    mutex_unlock(&partition->mutex);
+    return false;
+}
+
+/* The same. */
+static bool lock_as_leader(struct partition *partition, int32_t leader_epoch, struct err *err) {
+    if (!lock_usable(partition, err))
+        return false;
+    if (replica_check_leader(&partition->replica, leader_epoch, err))
         return true;
     mutex_unlock(&partition->mutex);
     return false;
 }
 
 static struct partition_status status_of(const struct partition *partition) {
+    const struct replica *replica = &partition->replica;
     return (struct partition_status){
-        .leader_epoch = partition->leader_epoch,
+        .leader_epoch = replica->leader_epoch,
         .log_start_offset = log_start_offset(partition->log),
-        .last_stable_offset = log_last_stable_offset(partition->log, partition->high_watermark),
-        .high_watermark = partition->high_watermark,
+        .last_stable_offset = log_last_stable_offset(partition->log, replica->high_watermark),
+        .high_watermark = replica->high_watermark,
         .log_end_offset = log_end_offset(partition->log),
+        .may_lag = !leader_has_current_watermark(replica),
     };
 }
 
@@ -85,31 +121,66 @@ bool partition_get_status(struct partition *partition, int32_t leader_epoch,
     return true;
 }
 
-bool partition_append(struct partition *partition, int32_t leader_epoch, struct batch *batch,
-                      int64_t wall_ms, struct partition_appended *appended, struct err *err) {
-    if (!lock_as_leader(partition, leader_epoch, err))
+int32_t partition_leader(struct partition *partition, int32_t *leader_epoch) {
+    mutex_lock(&partition->mutex);
+    int32_t leader_id = partition->replica.leader_id;
+    *leader_epoch = partition->replica.leader_epoch;
+    mutex_unlock(&partition->mutex);
+    return leader_id;
+}
+
+static bool append_locked(struct partition *partition, bool wants_all_acks, struct batch *batch,
+                          int64_t wall_ms, struct partition_appended *appended,
+                          struct partition_effects *effects, struct err *err) {
+    struct replica *replica = &partition->replica;
+    struct log_appended result;
+    if (!log_append(partition->log, batch, wall_ms, &result, err))
+        return false;
+    struct replica_write write = {replica->leader_epoch, wants_all_acks, result.last_offset + 1};
+    if (result.awaits_flush)
+        partition->awaited_flush_offset = MAX(partition->awaited_flush_offset, write.end_offset);
+    if (result.wants_flush)
+        partition_want_flush(partition, effects);
+    partition_mind_flush_deadline(partition, effects);
+
+    struct replica_log log = partition_describe_log(partition);
+    if (!result.is_duplicate) {
+        leader_appended(replica, &log, result.base_offset,
+                        replica->follower_count > 0 ? clock_now_ms() : 0);
+        partition_announce_watermark(partition, effects);
+        change_marks_raise(&partition->marks, CHANGE_OF_SUBSTANCE, &effects->wake_list);
+    }
+    *appended = (struct partition_appended){
+        .base_offset = result.base_offset,
+        .log_append_time_ms = result.log_append_time,
+        .log_start_offset = log.start_offset,
+        .write = write,
+        .is_acknowledged = leader_judge_write(replica, &log, &write, err) == WRITE_ACKNOWLEDGED,
+        .is_committed = replica->high_watermark >= write.end_offset,
+    };
+    return true;
+}
+
+bool partition_append(struct partition *partition, int32_t leader_epoch, bool wants_all_acks,
+                      struct batch *batch, int64_t wall_ms, struct partition_appended *appended,
+                      struct err *err) {
+    if (!lock_usable(partition, err))
         return false;
     struct partition_effects effects = {0};
-    struct log_appended result;
-    bool ok = log_append(partition->log, batch, wall_ms, &result, err);
-    if (ok) {
-        int64_t end_offset = result.last_offset + 1;
-        if (result.awaits_flush)
-            partition->awaited_flush_offset = MAX(partition->awaited_flush_offset, end_offset);
-        if (result.wants_flush)
-            partition_want_flush(partition, &effects);
-        partition_mind_flush_deadline(partition, &effects);
-        partition_advance_high_watermark(partition, &effects);
-        *appended = (struct partition_appended){
-            .base_offset = result.base_offset,
-            .end_offset = end_offset,
-            .log_append_time_ms = result.log_append_time,
-            .log_start_offset = log_start_offset(partition->log),
-            .is_committed = partition->high_watermark >= end_offset,
-        };
-    }
+    bool ok = leader_check_write(&partition->replica, leader_epoch, wants_all_acks, err) &&
+              append_locked(partition, wants_all_acks, batch, wall_ms, appended, &effects, err);
     partition_unlock(partition, &effects);
     return ok || partition_report_fault(partition, err);
+}
+
+enum write_fate partition_judge_write(struct partition *partition,
+                                      const struct replica_write *write, struct err *err) {
+    if (!lock_usable(partition, err))
+        return WRITE_FAILED;
+    struct replica_log log = partition_describe_log(partition);
+    enum write_fate fate = leader_judge_write(&partition->replica, &log, write, err);
+    mutex_unlock(&partition->mutex);
+    return fate;
 }
 
 static void subscribe_locked(struct partition *partition, struct subscription *subscription) {
@@ -133,42 +204,92 @@ void partition_unsubscribe(struct partition *partition, struct subscription *sub
     subscription->is_active = false;
 }
 
-/* Whether the reader holds records that this log does not have in that epoch (KIP-320). */
-static bool check_divergence(const struct partition *partition, const struct partition_query *query,
-                             struct partition_reading *reading, struct err *err) {
-    if (query->last_fetched_epoch == NO_EPOCH)
-        return true;
-    struct epoch_end end = log_epoch_end(partition->log, query->last_fetched_epoch);
-    if (end.leader_epoch == NO_EPOCH || query->log.offset < reading->status.log_start_offset)
-        return fail(err, OFFSET_OUT_OF_RANGE, "%s has no offset %" PRId64 " in epoch %d",
-                    partition->name, query->log.offset, query->last_fetched_epoch);
-    if (end.leader_epoch < query->last_fetched_epoch || end.end_offset < query->log.offset)
-        reading->diverging = end;
+/* Both of these set the offset below which the reader may read, unless it gets no records. */
+
+static bool admit_consumer(const struct partition *partition, const struct partition_query *query,
+                           struct partition_reading *reading, int64_t *upper_offset,
+                           struct err *err) {
+    const struct replica *replica = &partition->replica;
+    if (!(query->may_read_follower ? replica_check_epoch
+                                   : replica_check_leader)(replica, query->leader_epoch, err))
+        return false;
+    reading->status = status_of(partition);
+    if (replica->role == REPLICA_LEADER && query->last_fetched_epoch != NO_EPOCH) {
+        struct replica_log log = partition_describe_log(partition);
+        if (!leader_check_position(&log, query->log.offset, query->last_fetched_epoch,
+                                   &reading->diverging, err))
+            return false;
+    }
+    if (replica->role == REPLICA_LEADER && query->place && reading->diverging.end_offset < 0)
+        reading->read_replica =
+            leader_choose_read_replica(replica, query->place, query->log.offset);
+    if (reading->diverging.end_offset < 0 && reading->read_replica == NO_BROKER)
+        *upper_offset = query->is_read_committed ? reading->status.last_stable_offset
+                                                 : reading->status.high_watermark;
     return true;
+}
+
+static bool admit_follower(struct partition *partition, const struct partition_query *query,
+                           struct partition_reading *reading, int64_t *upper_offset,
+                           struct partition_effects *effects, struct err *err) {
+    struct replica *replica = &partition->replica;
+    struct replica_log log = partition_describe_log(partition);
+    struct replica_reply reply;
+    int64_t now_ms = clock_now_ms(), low_watermark = leader_low_watermark(replica, &log);
+    bool ok = leader_take_fetch(replica, &log, query->fetch, now_ms, &reply, err);
+    reading->status = status_of(partition);
+    if (!ok)
+        return false;
+    partition_announce_watermark(partition, effects);
+    if (leader_low_watermark(replica, &log) != low_watermark)
+        wake_list_gather(&effects->wake_list, &partition->subscriptions);
+    reading->diverging = reply.diverging;
+    reading->standing = leader_rate_follower(replica, &log, query->fetch->broker_id, now_ms);
+    if (reply.diverging.end_offset < 0 &&
+        !(query->withholds_if_behind && reading->standing == FOLLOWER_BEHIND))
+        *upper_offset = log.end_offset;
+    return true;
+}
+
+/* Without the lock, the log may be cut and written again in the middle of a read. */
+static enum log_read_result read_cold(struct partition *partition, const struct log_query *query,
+                                      struct partition_reading *reading, struct err *err) {
+    bool ok = log_read_cold(partition->log, query, &reading->range, err);
+    if (lock_usable(partition, err)) {
+        ok = replica_check_epoch(&partition->replica, reading->status.leader_epoch, err) && ok;
+        mutex_unlock(&partition->mutex);
+    } else {
+        ok = false;
+    }
+    if (ok)
+        return LOG_READ_DONE;
+    shared_unref(reading->range.descriptor);
+    reading->range = (struct log_range){0};
+    return LOG_READ_FAILED;
 }
 
 enum log_read_result partition_read(struct partition *partition,
                                     const struct partition_query *query, bool may_block,
                                     struct partition_reading *reading, struct err *err) {
-    *reading = (struct partition_reading){.diverging = {NO_EPOCH, -1}};
-    if (!lock_as_leader(partition, query->leader_epoch, err))
+    *reading = (struct partition_reading){.diverging = NO_EPOCH_BOUND, .read_replica = NO_BROKER};
+    if (!lock_usable(partition, err))
         return LOG_READ_FAILED;
-    reading->status = status_of(partition);
+    struct partition_effects effects = {0};
     struct log_query log_query = query->log;
-    log_query.upper_offset = query->is_read_committed ? reading->status.last_stable_offset
-                                                      : reading->status.high_watermark;
+    log_query.upper_offset = -1;
     enum log_read_result result = LOG_READ_DONE;
-    if (!check_divergence(partition, query, reading, err))
+    if (!(query->fetch
+              ? admit_follower(partition, query, reading, &log_query.upper_offset, &effects, err)
+              : admit_consumer(partition, query, reading, &log_query.upper_offset, err)))
         result = LOG_READ_FAILED;
-    else if (reading->diverging.end_offset < 0)
+    else if (log_query.upper_offset >= 0)
         result = log_read(partition->log, &log_query, &reading->range, err);
     if (query->subscription && reading->range.size_bytes < query->enough_bytes)
         subscribe_locked(partition, query->subscription);
-    mutex_unlock(&partition->mutex);
+    partition_unlock(partition, &effects);
 
     if (result == LOG_READ_COLD && may_block)
-        result = log_read_cold(partition->log, &log_query, &reading->range, err) ? LOG_READ_DONE
-                                                                                 : LOG_READ_FAILED;
+        result = read_cold(partition, &log_query, reading, err);
     if (result == LOG_READ_FAILED)
         partition_report_fault(partition, err);
     reading->has_more =
@@ -213,12 +334,12 @@ bool partition_delete_records(struct partition *partition, int64_t offset, int64
     if (!lock_as_leader(partition, NO_EPOCH, err))
         return false;
     struct partition_effects effects = {0};
-    int64_t high_watermark = partition->high_watermark;
+    int64_t high_watermark = partition->replica.high_watermark;
     bool is_in_range = offset >= -1 && offset <= high_watermark;
     if (is_in_range) {
         log_advance_start_offset(partition->log, offset == -1 ? high_watermark : offset);
         *start_offset = log_start_offset(partition->log);
-        wake_list_gather(&effects.wake_list, &partition->subscriptions);
+        partition_announce_change(partition, &effects);
     }
     partition_unlock(partition, &effects);
     if (!is_in_range)
@@ -227,10 +348,20 @@ bool partition_delete_records(struct partition *partition, int64_t offset, int64
     return log_flush(partition->log, err) || partition_report_fault(partition, err);
 }
 
+bool partition_get_low_watermark(struct partition *partition, int64_t *low_watermark,
+                                 struct err *err) {
+    if (!lock_as_leader(partition, NO_EPOCH, err))
+        return false;
+    struct replica_log log = partition_describe_log(partition);
+    *low_watermark = leader_low_watermark(&partition->replica, &log);
+    mutex_unlock(&partition->mutex);
+    return true;
+}
+
 bool partition_list_producers(struct partition *partition, struct arena *arena,
                               struct producer_summary **producers, int32_t *count,
                               struct err *err) {
-    if (!lock_as_leader(partition, NO_EPOCH, err))
+    if (!lock_usable(partition, err))
         return false;
     *producers = log_list_producers(partition->log, arena, count);
     mutex_unlock(&partition->mutex);
@@ -239,11 +370,13 @@ bool partition_list_producers(struct partition *partition, struct arena *arena,
 
 const char *partition_name(const struct partition *partition) { return partition->name; }
 
-int partition_folder_index(const struct partition *partition) { return partition->folder_index; }
+int partition_folder_index(const struct partition *partition) {
+    return atomic_load(&partition->folder_index);
+}
 
 int64_t partition_size_bytes(struct partition *partition) {
     mutex_lock(&partition->mutex);
-    int64_t size_bytes = partition->log ? log_size_bytes(partition->log) : 0;
+    int64_t size_bytes = partition->is_offline ? 0 : log_size_bytes(partition->log);
     mutex_unlock(&partition->mutex);
     return size_bytes;
 }

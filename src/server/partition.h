@@ -1,4 +1,4 @@
-/* server/partition.h: one replica on this broker: its log, its high watermark and the requests that
+/* server/partition.h: one replica on this broker: its log, its state machine and the requests that
  * are parked on it, behind one mutex. Hold one with shared_ref().
  *
  * Threads: any. Those marked Worker may block and are not for a loop.
@@ -8,6 +8,7 @@
 #pragma once
 
 #include "log/read.h"
+#include "replica/leader.h"
 #include "server/waiter.h"
 
 struct partition;
@@ -15,6 +16,8 @@ struct partition;
 struct partition_status {
     int32_t leader_epoch;
     int64_t log_start_offset, last_stable_offset, high_watermark, log_end_offset;
+    /* A new leader's high watermark may be below what clients have been told by the last. */
+    bool may_lag;
 };
 
 /* Fails unless this broker leads the partition. `leader_epoch`, here and below, is what the caller
@@ -22,38 +25,55 @@ struct partition_status {
 MUST_USE bool partition_get_status(struct partition *partition, int32_t leader_epoch,
                                    struct partition_status *status, struct err *err);
 
+/* The leader as this replica knows it, which may be newer than a view. */
+int32_t partition_leader(struct partition *partition, int32_t *leader_epoch);
+
 struct partition_appended {
     int64_t base_offset;
-    int64_t end_offset; /* After the batch. */
     int64_t log_append_time_ms, log_start_offset;
-    bool is_committed; /* If not, server/commit_wait.h tells when it is. */
+    struct replica_write write;
+    bool is_acknowledged; /* If not, server/commit_wait.h tells what becomes of it. */
+    bool is_committed;
 };
 
-/* Appends a valid batch, whose bytes it stamps. Fails as log_append() does. */
+/* Appends a valid batch, whose bytes it stamps. Fails as leader_check_write() and log_append() do.
+ */
 MUST_USE bool partition_append(struct partition *partition, int32_t leader_epoch,
-                               struct batch *batch, int64_t wall_ms,
+                               bool wants_all_acks, struct batch *batch, int64_t wall_ms,
                                struct partition_appended *appended, struct err *err);
+/* As leader_judge_write(). */
+enum write_fate partition_judge_write(struct partition *partition,
+                                      const struct replica_write *write, struct err *err);
 
-/* The subscription's waiter is woken when the high watermark or the leadership changes, or
- * records are deleted on request. Subscribing twice, or leaving twice, is harmless. */
+/* The subscription's waiter is woken when either watermark, the leadership or the in-sync set
+ * changes, or an awaited flush ends. Subscribing twice, or leaving twice, is harmless. */
 void partition_subscribe(struct partition *partition, struct subscription *subscription);
 void partition_unsubscribe(struct partition *partition, struct subscription *subscription);
 
 struct partition_query {
-    int32_t leader_epoch;
-    int32_t last_fetched_epoch; /* Or NO_EPOCH. */
-    bool is_read_committed;
     struct log_query log; /* Its upper offset is filled in here. */
     /* Unless at least `enough_bytes` are found, this joins the partition in the same step. */
     struct subscription *subscription;
     int64_t enough_bytes;
+
+    /* A consumer's. */
+    int32_t leader_epoch;
+    int32_t last_fetched_epoch; /* Or NO_EPOCH. */
+    bool is_read_committed, may_read_follower;
+    const struct consumer_place *place; /* If it is set, a leader may name a nearer replica. */
+
+    /* A follower's, whose progress it notes. */
+    const struct replica_fetch *fetch;
+    bool withholds_if_behind;
 };
 
 struct partition_reading {
-    struct partition_status status;
+    struct partition_status status; /* There with OFFSET_OUT_OF_RANGE too. */
     struct log_range range;
     bool has_more;
-    struct epoch_end diverging; /* Its end offset is -1 unless the reader's log has diverged. */
+    struct epoch_bound diverging;    /* NO_EPOCH_BOUND unless the reader's log has diverged. */
+    int32_t read_replica;            /* Where the consumer should go instead, or NO_BROKER. */
+    enum follower_standing standing; /* Of the follower. */
 };
 
 /* As log_read(). `may_block` makes it a Worker, whose result is never LOG_READ_COLD. */
@@ -80,6 +100,11 @@ MUST_USE bool partition_epoch_end(struct partition *partition, int32_t leader_ep
 MUST_USE bool partition_delete_records(struct partition *partition, int64_t offset,
                                        int64_t *start_offset, struct err *err);
 
+/* The start offset that every replica which could be elected has reached. */
+MUST_USE bool partition_get_low_watermark(struct partition *partition, int64_t *low_watermark,
+                                          struct err *err);
+
+/* On a follower too. */
 MUST_USE bool partition_list_producers(struct partition *partition, struct arena *arena,
                                        struct producer_summary **producers, int32_t *count,
                                        struct err *err);

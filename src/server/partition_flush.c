@@ -16,7 +16,7 @@ struct flush_alarm {
 void partition_want_flush(struct partition *partition, struct partition_effects *effects) {
     if (partition->is_flushing)
         partition->needs_another_flush = true;
-    else if (!partition->is_deleted && !log_has_failed(partition->log))
+    else if (partition_is_usable(partition))
         partition->is_flushing = effects->starts_flush = true;
 }
 
@@ -30,6 +30,19 @@ void partition_mind_flush_deadline(struct partition *partition, struct partition
     effects->flush_alarm_ms = MAX(deadline_ms, 1);
 }
 
+bool partition_awaits_flush(const struct partition *partition) {
+    return partition->awaited_flush_offset > 0 &&
+           log_flushed_offset(partition->log) < partition->awaited_flush_offset;
+}
+
+void partition_flushed(struct partition *partition, struct partition_effects *effects) {
+    struct replica_log log = partition_describe_log(partition);
+    leader_stored(&partition->replica, &log);
+    partition_announce_watermark(partition, effects);
+    if (partition->awaited_flush_offset > partition->replica.high_watermark)
+        wake_list_gather(&effects->wake_list, &partition->subscriptions); /* For acks=1. */
+}
+
 static void flush(struct job *job) {
     struct partition *partition = CONTAINER_OF(job, struct partition, flush_job);
     struct err err;
@@ -38,9 +51,9 @@ static void flush(struct job *job) {
     struct partition_effects effects = {0};
     mutex_lock(&partition->mutex);
     partition->is_flushing = false;
-    partition_advance_high_watermark(partition, &effects);
+    partition_flushed(partition, &effects);
     if (!ok)
-        wake_list_gather(&effects.wake_list, &partition->subscriptions);
+        partition_announce_change(partition, &effects);
     else if (partition->needs_another_flush)
         partition_want_flush(partition, &effects);
     else

@@ -9,16 +9,22 @@ struct partition {
     struct shared shared;
     struct partition_services *services;
     struct log *log; /* NULL if it could not be opened. Fixed before others see the partition. */
-    int folder_index;
+    atomic_int folder_index;
     _Atomic int64_t fault_logged_ms;
 
+    /* Held by a worker while it cuts the log, or changes what a cut was decided on. It is taken
+     * before `mutex`, and never by a loop. */
+    pthread_mutex_t role_mutex;
+
     pthread_mutex_t mutex; /* Guards the log and the following. */
-    bool is_leader, is_deleted;
+    enum { PARTITION_HOSTED, PARTITION_WITHDRAWN, PARTITION_DELETED } fate;
+    bool is_offline; /* Always, without a log. */
     bool is_flushing, needs_another_flush, has_flush_alarm;
-    int32_t leader_epoch;
-    int64_t high_watermark;
-    int64_t awaited_flush_offset; /* What lies below it is committed only once it is on disk. */
+    struct replica replica;
+    int64_t announced_watermark;
+    int64_t awaited_flush_offset; /* What lies below it counts only once it is on disk. */
     struct list subscriptions;
+    struct list marks; /* Of struct change_mark: one for each follower's session. */
 
     struct job flush_job;
     char name[];
@@ -34,14 +40,24 @@ struct partition_effects {
 /* Releases the lock, then carries out the effects. */
 void partition_unlock(struct partition *partition, struct partition_effects *effects);
 
-/* Locked, all three. */
-void partition_advance_high_watermark(struct partition *partition,
-                                      struct partition_effects *effects);
+/* Locked, all of these. */
+
+/* Neither offline nor retired. */
+bool partition_is_usable(const struct partition *partition);
+bool partition_awaits_flush(const struct partition *partition);
+struct replica_log partition_describe_log(const struct partition *partition);
+/* After anything that may have moved the high watermark. */
+void partition_announce_watermark(struct partition *partition, struct partition_effects *effects);
+/* Wakes clients and followers alike. */
+void partition_announce_change(struct partition *partition, struct partition_effects *effects);
+/* After a flush, even one that failed. */
+void partition_flushed(struct partition *partition, struct partition_effects *effects);
 void partition_want_flush(struct partition *partition, struct partition_effects *effects);
 /* Sets an alarm if flush.ms calls for one. */
 void partition_mind_flush_deadline(struct partition *partition, struct partition_effects *effects);
 
-/* Unlocked, both. */
+/* Unlocked, all three. */
+void partition_tell_of_fault(struct partition *partition);
 void partition_start_flush(struct partition *partition, const struct partition_effects *effects);
 /* Logs a fault of the disk and rewords it for a client; leaves other errors be. Yields false. */
 bool partition_report_fault(struct partition *partition, struct err *err);

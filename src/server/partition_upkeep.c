@@ -2,6 +2,7 @@
 
 #include "base/logger.h"
 #include "log/flush.h"
+#include "log/replicate.h"
 #include "log/retention.h"
 #include "os/clock.h"
 #include "server/partition_private.h"
@@ -9,7 +10,10 @@
 static void partition_destroy(void *value) {
     struct partition *partition = value;
     ASSERT(list_is_empty(&partition->subscriptions));
+    ASSERT(list_is_empty(&partition->marks));
     log_close(partition->log);
+    replica_free(&partition->replica);
+    mutex_destroy(&partition->role_mutex);
     mutex_destroy(&partition->mutex);
     free(partition);
 }
@@ -19,32 +23,32 @@ struct partition *partition_new(struct partition_services *services, const char 
     size_t name_size = strlen(name) + 1;
     struct partition *partition = memory_zeroed(1, sizeof(*partition) + name_size);
     shared_init(&partition->shared, partition_destroy);
+    mutex_init(&partition->role_mutex);
     mutex_init(&partition->mutex);
     partition->services = services;
-    partition->folder_index = folder_index;
-    partition->leader_epoch = NO_EPOCH;
+    atomic_init(&partition->folder_index, folder_index);
+    partition->is_offline = true;
+    replica_init(&partition->replica, 0);
     memcpy(partition->name, name, name_size);
     return partition;
 }
 
 /* What a killed process wrote may be in the page cache alone. If the topic's settings had it wait
  * for a flush then, it must wait now, or a producer's retry would be acknowledged without one. */
-static void commit_recovered(struct partition *partition, const struct log_config *config) {
+static void store_recovered(struct partition *partition, const struct log_config *config) {
     struct log *log = partition->log;
     int64_t unflushed = log_end_offset(log) - log_flushed_offset(log);
     bool awaits_flush =
         unflushed > 0 && (unflushed >= config->flush_messages || config->flush_ms == 0);
-    partition->high_watermark = log_end_offset(log);
     struct err err;
     if (awaits_flush && !log_flush(log, &err)) {
         partition_report_fault(partition, &err);
         partition->awaited_flush_offset = log_end_offset(log);
-        partition->high_watermark = MAX(log_flushed_offset(log), log_start_offset(log));
     }
 }
 
-void partition_open(struct partition *partition, const char *path, struct uuid topic_id,
-                    const struct log_config *config) {
+enum kafka_code partition_open(struct partition *partition, const char *path, struct uuid topic_id,
+                               const struct log_config *config) {
     struct log_options options = {
         .path = path,
         .topic_id = topic_id,
@@ -55,26 +59,38 @@ void partition_open(struct partition *partition, const char *path, struct uuid t
     };
     struct err err;
     partition->log = log_open(&options, &err);
-    if (partition->log)
-        commit_recovered(partition, config);
-    else
+    if (!partition->log) {
         LOG_ERROR("%s is offline: %s", partition->name, err.message);
+        return err.code;
+    }
+    partition->is_offline = false;
+    store_recovered(partition, config);
+    partition->announced_watermark = log_saved_high_watermark(partition->log);
+    replica_init(&partition->replica, partition->announced_watermark);
+    return NO_ERROR;
 }
 
 void partition_set_state(struct partition *partition, const struct view *view,
                          const struct hosted_topic *topic, const struct partition_state *state) {
-    (void)topic;
-    bool is_leader = state->leader == view->config->node_id;
-    int32_t leader_epoch = state->leader_epoch;
+    if (!partition->log)
+        return;
+    struct replica_settings settings = {
+        .broker_id = view->config->node_id,
+        .min_insync_replicas = topic->config.min_insync_replicas,
+        .max_lag_ms = view->config->replica_lag_time_max_ms,
+    };
+    struct replica *replica = &partition->replica;
     struct partition_effects effects = {0};
+    mutex_lock(&partition->role_mutex);
     mutex_lock(&partition->mutex);
-    if (is_leader != partition->is_leader || leader_epoch != partition->leader_epoch)
-        wake_list_gather(&effects.wake_list, &partition->subscriptions);
-    partition->is_leader = is_leader;
-    partition->leader_epoch = leader_epoch;
-    if (is_leader && partition->log)
-        log_begin_epoch(partition->log, leader_epoch);
+    struct replica_log log = partition_describe_log(partition);
+    replica_set_state(replica, state, &settings, &log, clock_now_ms());
+    if (replica->role == REPLICA_LEADER)
+        log_begin_epoch(partition->log, replica->leader_epoch);
+    partition_announce_watermark(partition, &effects);
+    partition_announce_change(partition, &effects);
     partition_unlock(partition, &effects);
+    mutex_unlock(&partition->role_mutex);
 }
 
 void partition_set_config(struct partition *partition, const struct log_config *config) {
@@ -87,20 +103,55 @@ void partition_set_config(struct partition *partition, const struct log_config *
     partition_unlock(partition, &effects);
 }
 
-void partition_retire(struct partition *partition) {
+void partition_set_folder_index(struct partition *partition, int folder_index) {
+    atomic_store(&partition->folder_index, folder_index);
+}
+
+void partition_take_offline(struct partition *partition) {
     struct partition_effects effects = {0};
     mutex_lock(&partition->mutex);
-    partition->is_deleted = true;
+    partition->is_offline = true;
+    partition_announce_change(partition, &effects);
+    partition_unlock(partition, &effects);
+}
+
+static void let_go(struct partition *partition, bool is_deleted) {
+    struct partition_effects effects = {0};
+    mutex_lock(&partition->role_mutex);
+    mutex_lock(&partition->mutex);
+    partition->fate = is_deleted ? PARTITION_DELETED : PARTITION_WITHDRAWN;
     if (partition->log)
         log_retire(partition->log);
-    wake_list_gather(&effects.wake_list, &partition->subscriptions);
+    partition_announce_change(partition, &effects);
     partition_unlock(partition, &effects);
+    mutex_unlock(&partition->role_mutex);
+}
+
+void partition_retire(struct partition *partition) { let_go(partition, true); }
+
+void partition_withdraw(struct partition *partition) { let_go(partition, false); }
+
+struct partition_condition partition_get_condition(struct partition *partition) {
+    struct partition_condition condition = {true, false, NO_EPOCH, -1};
+    mutex_lock(&partition->mutex);
+    if (!partition->is_offline && !log_has_failed(partition->log))
+        condition = (struct partition_condition){
+            .is_damaged = log_is_damaged(partition->log),
+            .last_epoch = log_last_batch_epoch(partition->log),
+            .end_offset = log_end_offset(partition->log),
+        };
+    mutex_unlock(&partition->mutex);
+    return condition;
 }
 
 static void apply_retention(struct partition *partition, int64_t high_watermark, int64_t wall_ms) {
     struct err err;
     if (!log_enforce_retention(partition->log, high_watermark, wall_ms, &err))
         partition_report_fault(partition, &err);
+    struct partition_effects effects = {0};
+    mutex_lock(&partition->mutex);
+    partition_announce_change(partition, &effects);
+    partition_unlock(partition, &effects);
 }
 
 void partition_tick(struct partition *partition, bool applies_retention, int64_t wall_ms) {
@@ -109,39 +160,43 @@ void partition_tick(struct partition *partition, bool applies_retention, int64_t
     struct partition_effects effects = {0};
     mutex_lock(&partition->mutex);
     unsigned due = log_tick(partition->log, wall_ms);
-    int64_t high_watermark = partition->high_watermark;
+    int64_t high_watermark = partition->replica.high_watermark;
     /* The second case is a flush that failed, but not for good, as on a full disk. */
-    if ((due & LOG_FLUSH_DUE) || high_watermark < partition->awaited_flush_offset)
+    if ((due & LOG_FLUSH_DUE) || partition_awaits_flush(partition))
         partition_want_flush(partition, &effects);
+    applies_retention &= !partition->is_offline;
     partition_unlock(partition, &effects);
     if (applies_retention && (due & LOG_RETENTION_DUE))
         apply_retention(partition, high_watermark, wall_ms);
 }
 
 struct log_dirtiness partition_dirtiness(struct partition *partition, int64_t wall_ms) {
-    if (!partition->log)
-        return (struct log_dirtiness){0};
+    struct log_dirtiness dirtiness = {0};
     mutex_lock(&partition->mutex);
-    struct log_dirtiness dirtiness =
-        log_dirtiness(partition->log, partition->high_watermark, wall_ms);
+    if (!partition->is_offline)
+        dirtiness = log_dirtiness(partition->log, partition->replica.high_watermark, wall_ms);
     mutex_unlock(&partition->mutex);
     return dirtiness;
 }
 
 void partition_clean(struct partition *partition, struct cleaner_options options) {
     mutex_lock(&partition->mutex);
-    options.high_watermark = partition->high_watermark;
+    options.high_watermark = partition->replica.high_watermark;
     mutex_unlock(&partition->mutex);
     struct err err;
-    if (!log_clean(partition->log, &options, &err) && err.code != UNKNOWN_TOPIC_OR_PARTITION)
+    if (!log_clean(partition->log, &options, &err) && err.code != UNKNOWN_TOPIC_OR_PARTITION) {
         LOG_ERROR("cannot compact %s: %s", partition->name, err.message);
+        partition_tell_of_fault(partition);
+    }
 }
 
-struct log *partition_log(struct partition *partition) { return partition->log; }
+struct log *partition_log(struct partition *partition) {
+    mutex_lock(&partition->mutex);
+    struct log *log = partition->is_offline ? NULL : partition->log;
+    mutex_unlock(&partition->mutex);
+    return log;
+}
 
 bool partition_is_offline(struct partition *partition) {
-    mutex_lock(&partition->mutex);
-    bool is_offline = !partition->log || log_has_failed(partition->log);
-    mutex_unlock(&partition->mutex);
-    return is_offline;
+    return partition_get_condition(partition).is_offline;
 }

@@ -25,12 +25,16 @@ void waiter_finish(struct waiter *waiter, void (*finished)(struct waiter *waiter
         finished(waiter);
 }
 
+void wake_list_add(struct wake_list *wake_list, struct waiter *waiter) {
+    if (claim(waiter)) {
+        waiter->task.next = wake_list->first;
+        wake_list->first = &waiter->task;
+    }
+}
+
 void wake_list_gather(struct wake_list *wake_list, const struct list *subscriptions) {
     LIST_EACH(subscriptions, struct subscription, subscription, link) {
-        if (claim(subscription->waiter)) {
-            subscription->waiter->task.next = wake_list->first;
-            wake_list->first = &subscription->waiter->task;
-        }
+        wake_list_add(wake_list, subscription->waiter);
     }
 }
 

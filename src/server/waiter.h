@@ -32,5 +32,6 @@ void waiter_finish(struct waiter *waiter, void (*finished)(struct waiter *waiter
 struct wake_list {
     struct task *first;
 };
+void wake_list_add(struct wake_list *wake_list, struct waiter *waiter);
 void wake_list_gather(struct wake_list *wake_list, const struct list *subscriptions);
 void wake_list_send(struct wake_list *wake_list);

@@ -13,6 +13,12 @@ OUR_OWN = {
     "http.listener",
     *(f"metadata.etcd.{key}" for key in ("endpoints", "prefix", "program", "peer.port")),
 }
+# Kafka keeps these in a table apart, and describes them only when they are set.
+THROTTLES = {
+    "leader.replication.throttled.rate",
+    "follower.replication.throttled.rate",
+    "replica.alter.log.dirs.io.max.bytes.per.second",
+}
 # Kafka requires these; we give them defaults.
 OPTIONAL_HERE = {"node.id", "process.roles", "controller.listener.names"}
 
@@ -43,7 +49,7 @@ def kafka_tables():
 
 def test_every_broker_key_has_a_row_with_kafkas_type_and_default(kafka_tables):
     ours = our_table("broker.def", "broker_unused.def")
-    for name in OUR_OWN:
+    for name in OUR_OWN | THROTTLES:
         del ours[name]
     for name in OPTIONAL_HERE:
         ours[name] = (*ours[name][:2], "required")
@@ -74,6 +80,7 @@ def test_values_sources_and_synonyms_are_described_as_kafka_describes_them(new_n
         cluster = {"log.roll.ms": 5000, "message.max.bytes": 9000, "min.insync.replicas": 1}
         client.set_configs(BROKER, "", cluster)
         client.set_configs(BROKER, "1", {"log.roll.ms": 4000, "log.flush.interval.ms": 6})
+        client.set_configs(BROKER, "1", dict.fromkeys(THROTTLES, 1000))
         topic = client.create_topic({"segment.ms": " 3000", "min.cleanable.dirty.ratio": ".25"})
         return {
             (label, key): entry
