@@ -180,6 +180,17 @@ static bool assign_protocol(struct listener_config *listener, const struct prope
                           listener->name);
 }
 
+static bool assign_plaintext(struct listener_config *listener, const struct property *map,
+                             const struct property *source, bool is_default_map,
+                             struct arena *arena, struct err *err) {
+    return assign_protocol(listener, map, is_default_map, arena, err) &&
+           (listener->protocol == SECURITY_PLAINTEXT ||
+            setting_reject(
+                source, err,
+                "only PLAINTEXT listeners, but %s is %s. Klamm has neither TLS nor SASL.",
+                listener->name, protocol_names[listener->protocol]));
+}
+
 static bool assign_protocols(struct listener_set set, const struct properties *properties,
                              struct arena *arena, struct err *err) {
     struct property map = value_of(properties, "listener.security.protocol.map");
@@ -187,17 +198,19 @@ static bool assign_protocols(struct listener_set set, const struct properties *p
     bool is_default_map = !properties_find(properties, map.key);
     if (is_default_map)
         map.origin = all.origin;
-    for (size_t i = 0; i < set.count; i++) {
-        struct listener_config *listener = &set.items[i];
-        if (!assign_protocol(listener, &map, is_default_map, arena, err))
+    for (size_t i = 0; i < set.count; i++)
+        if (!assign_plaintext(&set.items[i], &map, &all, is_default_map, arena, err))
             return false;
-        if (listener->protocol != SECURITY_PLAINTEXT)
-            return setting_reject(&all, err,
-                                  "only PLAINTEXT listeners, but %s is %s. Klamm has neither TLS "
-                                  "nor SASL.",
-                                  listener->name, protocol_names[listener->protocol]);
-    }
-    return true;
+    /* A node that is only a broker connects to the first of these. */
+    struct property names = value_of(properties, "controller.listener.names");
+    struct text_list controllers = text_list_split(names.value, arena);
+    if (controllers.count == 0)
+        return true;
+    struct listener_config remote = {
+        listener_name(controllers.items[0], strlen(controllers.items[0]), arena),
+        .is_controller = true};
+    return remote.name ? assign_plaintext(&remote, &map, &names, is_default_map, arena, err)
+                       : setting_reject(&names, err, "a list of listeners' names");
 }
 
 static bool is_wildcard(const char *host) {

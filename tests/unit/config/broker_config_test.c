@@ -175,6 +175,8 @@ TEST(voters, a_list_that_cannot_work_stops_start_up) {
     EXPECT_REFUSED(BROKER_ONLY, "where the controllers are");
     EXPECT_REFUSED(BROKER_ONLY "controller.quorum.voters=1@a:1", "no voter with this node's id");
     EXPECT_REFUSED(BROKER_ONLY "listeners=PLAINTEXT://:1,C://:2", "lacks controller");
+    EXPECT_REFUSED(BROKER_ONLY "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,C:SSL",
+                   "C is SSL");
     EXPECT_REFUSED(CONTROLLER_ONLY "listeners=PLAINTEXT://:1,C://:2", "lacks broker");
 }
 
