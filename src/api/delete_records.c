@@ -2,23 +2,66 @@
 
 #include "api/handlers.h"
 #include "api/topic_lookup.h"
+#include "os/pool.h"
+#include "server/commit_wait.h"
 
 struct deletion {
-    struct partition *partition;
+    struct commit_wait wait;
+    struct request *req;
     int64_t offset;
+    bool is_waiting;
     struct delete_records_response_partition *out;
     struct deletion *next;
 };
 
-static void delete_all(void *first) {
-    for (const struct deletion *deletion = first; deletion; deletion = deletion->next) {
+struct deletions {
+    struct job job;
+    struct request *req;
+    int32_t timeout_ms;
+    struct deletion *first;
+};
+
+static void delete_all(struct job *job) {
+    const struct deletions *all = CONTAINER_OF(job, struct deletions, job);
+    for (struct deletion *deletion = all->first; deletion; deletion = deletion->next) {
         struct err err;
-        int64_t start_offset;
-        if (partition_delete_records(deletion->partition, deletion->offset, &start_offset, &err))
-            deletion->out->low_watermark = start_offset;
-        else
+        if (!partition_delete_records(deletion->wait.partition, deletion->offset,
+                                      &deletion->wait.write.end_offset, &err))
             deletion->out->error_code = (int16_t)err.code;
     }
+}
+
+static void followers_have_deleted(struct commit_wait *wait, const struct err *failure) {
+    struct deletion *deletion = CONTAINER_OF(wait, struct deletion, wait);
+    deletion->is_waiting = false;
+    if (failure)
+        deletion->out->error_code = (int16_t)failure->code;
+    else
+        deletion->out->low_watermark = wait->write.end_offset;
+    request_finish_part(deletion->req);
+}
+
+static void await_followers(struct job *job) {
+    const struct deletions *all = CONTAINER_OF(job, struct deletions, job);
+    for (struct deletion *deletion = all->first; deletion; deletion = deletion->next) {
+        if (deletion->out->error_code != NO_ERROR)
+            continue;
+        deletion->wait.is_deletion = deletion->is_waiting = true;
+        deletion->wait.done = followers_have_deleted;
+        request_add_part(all->req);
+        commit_wait_start(&deletion->wait, all->req->shard->loop, all->timeout_ms);
+    }
+    request_finish_part(all->req);
+}
+
+static void hurry(void *context, bool may_hear) {
+    struct deletions *all = context;
+    if (may_hear)
+        return;
+    all->timeout_ms = 0;
+    for (struct deletion *deletion = all->first; deletion; deletion = deletion->next)
+        if (deletion->is_waiting)
+            commit_wait_expire(&deletion->wait);
 }
 
 static struct partition *find_deletable(struct request *req, const char *name, int32_t index,
@@ -39,7 +82,9 @@ void handle_delete_records(struct request *req, const struct delete_records_requ
     struct delete_records_response *out = delete_records_response_new(req->arena);
     out->topics = delete_records_response_topic_new(req->arena, in->topic_count);
     out->topic_count = in->topic_count;
-    struct deletion *first = NULL, **last = &first;
+    struct deletions *all = ARENA_NEW(req->arena, struct deletions);
+    *all = (struct deletions){.req = req, .timeout_ms = in->timeout_ms};
+    struct deletion **last = &all->first;
     for (int32_t i = 0; i < in->topic_count; i++) {
         const struct delete_records_request_topic *topic = &in->topics[i];
         out->topics[i] = (struct delete_records_response_topic){
@@ -57,11 +102,20 @@ void handle_delete_records(struct request *req, const struct delete_records_requ
                 continue;
             }
             *last = ARENA_NEW(req->arena, struct deletion);
-            **last = (struct deletion){partition, topic->partitions[j].offset, result};
+            **last = (struct deletion){.wait.partition = partition,
+                                       .req = req,
+                                       .offset = topic->partitions[j].offset,
+                                       .out = result};
             last = &(*last)->next;
         }
     }
-    if (first)
-        request_add_blocking_part(req, delete_all, first);
+    if (all->first) {
+        request_hold_view(req);
+        request_add_part(req);
+        req->hurry = hurry;
+        req->hurry_context = all;
+        pool_submit(req->shard->broker->read_pool, &all->job, delete_all, req->shard->loop,
+                    await_followers);
+    }
     request_reply_when_done(req, out);
 }

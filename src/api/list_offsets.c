@@ -13,7 +13,7 @@ enum special_timestamp {
     EARLIEST_PENDING_UPLOAD = -6,
 };
 
-enum { READ_COMMITTED = 1 };
+enum { READ_COMMITTED = 1, FIRST_VERSION_WITH_OFFSET_NOT_AVAILABLE = 5 };
 
 /* One partition of the request. Its `partition` is set if it needs a search of the log. */
 struct question {
@@ -22,6 +22,9 @@ struct question {
     struct list_offsets_response_partition *out;
     struct partition *partition;
     int64_t upper_offset;
+    /* If it is set, the answer for an offset at the upper one, which a client may know to be past.
+     */
+    enum kafka_code lag_code;
 };
 
 struct questions {
@@ -51,8 +54,14 @@ static bool answer_or_defer(struct request *req, bool is_read_committed, struct 
         !partition_get_status(partition, question->in->current_leader_epoch, &status, err))
         return false;
     question->upper_offset = is_read_committed ? status.last_stable_offset : status.high_watermark;
+    if (status.may_lag)
+        question->lag_code = req->version >= FIRST_VERSION_WITH_OFFSET_NOT_AVAILABLE
+                                 ? OFFSET_NOT_AVAILABLE
+                                 : LEADER_NOT_AVAILABLE;
     switch (timestamp) {
     case LATEST:
+        if (status.may_lag)
+            return fail(err, question->lag_code, "the new leader's high watermark lags");
         question->out->offset = question->upper_offset;
         question->out->leader_epoch = status.leader_epoch;
         break;
@@ -81,6 +90,8 @@ static void search_logs(void *context) {
             question->out->offset = match.offset;
             question->out->timestamp = match.timestamp;
             question->out->leader_epoch = match.leader_epoch;
+            if (match.offset < 0)
+                question->out->error_code = (int16_t)question->lag_code;
         } else {
             question->out->error_code = (int16_t)err.code;
         }

@@ -1,12 +1,14 @@
 #include "schema/produce.h"
 
 #include "api/handlers.h"
+#include "api/leader_hint.h"
 #include "api/topic_lookup.h"
 #include "os/clock.h"
 #include "protocol/batch_validate.h"
 #include "server/commit_wait.h"
 
 enum {
+    FIRST_VERSION_WITH_LEADER_HINTS = 10,
     FIRST_VERSION_WITH_TOPIC_IDS = 13,
     /* Explanations are left out of a reply beyond this, as it has a code for each failure anyway.
      */
@@ -16,6 +18,7 @@ enum {
 struct production {
     struct request *req;
     const struct produce_request *in;
+    struct produce_response *out;
     int64_t wall_ms;
     int32_t failure_count;
     struct err first_failure;
@@ -24,6 +27,8 @@ struct production {
 struct pending_write {
     struct commit_wait wait;
     struct request *req;
+    struct produce_response *out;
+    struct uuid topic_id;
     struct produce_response_partition *result;
     int32_t timeout_ms;
     struct pending_write *next;
@@ -70,10 +75,38 @@ static void report_failure(struct production *production, const struct err *err,
             errors->items[i].batch_index, arena_text(arena, errors->items[i].message)};
 }
 
+/* The reply may outlast the view, and the brokers that it had. */
+static void hint_at_leader(struct request *req, struct uuid topic_id,
+                           struct produce_response_partition *result,
+                           struct produce_response *out) {
+    struct leader_hint hint;
+    if (req->version < FIRST_VERSION_WITH_LEADER_HINTS ||
+        !request_find_leader_hint(req, (enum kafka_code)result->error_code, topic_id, result->index,
+                                  &hint))
+        return;
+    result->current_leader.leader_id = hint.leader_id;
+    result->current_leader.leader_epoch = hint.leader_epoch;
+    int32_t count = out->node_endpoint_count;
+    for (int32_t i = 0; i < count; i++)
+        if (out->node_endpoints[i].node_id == hint.leader_id)
+            return;
+    struct produce_response_node_endpoint *endpoints =
+        produce_response_node_endpoint_new(req->arena, count + 1);
+    for (int32_t i = 0; i < count; i++)
+        endpoints[i] = out->node_endpoints[i];
+    endpoints[count] =
+        (struct produce_response_node_endpoint){hint.leader_id, arena_text(req->arena, hint.host),
+                                                hint.port, arena_text(req->arena, hint.rack)};
+    out->node_endpoints = endpoints;
+    out->node_endpoint_count++;
+}
+
 static void write_committed(struct commit_wait *wait, const struct err *failure) {
     struct pending_write *write = CONTAINER_OF(wait, struct pending_write, wait);
-    if (failure)
+    if (failure) {
         set_failure(write->result, failure->code);
+        hint_at_leader(write->req, write->topic_id, write->result, write->out);
+    }
     request_finish_part(write->req);
 }
 
@@ -84,13 +117,16 @@ static void hurry(void *context, bool may_hear) {
         commit_wait_limit(&write->wait, may_hear ? write->timeout_ms : 0);
 }
 
-static void await_commit(struct production *production, struct partition *partition,
-                         struct replica_write written, struct produce_response_partition *result) {
+static void await_commit(struct production *production, struct uuid topic_id,
+                         struct partition *partition, struct replica_write written,
+                         struct produce_response_partition *result) {
     struct request *req = production->req;
     struct pending_write *write = ARENA_NEW(req->arena, struct pending_write);
     *write = (struct pending_write){
         .wait = {.partition = partition, .write = written, .done = write_committed},
         .req = req,
+        .out = production->out,
+        .topic_id = topic_id,
         .result = result,
         .timeout_ms = production->in->timeout_ms,
         .next = req->hurry_context,
@@ -132,7 +168,7 @@ static bool append(struct production *production, const struct hosted_topic *top
     result->log_append_time_ms = appended.log_append_time_ms;
     result->log_start_offset = appended.log_start_offset;
     if (!appended.is_acknowledged && production->in->acks != 0)
-        await_commit(production, partition, appended.write, result);
+        await_commit(production, topic->state->id, partition, appended.write, result);
     return true;
 }
 
@@ -168,15 +204,18 @@ static void produce_to_topic(struct production *production,
         struct record_errors errors;
         errors.count = 0;
         result->index = data->partition_data[i].index;
-        if (!topic ||
-            !append(production, topic, &rules, &data->partition_data[i], result, &errors, &err))
-            report_failure(production, &err, &errors, result);
+        if (topic &&
+            append(production, topic, &rules, &data->partition_data[i], result, &errors, &err))
+            continue;
+        report_failure(production, &err, &errors, result);
+        if (topic)
+            hint_at_leader(production->req, topic->state->id, result, production->out);
     }
 }
 
 void handle_produce(struct request *req, const struct produce_request *in) {
-    struct production production = {.req = req, .in = in, .wall_ms = clock_wall_ms()};
     struct produce_response *out = produce_response_new(req->arena);
+    struct production production = {.req = req, .in = in, .out = out, .wall_ms = clock_wall_ms()};
     out->responses = produce_response_topic_new(req->arena, in->topic_data_count);
     out->response_count = in->topic_data_count;
     for (int32_t i = 0; i < in->topic_data_count; i++)

@@ -23,6 +23,7 @@ bool follower_next_fetch(const struct replica *replica, const struct replica_log
         .last_epoch = log->last_epoch,
         .offset = next_offset(replica, log),
         .start_offset = log->start_offset,
+        .high_watermark = replica->high_watermark,
     };
     return true;
 }

@@ -12,7 +12,7 @@
          (follower) && (follower) < (replica)->followers + (replica)->follower_count;              \
          (follower)++)
 
-static struct follower_state *find_follower(const struct replica *replica, int32_t id) {
+struct follower_state *leader_find_follower(const struct replica *replica, int32_t id) {
     EACH_FOLLOWER(replica, follower) {
         if (follower->id == id)
             return follower;
@@ -48,7 +48,7 @@ static void advance_watermark(struct replica *replica, const struct replica_log 
 static struct follower_state follower_from(const struct replica *replica,
                                            const struct partition_state *state, int32_t id,
                                            int64_t now_ms) {
-    const struct follower_state *known = find_follower(replica, id);
+    const struct follower_state *known = leader_find_follower(replica, id);
     struct follower_state follower =
         known ? *known
               : (struct follower_state){.id = id,
@@ -196,7 +196,7 @@ bool leader_take_fetch(struct replica *replica, const struct replica_log *log,
                        struct replica_reply *reply, struct err *err) {
     *reply = (struct replica_reply){NO_ERROR, NO_EPOCH_BOUND, replica->high_watermark,
                                     log->start_offset};
-    struct follower_state *follower = find_follower(replica, fetch->broker_id);
+    struct follower_state *follower = leader_find_follower(replica, fetch->broker_id);
     bool ok = replica_check_leader(replica, fetch->leader_epoch, err);
     if (ok && fetch->leader_epoch == NO_EPOCH)
         ok = fail(err, FENCED_LEADER_EPOCH, "a follower must name the leader epoch");
@@ -234,7 +234,7 @@ static bool is_close(const struct replica *replica, const struct follower_state 
 enum follower_standing leader_rate_follower(const struct replica *replica,
                                             const struct replica_log *log, int32_t broker_id,
                                             int64_t now_ms) {
-    const struct follower_state *follower = find_follower(replica, broker_id);
+    const struct follower_state *follower = leader_find_follower(replica, broker_id);
     if (follower && may_be_elected(replica, follower))
         return FOLLOWER_IN_SYNC;
     return follower && is_close(replica, follower, log, now_ms) ? FOLLOWER_CLOSE : FOLLOWER_BEHIND;

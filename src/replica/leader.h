@@ -9,6 +9,9 @@
 
 #include "replica/replica.h"
 
+/* NULL if that broker has no replica, or this one does not lead. */
+struct follower_state *leader_find_follower(const struct replica *replica, int32_t id);
+
 /* Writes */
 
 /* Before an append. Fails as replica_check_leader() does, or with NOT_ENOUGH_REPLICAS. */

@@ -76,7 +76,7 @@ struct replica_fetch {
     int32_t broker_id;
     int32_t leader_epoch, last_epoch;
     int64_t broker_epoch;
-    int64_t offset, start_offset;
+    int64_t offset, start_offset, high_watermark;
 };
 
 /* What the leader answers, apart from batches. */

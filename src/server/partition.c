@@ -235,13 +235,20 @@ static bool admit_follower(struct partition *partition, const struct partition_q
     struct replica *replica = &partition->replica;
     struct replica_log log = partition_describe_log(partition);
     struct replica_reply reply;
-    int64_t now_ms = clock_now_ms(), low_watermark = leader_low_watermark(replica, &log);
+    int64_t now_ms = clock_now_ms();
+    const struct follower_state *follower = leader_find_follower(replica, query->fetch->broker_id);
+    struct follower_state before = follower ? *follower : (struct follower_state){0};
     bool ok = leader_take_fetch(replica, &log, query->fetch, now_ms, &reply, err);
     reading->status = status_of(partition);
     if (!ok)
         return false;
+    ASSERT(follower);
     partition_announce_watermark(partition, effects);
-    if (leader_low_watermark(replica, &log) != low_watermark)
+    /* A step back may be a late request on a connection that the follower has given up. Its live
+     * session then has to state its position again. */
+    if (follower->end_offset < before.end_offset || follower->start_offset < before.start_offset)
+        partition_announce_change(partition, effects);
+    else if (follower->start_offset > before.start_offset)
         wake_list_gather(&effects->wake_list, &partition->subscriptions);
     reading->diverging = reply.diverging;
     reading->standing = leader_rate_follower(replica, &log, query->fetch->broker_id, now_ms);

@@ -24,11 +24,13 @@ void partition_remove_mark(struct partition *partition, struct change_mark *mark
     mutex_unlock(&partition->mutex);
 }
 
-bool partition_review(struct partition *partition, const struct image *image, int64_t now_ms) {
+bool partition_review(struct partition *partition, const struct image *image,
+                      const struct partition_state *state, int64_t now_ms) {
     struct partition_effects effects = {0};
     bool has_proposal = false;
     mutex_lock(&partition->mutex);
-    if (partition->replica.follower_count > 0 && partition_is_usable(partition)) {
+    if (partition->replica.partition_epoch == state->partition_epoch &&
+        partition_is_usable(partition)) {
         struct replica_log log = partition_describe_log(partition);
         has_proposal = leader_review(&partition->replica, &log, image, now_ms);
         partition_announce_watermark(partition, &effects);
@@ -97,7 +99,7 @@ static struct follower_step judge_locked(const struct partition *partition,
                                 fetched->first_offset);
 }
 
-static enum copy_result append_locked(struct partition *partition, const struct fetched *fetched,
+static enum copy_result append_locked(struct partition *partition, struct fetched *fetched,
                                       struct bytes batches, struct partition_effects *effects,
                                       struct err *err) {
     struct log_appended appended = {0};
@@ -115,9 +117,8 @@ static enum copy_result append_locked(struct partition *partition, const struct 
     if (start_offset > log.start_offset)
         log_advance_start_offset(partition->log, start_offset);
     partition_announce_watermark(partition, effects);
-    if (appended.awaits_flush)
-        return COPY_NEEDS_WORKER;
-    return log.end_offset < fetched->reply.high_watermark ? COPY_BEHIND : COPY_DONE;
+    fetched->is_level = log.end_offset >= fetched->reply.high_watermark;
+    return appended.awaits_flush ? COPY_NEEDS_WORKER : COPY_DONE;
 }
 
 enum copy_result partition_copy(struct partition *partition, struct fetched *fetched,

@@ -11,8 +11,9 @@
 void partition_add_mark(struct partition *partition, struct change_mark *mark);
 void partition_remove_mark(struct partition *partition, struct change_mark *mark);
 
-/* As leader_review(). */
-bool partition_review(struct partition *partition, const struct image *image, int64_t now_ms);
+/* As leader_review(), if `state`, which is of that image, is as new as what the partition has. */
+bool partition_review(struct partition *partition, const struct image *image,
+                      const struct partition_state *state, int64_t now_ms);
 
 struct partition_proposal {
     int32_t leader_epoch, partition_epoch;
@@ -33,12 +34,14 @@ bool partition_next_fetch(struct partition *partition, int32_t leader_id, int64_
 struct fetched {
     struct replica_fetch fetch;
     struct replica_reply reply;
-    int64_t first_offset; /* Set by partition_copy(). */
+
+    /* partition_copy() sets these. */
+    int64_t first_offset;
+    bool is_level; /* The log has reached the leader's high watermark. */
 };
 
 enum copy_result {
     COPY_DONE,
-    COPY_BEHIND,       /* Done, but the log is still short of the leader's high watermark. */
     COPY_NEEDS_WORKER, /* Call partition_finish_copy(). */
     COPY_FAILED,
 };

@@ -1,0 +1,90 @@
+#include "server/fetch_reply.h"
+
+#include "base/logger.h"
+#include "net/outbox.h"
+#include "os/file.h"
+
+enum {
+    /* A smaller range is copied into the reply, which costs less than a system call of its own. */
+    MIN_SENDFILE_BYTES = 16 * 1024,
+    /* Whatever fetch.max.bytes says, so that a reply's size always fits its 32-bit field. */
+    MAX_RECORD_BYTES = 1024 * 1024 * 1024,
+};
+
+int32_t fetch_reply_limit_bytes(const struct view *view, const struct fetch_request *in) {
+    int32_t limit_bytes = MIN(view->config->fetch_max_bytes, MAX_RECORD_BYTES);
+    return MAX(MIN(in->max_bytes, limit_bytes), 0);
+}
+
+struct fetch_reply fetch_reply_begin(struct request *req, int32_t session_id,
+                                     int32_t max_partition_count) {
+    size_t count = (size_t)max_partition_count;
+    struct fetch_reply reply = {req, fetch_response_new(req->arena)};
+    reply.next = arena_alloc(req->arena, count * sizeof(*reply.next));
+    reply.out->session_id = session_id;
+    reply.out->responses = arena_alloc(req->arena, count * sizeof(*reply.out->responses));
+    return reply;
+}
+
+/* Takes the range. */
+static bool attach_records(struct arena *arena, struct log_range range, struct records *records,
+                           struct err *err) {
+    records->size = (size_t)range.size_bytes;
+    if (range.size_bytes >= MIN_SENDFILE_BYTES) {
+        struct file_range *source = ARENA_NEW(arena, struct file_range);
+        *source = (struct file_range){range.descriptor->fd, range.position, records->size,
+                                      range.descriptor};
+        records->source = source;
+        arena_hold(arena, range.descriptor);
+        return true;
+    }
+    if (range.size_bytes == 0)
+        return true;
+    uint8_t *data = arena_alloc(arena, records->size);
+    records->data = data;
+    bool ok = file_read_at(range.descriptor->fd, range.position, data, records->size, err);
+    shared_unref(range.descriptor);
+    return ok;
+}
+
+struct fetch_response_partition fetch_reply_result(const struct fetch_reply *reply, int32_t index,
+                                                   const struct poll_part *part) {
+    struct fetch_response_partition result = fetch_response_partition_defaults;
+    result.partition_index = index;
+    result.error_code = (int16_t)part->code;
+    result.high_watermark = -1;
+    result.records.data = EMPTY_BYTES.data;
+    struct err err;
+    if (!attach_records(reply->req->arena, part->reading.range, &result.records, &err)) {
+        LOG_ERROR("%s: %s", partition_name(part->partition), err.message);
+        result.error_code = (int16_t)err.code;
+        result.records.size = 0;
+    }
+    if (result.error_code == KAFKA_STORAGE_ERROR && reply->req->version <= 5)
+        result.error_code = NOT_LEADER_OR_FOLLOWER; /* Which such a client knows to retry. */
+    if (!part->query.is_read_committed || result.error_code != NO_ERROR)
+        result.aborted_transaction_count = -1;
+    if (result.error_code == NO_ERROR) {
+        result.high_watermark = part->reading.status.high_watermark;
+        result.last_stable_offset = part->reading.status.last_stable_offset;
+        result.log_start_offset = part->reading.status.log_start_offset;
+        result.diverging_epoch.epoch = part->reading.diverging.epoch;
+        result.diverging_epoch.end_offset = part->reading.diverging.end_offset;
+        result.preferred_read_replica = part->reading.read_replica;
+    }
+    return result;
+}
+
+void fetch_reply_add(struct fetch_reply *reply, const char *topic_name, struct uuid topic_id,
+                     const struct fetch_response_partition *result) {
+    struct fetch_response *out = reply->out;
+    struct fetch_response_topic *topic =
+        out->response_count > 0 ? &out->responses[out->response_count - 1] : NULL;
+    if (!topic || !uuid_equal(topic->topic_id, topic_id) ||
+        (topic->topic != topic_name && strcmp(topic->topic, topic_name) != 0)) {
+        topic = &out->responses[out->response_count++];
+        *topic = (struct fetch_response_topic){topic_name, topic_id, reply->next, 0};
+    }
+    topic->partition_count++;
+    *reply->next++ = *result;
+}

@@ -1,0 +1,77 @@
+#include "server/replication/throttle.h"
+
+/* So that a new rate soon takes effect. */
+#define MAX_DELAY_MS SECOND_MS
+
+void throttle_init(struct throttle *throttle, enum throttle_side side) {
+    *throttle = (struct throttle){.side = side};
+    mutex_init(&throttle->mutex);
+}
+
+void throttle_destroy(struct throttle *throttle) { mutex_destroy(&throttle->mutex); }
+
+static int64_t rate_of(const struct throttle *throttle, const struct view *view) {
+    return throttle->side == THROTTLE_LEADER ? view->config->leader_replication_throttled_rate
+                                             : view->config->follower_replication_throttled_rate;
+}
+
+/* The list has been checked: it is "*", or items such as "0:1" between commas and spaces. */
+static bool list_holds_replica(const char *list, int32_t index, int32_t broker_id) {
+    if (strchr(list, '*'))
+        return true;
+    for (char *end; (list = strpbrk(list, "0123456789")); list = end) {
+        long listed_index = strtol(list, &end, 10);
+        if (*end == ':' && strtol(end + 1, &end, 10) == broker_id && listed_index == index)
+            return true;
+    }
+    return false;
+}
+
+static bool find_whether_applies(const struct throttle *throttle, const struct view *view,
+                                 struct partition_id id, int32_t follower_id) {
+    const struct topic_state *topic = image_find_topic_by_id(&view->image, id.topic_id);
+    const struct partition_state *state = topic ? topic_find_partition(topic, id.index) : NULL;
+    if (!state || brokers_include(state->isr, state->isr_count, follower_id))
+        return false;
+    const char *list =
+        properties_get(&topic->settings, throttle->side == THROTTLE_LEADER
+                                             ? "leader.replication.throttled.replicas"
+                                             : "follower.replication.throttled.replicas");
+    return list && list_holds_replica(list, id.index, view->config->node_id);
+}
+
+bool throttle_applies(const struct throttle *throttle, const struct view *view,
+                      struct partition_id id, int32_t follower_id, struct throttle_memo *memo) {
+    if (rate_of(throttle, view) == INT64_MAX)
+        return false;
+    if (memo->sequence != view->image.sequence)
+        *memo = (struct throttle_memo){view->image.sequence,
+                                       find_whether_applies(throttle, view, id, follower_id)};
+    return memo->applies;
+}
+
+/* Pays off what the time allows, adds the bytes, and returns the debt. */
+static double settle(struct throttle *throttle, int64_t rate, int64_t size_bytes, int64_t now_ms) {
+    mutex_lock(&throttle->mutex);
+    double paid_bytes = (double)MAX(now_ms - throttle->settled_ms, 0) * (double)rate / SECOND_MS;
+    double debt_bytes = MAX(throttle->debt_bytes - paid_bytes, 0) + (double)size_bytes;
+    throttle->debt_bytes = debt_bytes;
+    throttle->settled_ms = MAX(throttle->settled_ms, now_ms);
+    mutex_unlock(&throttle->mutex);
+    return debt_bytes;
+}
+
+int64_t throttle_delay_ms(struct throttle *throttle, const struct view *view, int64_t now_ms) {
+    int64_t rate = rate_of(throttle, view);
+    if (rate == INT64_MAX)
+        return 0;
+    double debt_bytes = settle(throttle, rate, 0, now_ms);
+    if (debt_bytes >= (double)rate * MAX_DELAY_MS / SECOND_MS)
+        return MAX_DELAY_MS;
+    return debt_bytes > 0 ? 1 + (int64_t)(debt_bytes * SECOND_MS / (double)rate) : 0;
+}
+
+void throttle_charge(struct throttle *throttle, const struct view *view, int64_t size_bytes,
+                     int64_t now_ms) {
+    settle(throttle, rate_of(throttle, view), size_bytes, now_ms);
+}

@@ -1,0 +1,35 @@
+/* server/replication/throttle.h: holds one direction of a broker's catching up to a rate (KIP-73).
+ * Bytes are charged once they have passed, and no more pass until they are paid for.
+ * Threads: any. */
+#pragma once
+
+#include "os/thread.h"
+#include "server/replication/partition_id.h"
+#include "server/view.h"
+
+enum throttle_side { THROTTLE_LEADER, THROTTLE_FOLLOWER };
+
+struct throttle {
+    enum throttle_side side;
+    pthread_mutex_t mutex;
+    double debt_bytes;
+    int64_t settled_ms;
+};
+
+void throttle_init(struct throttle *throttle, enum throttle_side side);
+void throttle_destroy(struct throttle *throttle);
+
+/* Spares reading a topic's list again until the metadata changes. A zeroed one is ready. */
+struct throttle_memo {
+    int64_t sequence;
+    bool applies;
+};
+
+/* Whether a rate is set, the topic lists this broker's replica, and the follower is out of sync. */
+bool throttle_applies(const struct throttle *throttle, const struct view *view,
+                      struct partition_id id, int32_t follower_id, struct throttle_memo *memo);
+
+/* 0 if more may pass now; else how long to wait before asking again. */
+int64_t throttle_delay_ms(struct throttle *throttle, const struct view *view, int64_t now_ms);
+void throttle_charge(struct throttle *throttle, const struct view *view, int64_t size_bytes,
+                     int64_t now_ms);
