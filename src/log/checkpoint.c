@@ -51,6 +51,14 @@ void checkpoint_restore_segment(const struct checkpoint_segment *saved, struct s
     segment->checked[0] = (struct span){saved->size_bytes, INT32_MAX};
 }
 
+struct fallbacks checkpoint_fallbacks(const struct checkpoint *checkpoint) {
+    struct fallbacks fallbacks = {0};
+    for (size_t i = 0; i < MIN((size_t)checkpoint->fallback_count, COUNT_OF(fallbacks.items)); i++)
+        fallbacks.items[i] =
+            (struct snapshot){checkpoint->fallbacks[i].offset, checkpoint->fallbacks[i].has_file};
+    return fallbacks;
+}
+
 static void encode(const struct checkpoint *checkpoint, struct buffer *out) {
     size_t start = out->size, body = start + BODY_POSITION;
     write_i16(out, VERSION);
@@ -60,19 +68,22 @@ static void encode(const struct checkpoint *checkpoint, struct buffer *out) {
               (int32_t)crc32c(out->data + body, out->size - body));
 }
 
-void checkpoint_format(const struct log *log, struct snapshot fallback, struct buffer *out) {
+void checkpoint_format(const struct log *log, struct fallbacks fallbacks, struct buffer *out) {
     struct arena arena = {0};
     struct checkpoint checkpoint = {
         .start_offset = log->start_offset,
         .recovery_point = log_end_offset(log),
         .first_dirty_offset = log->first_dirty_offset,
         .high_watermark = log->high_watermark,
-        .fallback_offset = fallback.offset,
-        .has_fallback_file = fallback.has_file,
+        .fallback_count = COUNT_OF(fallbacks.items),
         .is_truncation = log->is_being_truncated,
         .epoch_count = (int32_t)log->epochs.starts.count,
         .segment_count = (int32_t)log->segments.count,
     };
+    checkpoint.fallbacks = checkpoint_fallback_new(&arena, checkpoint.fallback_count);
+    for (int32_t i = 0; i < checkpoint.fallback_count; i++)
+        checkpoint.fallbacks[i] =
+            (struct checkpoint_fallback){fallbacks.items[i].offset, fallbacks.items[i].has_file};
     checkpoint.producers =
         checkpoint_producer_new(&arena, (int32_t)table_count(&log->producers.by_id));
     TABLE_EACH(&log->producers.by_id, struct producer, producer, entry)

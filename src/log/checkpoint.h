@@ -16,11 +16,12 @@
 #define CHECKPOINT_FILE "klamm.checkpoint"
 
 /* Describes the log as it is now. Hold the partition's mutex. */
-void checkpoint_format(const struct log *log, struct snapshot fallback, struct buffer *out);
+void checkpoint_format(const struct log *log, struct fallbacks fallbacks, struct buffer *out);
 MUST_USE bool checkpoint_read(const struct directory *directory, struct arena *arena,
                               struct checkpoint *checkpoint, struct err *err);
 /* It is durable after directory_sync(). */
 MUST_USE bool checkpoint_write(const struct directory *directory,
                                const struct checkpoint *checkpoint, struct err *err);
+struct fallbacks checkpoint_fallbacks(const struct checkpoint *checkpoint);
 /* Makes a new segment what the checkpoint says that it was, with its indexes left on disk. */
 void checkpoint_restore_segment(const struct checkpoint_segment *saved, struct segment *segment);

@@ -40,7 +40,8 @@ struct flush {
 
     bool checkpoints;
     int64_t covered_bytes, high_watermark;
-    struct snapshot old_snapshots[2], fallback;
+    struct snapshot old_snapshots[3];
+    struct fallbacks fallbacks;
     ARRAY(struct unsaved_index) indexes;
     struct buffer snapshot, epochs, checkpoint;
 };
@@ -48,13 +49,6 @@ struct flush {
 static bool checkpoint_is_stale(const struct log *log) {
     return log->wants_checkpoint || log->recovery_point != log_end_offset(log) ||
            log->saved_high_watermark != log->high_watermark;
-}
-
-/* No truncation is expected below the high watermark, so one snapshot from there is enough. */
-static struct snapshot choose_fallback(const struct log *log) {
-    if (log->high_watermark >= log_end_offset(log))
-        return (struct snapshot){0};
-    return log_snapshot_before(log, log->high_watermark);
 }
 
 static void plan_checkpoint(struct flush *flush) {
@@ -72,12 +66,13 @@ static void plan_checkpoint(struct flush *flush) {
     if (table_count(&log->producers.by_id) > 0)
         producers_encode(&log->producers, &flush->snapshot);
     epochs_format(&log->epochs, &flush->epochs);
-    flush->fallback = choose_fallback(log);
-    checkpoint_format(log, flush->fallback, &flush->checkpoint);
+    flush->fallbacks =
+        fallbacks_choose(log->snapshot, log->fallbacks, log->high_watermark, flush->end_offset);
+    checkpoint_format(log, flush->fallbacks, &flush->checkpoint);
     flush->covered_bytes = log->bytes_since_checkpoint;
     flush->high_watermark = log->high_watermark;
     flush->old_snapshots[0] = log->snapshot;
-    flush->old_snapshots[1] = log->fallback;
+    memcpy(flush->old_snapshots + 1, log->fallbacks.items, sizeof(log->fallbacks.items));
     log->wants_checkpoint = false;
 }
 
@@ -174,7 +169,7 @@ static bool remove_old_snapshots(const struct flush *flush, struct err *err) {
     for (size_t i = 0; i < COUNT_OF(flush->old_snapshots); i++) {
         struct snapshot old = flush->old_snapshots[i];
         if (old.has_file && !snapshot_is_file(new_snapshot(flush), old.offset) &&
-            !snapshot_is_file(flush->fallback, old.offset) &&
+            !fallbacks_have_file(flush->fallbacks, old.offset) &&
             !directory_remove(&flush->directory, file_name_of(old.offset, SNAPSHOT_SUFFIX).text,
                               err))
             return false;
@@ -220,7 +215,7 @@ static void commit_files(struct flush *flush, bool succeeded) {
     log->saved_high_watermark = flush->high_watermark;
     log->unsaved_periods = 0;
     log->snapshot = new_snapshot(flush);
-    log->fallback = flush->fallback;
+    log->fallbacks = flush->fallbacks;
     log->bytes_since_checkpoint -= flush->covered_bytes;
 }
 

@@ -407,7 +407,7 @@ static bool remove_other_snapshots(const struct recovery *recovery, int64_t end_
     for (size_t i = 0; i < recovery->snapshots.count; i++) {
         int64_t offset = recovery->snapshots.items[i];
         if (snapshot_is_file(recovery->log->snapshot, offset) ||
-            snapshot_is_file(recovery->log->fallback, offset))
+            fallbacks_have_file(recovery->log->fallbacks, offset))
             continue;
         if (!(is_synced = is_synced || directory_sync(directory, err)) ||
             !directory_remove(directory, file_name_of(offset, SNAPSHOT_SUFFIX).text, err) ||
@@ -430,7 +430,7 @@ static bool recover(struct recovery *recovery, struct err *err) {
             return false;
     }
     const struct checkpoint *checkpoint = &recovery->checkpoint;
-    log->fallback = (struct snapshot){checkpoint->fallback_offset, checkpoint->has_fallback_file};
+    log->fallbacks = checkpoint_fallbacks(checkpoint);
     epochs_drop_back(&log->epochs, end_offset + 1);
     if (!remove_other_snapshots(recovery, end_offset, err) || !reach_start_offset(recovery, err))
         return false;

@@ -52,8 +52,8 @@ struct log {
     int64_t recovery_point; /* The end offset in the last checkpoint. */
     int64_t saved_high_watermark;
     int unsaved_periods; /* For how many the high watermark has differed from that. */
-    /* The latest, and, if that is above the high watermark, the latest that is not. */
-    struct snapshot snapshot, fallback;
+    struct snapshot snapshot;
+    struct fallbacks fallbacks;
     int64_t bytes_since_checkpoint;
     bool wants_checkpoint;
     bool is_being_truncated;
@@ -75,13 +75,6 @@ static inline struct segment *log_active_segment(const struct log *log) {
 static inline int64_t log_segment_limit(const struct log *log, size_t number) {
     return number + 1 < log->segments.count ? log->segments.items[number + 1]->summary.base_offset
                                             : log_end_offset(log);
-}
-
-/* The latest that is not above the offset. */
-static inline struct snapshot log_snapshot_before(const struct log *log, int64_t offset) {
-    if (log->snapshot.offset <= offset)
-        return log->snapshot;
-    return log->fallback.offset <= offset ? log->fallback : (struct snapshot){0};
 }
 
 /* The first segment with a batch that ends at or above the offset, or NULL. */

@@ -15,7 +15,7 @@ static bool is_kept(const struct checkpoint *checkpoint, int64_t offset, const c
     const struct checkpoint_segment *last = last_segment(checkpoint);
     if (text_equal(suffix, SNAPSHOT_SUFFIX))
         return (checkpoint->producer_count > 0 && offset == checkpoint->recovery_point) ||
-               (checkpoint->has_fallback_file && offset == checkpoint->fallback_offset);
+               fallbacks_have_file(checkpoint_fallbacks(checkpoint), offset);
     if (text_equal(suffix, LOG_SUFFIX) || text_equal(suffix, OFFSET_INDEX_SUFFIX) ||
         text_equal(suffix, TIME_INDEX_SUFFIX) || text_equal(suffix, TRANSACTION_INDEX_SUFFIX))
         return offset >= checkpoint->segments[0].base_offset &&

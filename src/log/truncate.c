@@ -158,7 +158,8 @@ static bool find_what_is_kept(struct truncation *truncation, struct err *err) {
 static bool find_earlier_producers(struct truncation *truncation, struct err *err) {
     if (truncation->firsts.count == 0)
         return true;
-    struct snapshot snapshot = log_snapshot_before(truncation->log, truncation->first_cut_offset);
+    struct snapshot snapshot = snapshot_before(
+        truncation->log->snapshot, truncation->log->fallbacks, truncation->first_cut_offset);
     if (snapshot.has_file &&
         !snapshot_read(&truncation->directory, snapshot.offset, &truncation->earlier, err)) {
         LOG_WARN("%s/%s is unreadable (%s); reading the producers from the log instead",

@@ -93,7 +93,11 @@ static bool finish_and_append(struct fixture *f, struct batch_builder *builder,
     struct batch batch =
         batch_builder_finish(builder, (struct compression){spec.codec}, f->workspace);
     mutex_lock(&f->mutex);
-    bool ok = log_append(f->log, &batch, f->now_ms, &f->appended, f->t->err);
+    if (spec.is_copied)
+        batch_stamp(&batch, log_end_offset(f->log) + spec.gap, spec.leader_epoch);
+    bool ok = spec.is_copied ? log_append_copied(f->log, batch_bytes(&batch), f->now_ms,
+                                                 &f->appended, f->t->err)
+                             : log_append(f->log, &batch, f->now_ms, &f->appended, f->t->err);
     mutex_unlock(&f->mutex);
     return ok;
 }

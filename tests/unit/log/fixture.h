@@ -5,6 +5,7 @@
 #include "log/cleaner.h"
 #include "log/flush.h"
 #include "log/read.h"
+#include "log/replicate.h"
 #include "log/retention.h"
 #include "protocol/batch_builder.h"
 #include "support/test.h"
@@ -42,6 +43,10 @@ struct batch_spec {
     int16_t epoch;
     int32_t sequence;
     int attributes;
+    /* Appended as a follower does, with this leader epoch, after a gap of so many offsets. */
+    bool is_copied;
+    int32_t leader_epoch;
+    int64_t gap;
 };
 MUST_USE bool try_append_spec(struct fixture *f, struct batch_spec spec);
 #define TRY_APPEND(f, ...) try_append_spec(f, (struct batch_spec){__VA_ARGS__})

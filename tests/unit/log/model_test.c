@@ -22,8 +22,10 @@ struct model {
     struct model_record records[MAX_RECORDS];
     int64_t start_offset, end_offset;
     int32_t leader_epoch, sequence;
-    bool loses_power;
+    bool loses_power, has_checkpoint;
     int64_t durable_offset;
+    int64_t compacted_offset; /* No truncation goes below it. */
+    int64_t forgotten_offset; /* A truncation may have forgotten the batches below it. */
 };
 
 static int64_t below(struct model *m, int64_t bound) {
@@ -48,7 +50,10 @@ static void append_some(struct model *m) {
     if (below(m, 3) == 0)
         spec.producer = 7, spec.sequence = m->sequence;
     disk.is_full = below(m, 40) == 0;
-    bool ok = try_append_spec(f, spec);
+    struct batch_spec sent = spec;
+    sent.is_copied = below(m, 2);
+    sent.leader_epoch = m->leader_epoch;
+    bool ok = try_append_spec(f, sent);
     EXPECT(ok != disk.is_full);
     disk.is_full = false;
     if (!ok)
@@ -165,32 +170,80 @@ static void lose_power(struct model *m) {
     power_lose(&m->rng);
 }
 
-static void come_back(struct model *m) {
+/* Follows the log to an earlier end, and leads from there. The last five batches of the producer
+ * that are left must be known as such. */
+static void lead_again(struct model *m) {
     struct fixture *f = m->f;
     struct test *t = f->t;
-    disk.dies_after = 0;
-    m->durable_offset = MAX(m->durable_offset, log_flushed_offset(f->log));
-    /* Until the first checkpoint, a loss between two segments cannot be told from compaction. */
-    bool is_knowable =
-        file_exists(path_named(f, "klamm.checkpoint")) || !strchr(list_files(f, ".log"), ' ');
-    bool loses_power = m->loses_power && below(m, 3) > 0 && is_knowable;
-    if (loses_power)
-        lose_power(m);
-    reopen(f);
-    EXPECT(log_end_offset(f->log) >= (loses_power ? m->durable_offset : m->end_offset));
     for (; m->end_offset > log_end_offset(f->log); m->end_offset--)
         if (m->records[m->end_offset - 1].batch.producer)
             m->sequence = m->records[m->end_offset - 1].batch.sequence;
+    m->durable_offset = MIN(m->durable_offset, m->end_offset);
+    m->compacted_offset = MIN(m->compacted_offset, m->end_offset);
+    if (m->end_offset > log_start_offset(f->log))
+        EXPECT_INT(log_last_batch_epoch(f->log), m->records[m->end_offset - 1].leader_epoch);
     log_begin_epoch(f->log, ++m->leader_epoch);
 
-    int64_t offset = m->end_offset - 1;
-    while (offset >= 0 && !m->records[offset].batch.producer)
-        offset--;
-    if (offset >= 0) {
+    int retries = 0;
+    for (int64_t offset = m->end_offset - 1; offset >= m->forgotten_offset && retries < 5;
+         offset--) {
+        if (!m->records[offset].batch.producer)
+            continue;
         EXPECT_OK(try_append_spec(f, m->records[offset].batch));
         EXPECT(f->appended.is_duplicate);
         EXPECT_INT(f->appended.base_offset, offset);
+        retries++;
     }
+}
+
+/* Returns whether the power was lost. */
+static bool crash(struct model *m) {
+    struct fixture *f = m->f;
+    disk.dies_after = 0;
+    m->durable_offset = MAX(m->durable_offset, log_flushed_offset(f->log));
+    /* Until the first checkpoint, a loss between two segments cannot be told from compaction. */
+    bool loses_power = m->loses_power && below(m, 3) > 0 && m->has_checkpoint;
+    if (loses_power)
+        lose_power(m);
+    reopen(f);
+    return loses_power;
+}
+
+static void come_back(struct model *m) {
+    struct fixture *f = m->f;
+    m->has_checkpoint =
+        file_exists(path_named(f, "klamm.checkpoint")) || !strchr(list_files(f, ".log"), ' ');
+    bool lost_power = crash(m);
+    EXPECT(log_end_offset(f->log) >= (lost_power ? m->durable_offset : m->end_offset));
+    lead_again(m);
+}
+
+/* Half are cut short by a crash, which leaves the log as it was or as it was to be. */
+static void truncate_some(struct model *m) {
+    struct fixture *f = m->f;
+    struct test *t = f->t;
+    int64_t lowest = MAX(m->start_offset, m->compacted_offset), old_end = m->end_offset;
+    int64_t offset = old_end - below(m, (old_end - lowest) / (below(m, 4) ? 10 : 1) + 1),
+            end = offset;
+    while (end < old_end && !m->records[end].batch.records)
+        end--;
+    m->forgotten_offset = MAX(m->forgotten_offset, lowest);
+    m->durable_offset = MAX(m->durable_offset, log_flushed_offset(f->log));
+    m->has_checkpoint = file_exists(path_named(f, "klamm.checkpoint"));
+    bool crashes = below(m, 2);
+    disk.dies_after = crashes ? disk.changes + 1 + (int)below(m, 70) : 0;
+    bool ok = log_truncate(f->log, offset, f->now_ms, t->err);
+    EXPECT_OK(ok || crashes);
+    bool lost_power = crashes && crash(m);
+    int64_t found = log_end_offset(f->log);
+    if (ok && end < old_end)
+        EXPECT_INT(found, end);
+    else
+        EXPECT(found == end || found >= (lost_power ? m->durable_offset : old_end));
+    m->start_offset = MIN(m->start_offset, found);
+    lead_again(m);
+    check_all(m);
+    check_searches(m);
 }
 
 /* One job in three is cut short by a crash. */
@@ -218,7 +271,9 @@ static void run_job(struct model *m) {
         log_set_config(f->log, &f->config);
         start_offset = log_start_offset(f->log);
         break;
-    default: ok = try_clean(f, below(m, 2) ? MIB : 400);
+    default:
+        m->compacted_offset = f->config.compacts ? m->end_offset : 0;
+        ok = try_clean(f, below(m, 2) ? MIB : 400);
     }
     if (crashes)
         come_back(m);
@@ -236,6 +291,10 @@ static void step(struct model *m) {
     f->now_ms += below(m, 20);
     if (choice < 60) {
         append_some(m);
+    } else if (choice < 62) {
+        truncate_some(m);
+    } else if (choice < 66) {
+        log_note_high_watermark(f->log, m->end_offset - below(m, MIN(m->end_offset, 30) + 1));
     } else if (choice < 80) {
         int64_t offset =
             m->end_offset - below(m, (m->end_offset - m->start_offset) / (choice % 2 ? 1 : 20) + 1);
@@ -288,7 +347,7 @@ TEST(model, a_loss_of_power_leaves_a_prefix_with_all_that_was_flushed) { run_see
 struct race {
     struct fixture *f;
     atomic_bool is_over;
-    atomic_int next_role;
+    atomic_int next_role, high_watermark;
 };
 
 static bool check_scanned(void *context, const struct batch *batch, struct err *err) {
@@ -304,15 +363,13 @@ static void *work(void *argument) {
     struct err err;
     struct log_match match;
     for (int role = race->next_role++; !race->is_over;) {
-        mutex_lock(&race->f->mutex);
-        int64_t end = log_end_offset(log), next_offset = 0;
-        mutex_unlock(&race->f->mutex);
+        int64_t end = race->high_watermark, next_offset = 0;
         struct cleaner_options options = {end, START_MS, MIB};
         bool ok = role == 0   ? log_flush(log, &err)
                   : role == 1 ? log_enforce_retention(log, end, START_MS, &err)
                   : role == 2 ? log_clean(log, &options, &err)
                   : role == 3 ? log_find_max_timestamp(log, end, &match, &err)
-                              : log_scan(log, 0, end, check_scanned, &next_offset, &err);
+                              : log_scan(log, 0, INT64_MAX, check_scanned, &next_offset, &err);
         if (!ok)
             assertion_failed(__FILE__, __LINE__, err.message);
         sched_yield();
@@ -320,7 +377,7 @@ static void *work(void *argument) {
     return NULL;
 }
 
-TEST(model, every_job_can_run_beside_appends_and_the_others) {
+TEST(model, every_job_can_run_beside_appends_truncations_and_the_others) {
     struct fixture *f = fixture_new(t);
     f->config.compacts = true;
     f->config.segment_bytes = 3000;
@@ -334,6 +391,10 @@ TEST(model, every_job_can_run_beside_appends_and_the_others) {
     bool ok = true;
     for (int i = 0; ok && i < 3000; i++) {
         ok = TRY_APPEND(f, arena_printf(t->arena, "%d=v@%d", i % 500, i));
+        if (ok && i % 50 == 20)
+            ok = TRY_APPEND(f, "x=cut") && TRY_APPEND(f, "y=cut", .padding = (size_t)i % 300 * 9) &&
+                 log_truncate(f->log, i + 1, START_MS, t->err);
+        race.high_watermark = i + 1;
         mutex_lock(&f->mutex);
         log_tick(f->log, START_MS + i * SECOND_MS);
         mutex_unlock(&f->mutex);
@@ -345,6 +406,7 @@ TEST(model, every_job_can_run_beside_appends_and_the_others) {
     EXPECT_OK(ok);
     const char *before = consume(f);
     EXPECT_CONTAINS(before, "[2998:498=v][2999:499=v]");
+    EXPECT(!strstr(before, "cut") && !log_is_damaged(f->log));
     reopen(f);
     EXPECT_TEXT(consume(f), before);
     EXPECT(!strstr(test_logged(t), "WARN"));
