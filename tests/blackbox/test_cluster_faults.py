@@ -87,6 +87,14 @@ def test_the_whole_cluster_comes_back_with_everything(cluster, how):
     assert cluster.call("Metadata", topics=[]).cluster_id == cluster_id
 
 
+def offsets_after_a_move(cluster, group):
+    group.node = cluster.coordinator_of(group.name)
+    group.reconnect()
+    if not cluster.is_klamm:  # Kafka's new coordinator says "none" until its watermark is up.
+        cluster.wait_until(group.offsets, "offsets")
+    return group.offsets()
+
+
 def test_a_group_and_its_offsets_move_with_their_partition(cluster):
     topic = cluster.create_topic()
     first = cluster.coordinator_of("movers")
@@ -95,16 +103,14 @@ def test_a_group_and_its_offsets_move_with_their_partition(cluster):
     assert member.commit(topic, 42) == 0
     first.kill()
 
-    group.node = cluster.coordinator_of("movers")
-    group.reconnect()
+    assert offsets_after_a_move(cluster, group) == {(topic.name, 0): 42}
     member.reconnect()
-    assert group.offsets() == {(topic.name, 0): 42}
     assert member.heartbeat() == 0
     assert member.commit(topic, 43) == 0
 
     cluster.heal()
     group.node.stop()
-    assert Group(cluster.coordinator_of("movers"), "movers").offsets() == {(topic.name, 0): 43}
+    assert offsets_after_a_move(cluster, group) == {(topic.name, 0): 43}
 
 
 @full
@@ -140,5 +146,7 @@ def test_the_quorums_epoch_rises_with_each_new_controller(cluster):
     cluster.active_controller()
     after = succeeded(cluster.describe_quorum())
     assert after.leader_epoch > before.leader_epoch
-    assert after.high_watermark >= before.high_watermark
     assert len(after.current_voters) == 3
+    cluster.wait_until(
+        lambda: cluster.describe_quorum().high_watermark > before.high_watermark, "new metadata"
+    )

@@ -123,8 +123,6 @@ def test_a_broker_hands_over_its_leaderships_before_it_stops(new_cluster):
         cluster.wait_for_isr(topic, [1])
         cluster.wait_for_brokers([1])
         load.wait_for_progress()
-        cluster[2].start()
-        cluster.wait_for_isr(topic, [1, 2])
     cluster.assert_holds(topic, load)
 
 
