@@ -207,9 +207,8 @@ static bool reassignment_is_complete(const struct partition_change *change, int3
     int32_t target_count = change->replicas.count - removing->count;
     int32_t staying_count = isr->count - broker_set_count_of(isr, removing->ids, removing->count);
     /* Giving up the old replicas must not leave the partition worse off than it need be. */
-    int32_t needed_count = removing->count > adding->count
-                               ? target_count
-                               : MAX(MIN(MIN(min_isr, target_count), isr->count), 1);
+    int32_t needed_count =
+        removing->count > adding->count ? target_count : MIN(min_isr, target_count);
     return broker_set_count_of(isr, adding->ids, adding->count) == adding->count &&
            staying_count >= needed_count;
 }
@@ -278,7 +277,8 @@ int32_t partition_change_end(struct partition_change *change, struct controller_
     drop_former_replicas(change);
     update_elr(change);
     elect(change, config.unclean_leader_election_enable);
-    if (reassignment_is_complete(change, config.min_insync_replicas))
+    if (change->adding.count + change->removing.count > 0 &&
+        reassignment_is_complete(change, config.min_insync_replicas))
         complete_reassignment(change);
     if (change->isr.count >= MIN(config.min_insync_replicas, change->replicas.count))
         change->elr.count = 0;
