@@ -18,6 +18,18 @@ foreach(folder ${folders})
   add_test(NAME unit_${name} COMMAND test_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
+# The simulator: test_sim runs a few seeds and the planted bugs, and simulate runs any seeds.
+file(GLOB sim_sources CONFIGURE_DEPENDS tests/sim/*.c)
+list(FILTER sim_sources EXCLUDE REGEX "/(main|sim_test)\\.c$")
+add_library(sim OBJECT ${sim_sources})
+target_link_libraries(sim PUBLIC klamm_core)
+add_dependencies(sim schema)
+add_executable(simulate tests/sim/main.c)
+target_link_libraries(simulate PRIVATE sim)
+add_executable(test_sim tests/sim/sim_test.c)
+target_link_libraries(test_sim PRIVATE sim test_support)
+add_test(NAME sim COMMAND test_sim)
+
 file(GLOB targets CONFIGURE_DEPENDS tests/fuzz/*_fuzz.c)
 foreach(source ${targets})
   cmake_path(GET source STEM name)
