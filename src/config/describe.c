@@ -11,6 +11,12 @@ struct synonyms {
     int32_t count;
 };
 
+/* Kafka gives none for its throttles' rates, the only dynamic keys that it hides while unset. */
+static const char *described_default(const char *key) {
+    const struct setting *setting = setting_find(&broker_settings, key);
+    return setting->is_internal && setting->is_dynamic ? NULL : setting->default_value;
+}
+
 /* Adds the values of a broker key and of its other names. Kafka's list starts at the first value
  * under the key's own name, so retention.ms counts as a default even where log.retention.hours
  * has changed it. Tools expect that. */
@@ -27,7 +33,7 @@ static void add_broker_synonyms(struct synonyms *synonyms, const struct broker_c
         for (size_t i = 0; i < MAX_NAMES && names[i].name; i++) {
             const char *name = names[i].name;
             const char *value = source == CONFIG_SOURCE_DEFAULT
-                                    ? setting_find(&broker_settings, name)->default_value
+                                    ? described_default(name)
                                     : arena_text(arena, properties_get(layers[source], name));
             has_started = has_started || (value && text_equal(name, key));
             if (value && has_started)

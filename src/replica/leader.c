@@ -43,25 +43,29 @@ static void advance_watermark(struct replica *replica, const struct replica_log 
     replica->high_watermark = MAX(replica->high_watermark, offset);
 }
 
+/* It has to show afresh that it keeps up. Else the high watermark would wait for all that it has
+ * missed, and no throttle would hold it. */
+static void forget_pace(struct follower_state *follower) {
+    follower->caught_up_ms = NEVER_MS;
+    follower->leader_end_at_fetch = INT64_MAX;
+    follower->is_awaited = false;
+}
+
 /* Leadership */
 
 static struct follower_state follower_from(const struct replica *replica,
                                            const struct partition_state *state, int32_t id,
                                            int64_t now_ms) {
     const struct follower_state *known = leader_find_follower(replica, id);
-    struct follower_state follower =
-        known ? *known
-              : (struct follower_state){.id = id,
-                                        .broker_epoch = -1,
-                                        .start_offset = -1,
-                                        .end_offset = -1,
-                                        .caught_up_ms = NEVER_MS,
-                                        .leader_end_at_fetch = INT64_MAX};
+    struct follower_state follower = {
+        .id = id, .broker_epoch = -1, .start_offset = -1, .end_offset = -1};
+    if (known)
+        follower = *known;
     bool is_in_sync = brokers_include(state->isr, state->isr_count, id);
-    if (is_in_sync != follower.is_in_sync) {
-        follower.caught_up_ms = is_in_sync ? now_ms : NEVER_MS;
-        follower.is_awaited = false;
-    }
+    if (!known || is_in_sync != follower.is_in_sync)
+        forget_pace(&follower);
+    if (is_in_sync && !follower.is_in_sync)
+        follower.caught_up_ms = now_ms;
     follower.is_in_sync = is_in_sync;
     follower.is_offline = brokers_include(state->offline, state->offline_count, id);
     return follower;
@@ -180,6 +184,8 @@ bool leader_check_position(const struct replica_log *log, int64_t offset, int32_
  * leader had at its previous fetch. */
 static void note_progress(struct follower_state *follower, const struct replica_log *log,
                           const struct replica_fetch *fetch, int64_t now_ms) {
+    if (fetch->broker_epoch != follower->broker_epoch && !follower->is_in_sync)
+        forget_pace(follower);
     if (fetch->offset == log->end_offset)
         follower->caught_up_ms = MAX(follower->caught_up_ms, now_ms);
     else if (fetch->offset >= follower->leader_end_at_fetch)

@@ -75,16 +75,18 @@ struct fetch_response_partition fetch_reply_result(const struct fetch_reply *rep
     return result;
 }
 
+static bool is_topic(const struct fetch_response_topic *topic, const char *name, struct uuid id) {
+    return uuid_equal(topic->topic_id, id) &&
+           (topic->topic == name || strcmp(topic->topic, name) == 0);
+}
+
 void fetch_reply_add(struct fetch_reply *reply, const char *topic_name, struct uuid topic_id,
                      const struct fetch_response_partition *result) {
     struct fetch_response *out = reply->out;
-    struct fetch_response_topic *topic =
-        out->response_count > 0 ? &out->responses[out->response_count - 1] : NULL;
-    if (!topic || !uuid_equal(topic->topic_id, topic_id) ||
-        (topic->topic != topic_name && strcmp(topic->topic, topic_name) != 0)) {
-        topic = &out->responses[out->response_count++];
-        *topic = (struct fetch_response_topic){topic_name, topic_id, reply->next, 0};
-    }
-    topic->partition_count++;
+    if (out->response_count == 0 ||
+        !is_topic(&out->responses[out->response_count - 1], topic_name, topic_id))
+        out->responses[out->response_count++] =
+            (struct fetch_response_topic){topic_name, topic_id, reply->next, 0};
+    out->responses[out->response_count - 1].partition_count++;
     *reply->next++ = *result;
 }

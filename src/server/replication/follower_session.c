@@ -224,7 +224,7 @@ static void add_to_reply(struct follower_session *session, const struct feed *fe
 static void send_reply(struct follower_session *session) {
     struct request *req = session->req;
     struct fetch_reply reply = fetch_reply_begin(req, session->id, (int32_t)session->parts.count);
-    struct list failed = {0};
+    ARRAY(struct feed *) failed = {0};
     struct feed *next = LIST_FIRST_ITEM(&session->due, struct feed, link);
     for (size_t i = 0; i < session->parts.count; i++) {
         const struct poll_part *part = &session->parts.items[i];
@@ -235,14 +235,15 @@ static void send_reply(struct follower_session *session) {
         feed->told_watermark = part->reading.status.high_watermark;
         feed->told_start_offset = part->reading.status.log_start_offset;
         if (part->code != NO_ERROR)
-            move_to(feed, &failed);
+            ARRAY_PUSH(&failed, feed);
         else if (part->reading.range.size_bytes > 0 || part->reading.diverging.end_offset >= 0)
             move_to(feed, &session->due);
         else
             put_aside(session, feed, part);
     }
-    while (!list_is_empty(&failed))
-        drop_feed(session, LIST_FIRST_ITEM(&failed, struct feed, link));
+    for (size_t i = 0; i < failed.count; i++)
+        drop_feed(session, failed.items[i]);
+    ARRAY_FREE(&failed);
     if (session->parts.capacity > MAX_KEPT_PARTS)
         ARRAY_FREE(&session->parts);
     session->req = NULL;
