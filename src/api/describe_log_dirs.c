@@ -1,7 +1,7 @@
 #include "schema/describe_log_dirs.h"
 
 #include "api/handlers.h"
-#include "server/data_folders.h"
+#include "server/hosting.h"
 
 #include <sys/statvfs.h>
 
@@ -24,7 +24,7 @@ static int compare_requested(const void *a, const void *b) {
 /* One choice for each topic, however often the request names it, in the order of their names. */
 static struct choice *choose(struct request *req, const struct describe_log_dirs_request *in,
                              int32_t *count) {
-    const struct view *view = request_view(req);
+    const struct view *view = request_hold_view(req);
     struct choice *choices = ARENA_ARRAY(req->arena, struct choice, view->topics.count);
     *count = 0;
     if (in->topic_count < 0) {
@@ -50,28 +50,37 @@ static struct choice *choose(struct request *req, const struct describe_log_dirs
     return choices;
 }
 
-static bool is_listed(const struct choice *choice, int32_t index, int folder_index) {
-    const struct partition *partition = choice->topic->partitions[index];
-    return partition && partition_folder_index(partition) == folder_index &&
-           (!choice->is_chosen || choice->is_chosen[index]);
+/* Whether the folder has the partition, or the copy that a move is making of it. */
+static bool describe(const struct request *req, struct partition *partition, int folder_index,
+                     struct describe_log_dirs_response_partition *out) {
+    if (partition_folder_index(partition) == folder_index) {
+        out->partition_size = partition_size_bytes(partition);
+        return true;
+    }
+    struct move_progress progress =
+        folder_moves_progress(req->shard->broker->hosting->moves, partition);
+    out->partition_size = progress.size_bytes;
+    out->offset_lag = progress.offset_lag;
+    out->is_future_key = true;
+    return progress.folder_index == folder_index;
 }
 
-static void list_topic(struct arena *arena, const struct choice *choice, int folder_index,
+static void list_topic(const struct request *req, const struct choice *choice, int folder_index,
                        struct describe_log_dirs_response_result *result) {
     const struct hosted_topic *topic = choice->topic;
-    int32_t count = 0;
-    for (int32_t i = 0; i < topic->partition_count; i++)
-        count += is_listed(choice, i, folder_index);
-    if (count == 0)
-        return;
-    struct describe_log_dirs_response_partition *next =
-        describe_log_dirs_response_partition_new(arena, count);
-    result->topics[result->topic_count++] =
-        (struct describe_log_dirs_response_topic){topic->state->name, next, count};
-    for (int32_t i = 0; i < topic->partition_count; i++)
-        if (is_listed(choice, i, folder_index))
-            *next++ = (struct describe_log_dirs_response_partition){
-                .partition_index = i, .partition_size = partition_size_bytes(topic->partitions[i])};
+    ARRAY(struct describe_log_dirs_response_partition) found = {0};
+    for (int32_t i = 0; i < topic->partition_count; i++) {
+        struct describe_log_dirs_response_partition next = {.partition_index = i};
+        if (topic->partitions[i] && (!choice->is_chosen || choice->is_chosen[i]) &&
+            describe(req, topic->partitions[i], folder_index, &next))
+            ARRAY_PUSH(&found, next);
+    }
+    if (found.count > 0)
+        result->topics[result->topic_count++] = (struct describe_log_dirs_response_topic){
+            topic->state->name,
+            arena_copy(req->arena, found.items, found.count * sizeof(*found.items)),
+            (int32_t)found.count};
+    ARRAY_FREE(&found);
 }
 
 static void measure_disks(void *response) {
@@ -79,7 +88,7 @@ static void measure_disks(void *response) {
     for (int32_t i = 0; i < out->result_count; i++) {
         struct describe_log_dirs_response_result *result = &out->results[i];
         struct statvfs disk;
-        if (statvfs(result->log_dir, &disk) == 0) {
+        if (result->error_code == NO_ERROR && statvfs(result->log_dir, &disk) == 0) {
             result->total_bytes = (int64_t)(disk.f_blocks * disk.f_frsize);
             result->usable_bytes = (int64_t)(disk.f_bavail * disk.f_frsize);
         } else {
@@ -103,9 +112,13 @@ void handle_describe_log_dirs(struct request *req, const struct describe_log_dir
     out->result_count = folders->log_dir_count;
     for (int i = 0; i < folders->log_dir_count; i++) {
         out->results[i].log_dir = folders->items[i].path;
+        if (folders->items[i].has_failed) {
+            out->results[i].error_code = KAFKA_STORAGE_ERROR;
+            continue;
+        }
         out->results[i].topics = describe_log_dirs_response_topic_new(req->arena, choice_count);
         for (int32_t j = 0; j < choice_count; j++)
-            list_topic(req->arena, &choices[j], i, &out->results[i]);
+            list_topic(req, &choices[j], i, &out->results[i]);
     }
     request_add_blocking_part(req, measure_disks, out);
     request_reply_when_done(req, out);

@@ -27,6 +27,9 @@ void log_close(struct log *log) {
     mutex_destroy(&log->files_mutex);
     mutex_destroy(&log->removal_mutex);
     free(log->recent);
+    for (size_t i = 0; i < log->old_paths.count; i++)
+        free(log->old_paths.items[i]);
+    ARRAY_FREE(&log->old_paths);
     free(log->path);
     free(log);
 }
@@ -125,8 +128,6 @@ int64_t log_last_stable_offset(const struct log *log, int64_t high_watermark) {
 int64_t log_size_bytes(const struct log *log) { return log->size_bytes; }
 
 bool log_has_failed(const struct log *log) { return log->has_failed; }
-
-bool log_was_cut(const struct log *log) { return log->was_cut; }
 
 bool log_is_damaged(const struct log *log) { return log->is_damaged; }
 

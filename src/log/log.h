@@ -10,7 +10,7 @@
  * Errors: KAFKA_STORAGE_ERROR is a failed system call, and CORRUPT_MESSAGE is damage on disk. Their
  * messages name paths, so they are for the operator. Times are wall-clock.
  *
- * See also read.h, flush.h, retention.h, cleaner.h and replicate.h. */
+ * See also read.h, flush.h, retention.h, cleaner.h, replicate.h and relocate.h. */
 #pragma once
 
 #include "base/arena.h"
@@ -41,6 +41,9 @@ MUST_USE struct log *log_open(const struct log_options *options, struct err *err
 void log_close(struct log *log);
 /* Worker. The id is zero if the folder records none, as when a crash cut its creation short. */
 MUST_USE bool log_read_topic_id(const char *path, struct uuid *topic_id, struct err *err);
+/* Worker. Whether the folder is as a clean shutdown leaves it, so that recovery will cut nothing.
+ * It writes nothing. */
+bool log_is_at_rest(const char *path);
 /* Locked. The topic is gone: from now on the log never uses its path, so the folder may be renamed
  * and another made in its place. Appends, reads and jobs fail with UNKNOWN_TOPIC_OR_PARTITION. A
  * job that is running may still add a file to the old folder until it returns. */
@@ -81,8 +84,6 @@ int64_t log_size_bytes(const struct log *log);
 /* True once an fsync has failed, or a failed write could not be undone. From then on appends and
  * flushes fail, since the kernel may have dropped what it could not write. */
 bool log_has_failed(const struct log *log);
-/* Whether recovery found less than the log once had, or what a crash leaves. */
-bool log_was_cut(const struct log *log);
 
 /* Batches appended from now on carry this epoch, which is 0 at first. It costs no I/O. An epoch
  * below the latest is ignored. */

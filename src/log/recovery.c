@@ -156,7 +156,6 @@ static bool check_none_missing(struct recovery *recovery, struct err *err) {
                 "%s/%s is missing. Restore it, or give up its records by removing " CHECKPOINT_FILE
                 " beside it",
                 recovery->log->path, name.text);
-        recovery->log->was_cut |= saved->end_offset > recovery->log->start_offset;
         if (saved->end_offset > recovery->log->start_offset)
             LOG_WARN("%s/%s is missing, so the log starts at offset %" PRId64, recovery->log->path,
                      name.text, files[0]);
@@ -270,7 +269,7 @@ static bool scan_segment(struct recovery *recovery, size_t number, struct segmen
     }
     if (!ok && err->code == CORRUPT_MESSAGE && !was_synced(recovery, number, cursor.next.offset)) {
         struct repair repair = repair_after(recovery, number);
-        ok = log->was_cut = repair_bad_batch(&repair, &cursor, err);
+        ok = repair_bad_batch(&repair, &cursor, err);
         recovery->segments.count = number + 1;
     } else if (!ok) {
         cursor_blame(&cursor, log->path, err);
@@ -333,7 +332,6 @@ static bool check_joint(struct recovery *recovery, size_t number, struct err *er
                    next_offset - end_offset >= LEAP_OFFSETS;
     bool has_gap = end_offset < next_offset && !is_leap;
     if (has_gap && recovery->has_checkpoint && end_offset >= recovery->checkpoint.recovery_point) {
-        log->was_cut = true;
         struct repair repair = repair_after(recovery, number);
         recovery->segments.count = number + 1;
         return repair_lost_tail(&repair, end_offset, err);
@@ -424,7 +422,6 @@ static bool recover(struct recovery *recovery, struct err *err) {
         return false;
     int64_t end_offset = log->segments.count > 0 ? log_end_offset(log) : log->start_offset;
     if (log->snapshot.offset > end_offset) { /* It knows of batches that the log no longer has. */
-        log->was_cut = true;
         unload_segments(log);
         if (!load_segments(recovery, end_offset, err))
             return false;
@@ -491,9 +488,4 @@ struct log *log_open(const struct log_options *options, struct err *err) {
         return log;
     log_close(log);
     return NULL;
-}
-
-bool log_read_topic_id(const char *path, struct uuid *topic_id, struct err *err) {
-    struct directory directory = directory_at(path);
-    return identity_read_topic_id(&directory, topic_id, err);
 }

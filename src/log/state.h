@@ -19,8 +19,9 @@ struct recent_batches {
 };
 
 struct log {
-    char *path;
-    pthread_mutex_t *mutex; /* The partition's. It guards all that follows. */
+    char *path;              /* It changes only under all three mutexes. */
+    ARRAY(char *) old_paths; /* A worker may still be holding one. */
+    pthread_mutex_t *mutex;  /* The partition's. It guards all that follows. */
     struct descriptor_budget *budget;
     struct log_config config;
 
@@ -33,11 +34,10 @@ struct log {
     int64_t rolled_ms, aged_ms, expired_ms; /* When each last happened. */
     uint32_t jitter_seed;
     int64_t high_watermark;
-    /* Counts truncations, under both mutexes. A worker that sees it change must not trust what it
-     * read meanwhile. */
+    /* Counts truncations and moves, under both mutexes. A worker that sees it change must not trust
+     * what it read meanwhile. */
     int64_t generation;
     bool is_retired, has_failed, is_damaged;
-    bool was_cut; /* By recovery. */
     bool has_gaps_file;
 
     /* Held by retention, which removes files without `files_mutex`, and by whoever could reuse

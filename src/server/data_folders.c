@@ -1,18 +1,21 @@
 #include "server/data_folders.h"
 
+#include "base/logger.h"
 #include "base/text.h"
 #include "os/file.h"
-#include "server/partition_folders.h"
+#include "server/folder_names.h"
 #include "store/journal_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define IDENTITY_FILE "klamm.properties"
+#define PROBE_FILE "klamm.probe"
 #define JOURNAL_FOLDER "__klamm_metadata"
 enum { FORMAT_VERSION = 1 };
 
@@ -39,7 +42,7 @@ static bool lock_folder(struct data_folder *folder, struct err *err) {
         return true;
     if (errno != EWOULDBLOCK)
         return fail_errno(err, KAFKA_STORAGE_ERROR, "cannot lock the data folder %s", folder->path);
-    return fail(err, KAFKA_STORAGE_ERROR,
+    return fail(err, INVALID_CONFIG,
                 "the data folder %s is locked by another process; stop that one, or set log.dirs",
                 folder->path);
 }
@@ -72,6 +75,9 @@ static bool parse_identity(struct data_folders *folders, struct data_folder *fol
                     "%s/" IDENTITY_FILE " is damaged: expected format.version, cluster.id, node.id "
                     "and directory.id",
                     folder->path);
+    const char *restored_text = properties_get(identity, "restored.at.ms");
+    if (!restored_text || !text_to_i64(restored_text, &folder->restored_at_ms))
+        folder->restored_at_ms = 0;
     if (node_id != folders->node_id)
         return fail(err, INVALID_CONFIG,
                     "the data folder %s belongs to node %d, but node.id is %d; change node.id or "
@@ -131,15 +137,16 @@ static struct data_folder *find_folder(struct data_folders *folders, const char 
     return NULL;
 }
 
-static bool add_folder(struct data_folders *folders, const char *path, struct err *err) {
+static bool add_folder(struct data_folders *folders, const char *path, bool is_essential,
+                       struct err *err) {
     const struct data_folder *twin = find_folder(folders, path);
     if (twin)
         return fail(err, INVALID_CONFIG, "log.dirs names one folder twice, as %s and %s",
                     twin->path, path);
     struct data_folder *folder = &folders->items[folders->count++];
-    *folder = (struct data_folder){.path = path, .lock_fd = -1};
+    *folder = (struct data_folder){.path = path, .lock_fd = -1, .is_essential = is_essential};
     if (!inspect_folder(folders, folder, err))
-        return false;
+        return data_folder_fail(folders, folder, err);
     for (twin = folders->items; folder->cluster_id && twin < folder; twin++)
         if (uuid_equal(twin->id, folder->id))
             return fail(err, INVALID_CONFIG,
@@ -156,11 +163,15 @@ struct data_folders *data_folders_inspect(const struct broker_config *config, st
     folders->items = ARENA_ARRAY(arena, struct data_folder, config->log_dirs.count + 1);
     folders->log_dir_count = (int)config->log_dirs.count;
     bool ok = true;
-    for (size_t i = 0; ok && i < config->log_dirs.count; i++)
-        ok = add_folder(folders, absolute_path(arena, config->log_dirs.items[i]), err);
     const char *metadata_path = absolute_path(arena, config->metadata_log_dir);
+    for (size_t i = 0; ok && i < config->log_dirs.count; i++) {
+        const char *path = absolute_path(arena, config->log_dirs.items[i]);
+        ok = add_folder(folders, path, config->is_controller && are_one_folder(path, metadata_path),
+                        err);
+    }
     folders->journal_path = arena_printf(arena, "%s/" JOURNAL_FOLDER, metadata_path);
-    if (!ok || !(find_folder(folders, metadata_path) || add_folder(folders, metadata_path, err))) {
+    if (!ok ||
+        !(find_folder(folders, metadata_path) || add_folder(folders, metadata_path, true, err))) {
         data_folders_close(folders);
         return NULL;
     }
@@ -213,9 +224,10 @@ bool data_folders_check_cluster(const struct data_folders *folders, const char *
 bool data_folders_create(struct data_folders *folders, struct err *err) {
     for (int i = 0; i < folders->count; i++) {
         struct data_folder *folder = &folders->items[i];
-        if (folder->lock_fd >= 0)
+        if (folder->lock_fd >= 0 || folder->has_failed)
             continue;
-        if (!folder_create(folder->path, err) || !inspect_folder(folders, folder, err))
+        if (!(folder_create(folder->path, err) && inspect_folder(folders, folder, err)) &&
+            !data_folder_fail(folders, folder, err))
             return false;
         if (folder->cluster_id)
             return fail(err, KAFKA_STORAGE_ERROR,
@@ -224,21 +236,122 @@ bool data_folders_create(struct data_folders *folders, struct err *err) {
     return true;
 }
 
+static bool write_identity(const struct data_folders *folders, const struct data_folder *folder,
+                           struct err *err) {
+    struct buffer identity = {0};
+    buffer_printf(&identity, "format.version=%d\ncluster.id=%s\nnode.id=%d\ndirectory.id=%s\n",
+                  FORMAT_VERSION, folder->cluster_id, folders->node_id,
+                  uuid_format(folder->id).text);
+    if (folder->restored_at_ms != 0)
+        buffer_printf(&identity, "restored.at.ms=%" PRId64 "\n", folder->restored_at_ms);
+    char *path = text_printf("%s/" IDENTITY_FILE, folder->path);
+    bool ok = file_replace(path, buffer_bytes(&identity), SYNCED, err);
+    free(path);
+    buffer_free(&identity);
+    return ok;
+}
+
 bool data_folders_format(struct data_folders *folders, const char *cluster_id, struct rng *rng,
                          struct err *err) {
-    struct arena *arena = &folders->arena;
     for (int i = 0; i < folders->count; i++) {
         struct data_folder *folder = &folders->items[i];
-        if (folder->cluster_id)
+        if (folder->cluster_id || folder->has_failed)
             continue;
-        folder->cluster_id = arena_text(arena, cluster_id);
+        folder->cluster_id = arena_text(&folders->arena, cluster_id);
         folder->id = uuid_random(rng);
-        const char *identity = arena_printf(
-            arena, "format.version=%d\ncluster.id=%s\nnode.id=%d\ndirectory.id=%s\n",
-            FORMAT_VERSION, cluster_id, folders->node_id, uuid_format(folder->id).text);
-        if (!file_replace(arena_printf(arena, "%s/" IDENTITY_FILE, folder->path),
-                          bytes_of_text(identity), SYNCED, err))
+        if (!write_identity(folders, folder, err) && !data_folder_fail(folders, folder, err))
             return false;
     }
     return true;
+}
+
+void data_folders_presume_ids(struct data_folders *folders, const struct uuid *ids, int32_t count) {
+    int32_t next = 0;
+    for (int i = 0; i < folders->log_dir_count; i++) {
+        struct data_folder *folder = &folders->items[i];
+        for (; next < count && folder->has_failed && uuid_is_zero(folder->id); next++)
+            if (data_folders_find_id(folders, ids[next]) < 0)
+                folder->id = ids[next];
+    }
+}
+
+int data_folders_find_id(const struct data_folders *folders, struct uuid id) {
+    for (int i = 0; i < folders->log_dir_count; i++)
+        if (uuid_equal(folders->items[i].id, id))
+            return i;
+    return -1;
+}
+
+static size_t length_without_slashes(const char *path) {
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    return length;
+}
+
+int data_folders_find_path(const struct data_folders *folders, const char *path) {
+    size_t length = length_without_slashes(path);
+    for (int i = 0; i < folders->log_dir_count; i++)
+        if (length_without_slashes(folders->items[i].path) == length &&
+            memcmp(folders->items[i].path, path, length) == 0)
+            return i;
+    return -1;
+}
+
+bool data_folder_note_restore(struct data_folders *folders, struct data_folder *folder,
+                              int64_t restored_at_ms, struct err *err) {
+    folder->restored_at_ms = restored_at_ms;
+    return write_identity(folders, folder, err);
+}
+
+int data_folders_count_failed(const struct data_folders *folders) {
+    int count = 0;
+    for (int i = 0; i < MIN(folders->log_dir_count, folders->count); i++)
+        count += folders->items[i].has_failed;
+    return count;
+}
+
+bool data_folder_fail(struct data_folders *folders, struct data_folder *folder,
+                      const struct err *err) {
+    if (err->code != KAFKA_STORAGE_ERROR)
+        return false;
+    bool is_news = !atomic_exchange(&folder->has_failed, true);
+    if (folder->is_essential || data_folders_count_failed(folders) == folders->log_dir_count)
+        return false;
+    if (is_news)
+        LOG_ERROR("the data folder %s has failed, so its partitions are offline until it is mended "
+                  "and the node restarts: %s",
+                  folder->path, err->message);
+    return true;
+}
+
+static bool is_shortage(int number) {
+    return number == ENOSPC || number == EDQUOT || number == EFBIG || number == EMFILE ||
+           number == ENFILE || number == ENOMEM;
+}
+
+/* A disk that has been unmounted leaves an empty folder at the same path. */
+static bool probe(const struct data_folder *folder, bool writes, struct err *err) {
+    char *identity = text_printf("%s/" IDENTITY_FILE, folder->path);
+    char *path = text_printf("%s/" PROBE_FILE, folder->path);
+    struct stat status;
+    bool ok = stat(identity, &status) == 0 ||
+              fail_errno(err, KAFKA_STORAGE_ERROR, "cannot find %s", identity);
+    int fd = -1;
+    if (ok && writes && (ok = (fd = file_open(path, O_WRONLY | O_CREAT, err)) >= 0))
+        ok = file_write_at(fd, 0, "\n", 1, err) && file_sync(fd, err);
+    ok = ok || is_shortage(errno);
+    if (fd >= 0)
+        unlink(path);
+    file_close(fd);
+    free(identity);
+    free(path);
+    return ok;
+}
+
+void data_folder_check(struct data_folders *folders, struct data_folder *folder) {
+    struct err err;
+    if (!folder->has_failed && !probe(folder, atomic_exchange(&folder->is_suspect, false), &err) &&
+        !data_folder_fail(folders, folder, &err))
+        LOG_ERROR("the data folder %s has failed: %s", folder->path, err.message);
 }

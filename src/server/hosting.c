@@ -1,21 +1,26 @@
 #include "server/hosting.h"
 
+#include "base/logger.h"
+#include "metadata/replica_condition.h"
 #include "os/pool.h"
 
 /* A partition that is new to this process. Opening is left until the rest of a change is done, as a
  * deleted topic may have to vacate the folder first, and is then done side by side. */
 struct opening {
-    struct partition *partition;
-    const struct hosted_topic *topic;
+    struct hosted_topic *topic;
     const struct partition_state *state;
+    bool is_new; /* To the disks too, so any data folder will do. */
+    enum kafka_code result;
 };
 
 struct advance {
     struct hosting *hosting;
+    struct data_folders *data;
     const struct view *before;
     struct view *after;
     struct hosted_topic *topic; /* The one in hand. */
     ARRAY(struct opening) openings;
+    ARRAY(struct concern) candidates;
 };
 
 static struct log_config log_config_of(const struct view *view, const struct hosted_topic *topic) {
@@ -40,18 +45,59 @@ static struct log_config log_config_of(const struct view *view, const struct hos
     };
 }
 
+static struct data_folder *folder_of(const struct advance *advance,
+                                     const struct partition *partition) {
+    return &advance->data->items[partition_folder_index(partition)];
+}
+
+static bool is_listed_offline(const struct advance *advance, const struct partition_state *state) {
+    return brokers_include(state->offline, state->offline_count, advance->data->node_id);
+}
+
+static void consider(struct advance *advance, const struct hosted_topic *topic, int32_t index,
+                     bool is_unreadable) {
+    ARRAY_PUSH(&advance->candidates, (struct concern){topic->state->id, index, is_unreadable});
+}
+
+/* Fills the partition's slot, which is empty. A folder index of -1 leaves the choice open. */
+static void add_partition(struct advance *advance, struct hosted_topic *topic,
+                          const struct partition_state *state, int folder_index) {
+    struct partition_folder_name name = partition_folder_name(topic->state->name, state->index);
+    struct opening opening = {topic, state};
+    if (folder_index < 0)
+        folder_index =
+            partition_folders_place(advance->hosting->folders, name.text, &opening.is_new);
+    topic->partitions[state->index] =
+        partition_new(advance->hosting->services, name.text, folder_index);
+    ARRAY_PUSH(&advance->openings, opening);
+}
+
+/* For one that has been retired or withdrawn. */
+static void discard(struct advance *advance, struct partition *partition) {
+    folder_moves_cancel(advance->hosting->moves, partition);
+    partition_folders_discard(advance->hosting->folders, partition_folder_index(partition),
+                              partition_name(partition));
+}
+
 static void partition_changed(void *context, const struct partition_state *state) {
     struct advance *advance = context;
     struct hosted_topic *topic = advance->topic;
-    struct partition **slot = &topic->partitions[state->index];
-    if (*slot) {
-        partition_set_state(*slot, advance->after, topic, state);
-    } else if (brokers_include(state->replicas, state->replica_count,
-                               advance->after->config->node_id)) {
-        struct partition_folder_name name = partition_folder_name(topic->state->name, state->index);
-        int folder_index = partition_folders_place(advance->hosting->folders, name.text);
-        *slot = partition_new(advance->hosting->services, name.text, folder_index);
-        ARRAY_PUSH(&advance->openings, (struct opening){*slot, topic, state});
+    struct partition *partition = topic->partitions[state->index];
+    bool is_replica =
+        brokers_include(state->replicas, state->replica_count, advance->data->node_id);
+    if (partition)
+        partition_set_state(partition, advance->after, topic, state);
+    if (is_replica && (state->awaits_log_ends || is_listed_offline(advance, state)))
+        consider(advance, topic, state->index, false);
+    if (is_replica && !partition) {
+        add_partition(advance, topic, state, -1);
+    } else if (partition && !is_replica) {
+        LOG_INFO("%s has been reassigned, so its replica here is removed",
+                 partition_name(partition));
+        partition_withdraw(partition);
+        discard(advance, partition);
+        topic->partitions[state->index] = NULL;
+        shared_unref(partition);
     }
 }
 
@@ -80,8 +126,7 @@ static void remove_topic(struct advance *advance, const struct topic_state *stat
         if (!partition)
             continue;
         partition_retire(partition);
-        partition_folders_discard(advance->hosting->folders, partition_folder_index(partition),
-                                  partition_name(partition));
+        discard(advance, partition);
     }
     tree_remove(&advance->after->topics, hosted_topic_compare_id, &state->id);
 }
@@ -95,16 +140,183 @@ static void topic_changed(void *context, const struct topic_state *before,
         host_topic(advance, after);
 }
 
+/* Opening */
+
 static void open_partition(void *context, size_t index) {
     const struct advance *advance = context;
-    const struct opening *opening = &advance->openings.items[index];
-    struct partition *partition = opening->partition;
+    struct opening *opening = &advance->openings.items[index];
+    struct partition *partition = opening->topic->partitions[opening->state->index];
+    opening->result = KAFKA_STORAGE_ERROR;
+    if (folder_of(advance, partition)->has_failed)
+        return;
     struct log_config config = log_config_of(advance->after, opening->topic);
     char *path = partition_folders_path(
         advance->hosting->folders, partition_folder_index(partition), partition_name(partition));
-    partition_open(partition, path, opening->topic->state->id, &config);
+    opening->result = partition_open(partition, path, opening->topic->state->id, &config);
     partition_set_state(partition, advance->after, opening->topic, opening->state);
+    if (opening->result == KAFKA_STORAGE_ERROR)
+        folder_of(advance, partition)->is_suspect = true;
     free(path);
+}
+
+/* A new partition that found its data folder failed is left in `openings`, for another. */
+static void open_partitions(struct advance *advance) {
+    size_t count = advance->openings.count;
+    parallel_each(count, advance->hosting->recovery_threads, open_partition, advance);
+    for (size_t i = 0; i < count; i++) {
+        struct opening opening = advance->openings.items[i];
+        if (opening.result == NO_ERROR)
+            continue;
+        struct partition *partition = opening.topic->partitions[opening.state->index];
+        struct data_folder *folder = folder_of(advance, partition);
+        if (folder->is_suspect)
+            data_folder_check(advance->data, folder);
+        advance->hosting->has_met_fault = true;
+        if (opening.is_new && folder->has_failed) {
+            shared_unref(partition);
+            add_partition(advance, opening.topic, opening.state, -1);
+        } else {
+            consider(advance, opening.topic, opening.state->index,
+                     opening.result == CORRUPT_MESSAGE);
+        }
+    }
+    if (count > 0)
+        ARRAY_REMOVE(&advance->openings, 0, count);
+}
+
+static void open_all(struct advance *advance) {
+    partition_folders_empty_trash(advance->hosting->folders);
+    while (advance->openings.count > 0)
+        open_partitions(advance);
+}
+
+/* Replicas that are not well */
+
+static void note_fault(void *context, struct partition *partition) {
+    struct hosting *hosting = context;
+    partition_folders_data(hosting->folders)->items[partition_folder_index(partition)].is_suspect =
+        true;
+    hosting->has_met_fault = true;
+}
+
+static void sweep(struct advance *advance) {
+    TREE_EACH(&advance->after->topics, struct hosted_topic, topic) {
+        for (int32_t i = 0; i < topic->partition_count; i++) {
+            struct partition *partition = topic->partitions[i];
+            if (!partition)
+                continue;
+            if (folder_of(advance, partition)->has_failed && partition_log(partition))
+                partition_take_offline(partition);
+            struct partition_condition condition = partition_get_condition(partition);
+            if (condition.is_offline || condition.is_damaged)
+                consider(advance, topic, i, false);
+        }
+    }
+}
+
+static int compare_concerns(const void *first, const void *second) {
+    const struct concern *a = first, *b = second;
+    int order = memcmp(&a->topic_id, &b->topic_id, sizeof(a->topic_id));
+    return order != 0 ? order : COMPARE(a->index, b->index);
+}
+
+/* Leaves each once, and only those that are still hosted. */
+static void tidy_candidates(struct advance *advance) {
+    ARRAY_SORT(&advance->candidates, compare_concerns);
+    struct concern *items = advance->candidates.items;
+    size_t count = 0;
+    for (size_t i = 0; i < advance->candidates.count; i++) {
+        const struct hosted_topic *topic = view_find_topic_by_id(advance->after, items[i].topic_id);
+        if (count > 0 && compare_concerns(&items[count - 1], &items[i]) == 0)
+            items[count - 1].is_unreadable |= items[i].is_unreadable;
+        else if (topic && topic->partitions[items[i].index])
+            items[count++] = items[i];
+    }
+    advance->candidates.count = count;
+}
+
+/* Only once the metadata shows that another replica leads without it, and so has all that it had.
+ */
+static void replace_if_damaged(struct advance *advance, struct concern *concern) {
+    const struct hosted_topic *topic = view_find_topic_by_id(advance->after, concern->topic_id);
+    const struct partition_state *state = topic_find_partition(topic->state, concern->index);
+    struct partition *partition = topic->partitions[concern->index];
+    if (!is_listed_offline(advance, state) || state->leader == NO_BROKER ||
+        state->leader == advance->data->node_id || folder_of(advance, partition)->has_failed ||
+        !(concern->is_unreadable || partition_get_condition(partition).is_damaged))
+        return;
+    partition_withdraw(partition);
+    if (advance->hosting->moves)
+        folder_moves_cancel(advance->hosting->moves, partition);
+    int folder_index = partition_folder_index(partition);
+    concern->is_unreadable = false;
+    if (!partition_folders_set_damaged_aside(advance->hosting->folders, folder_index,
+                                             partition_name(partition))) {
+        partition_take_offline(partition);
+        return;
+    }
+    if (topic == view_find_topic_by_id(advance->before, concern->topic_id))
+        host_topic(advance, topic->state);
+    /* It is this advance's own by now, and nobody else has seen it. */
+    struct hosted_topic *own =
+        (struct hosted_topic *)view_find_topic_by_id(advance->after, concern->topic_id);
+    shared_unref(partition);
+    add_partition(advance, own, state, folder_index);
+}
+
+/* Returns false if the controller knows all that there is to say. */
+static bool choose_report(const struct advance *advance, const struct partition_state *state,
+                          struct partition_condition condition, enum replica_condition *report) {
+    int32_t id = advance->data->node_id;
+    if (is_listed_offline(advance, state)) {
+        *report = REPLICA_MENDED;
+        return !condition.is_offline && !condition.is_damaged;
+    }
+    const struct log_end *known = partition_find_log_end(state, id);
+    if (condition.is_offline)
+        *report = REPLICA_OFFLINE;
+    else if (condition.is_damaged &&
+             state->isr_count > brokers_include(state->isr, state->isr_count, id))
+        *report = REPLICA_DAMAGED;
+    else if (state->awaits_log_ends && !(known && known->last_epoch == condition.last_epoch &&
+                                         known->end_offset == condition.end_offset))
+        *report = REPLICA_LOG_END;
+    else
+        return false;
+    return true;
+}
+
+static void assess(struct advance *advance, struct concern concern) {
+    struct view *view = advance->after;
+    const struct hosted_topic *topic = view_find_topic_by_id(view, concern.topic_id);
+    const struct partition_state *state = topic_find_partition(topic->state, concern.index);
+    struct partition_condition condition =
+        partition_get_condition(topic->partitions[concern.index]);
+    enum replica_condition report;
+    bool has_report = choose_report(advance, state, condition, &report);
+    if (has_report)
+        ARRAY_PUSH(&view->reports,
+                   (struct report_replicas_request_replica){.topic_id = concern.topic_id,
+                                                            .partition_index = concern.index,
+                                                            .condition = (int8_t)report,
+                                                            .last_epoch = condition.last_epoch,
+                                                            .end_offset = condition.end_offset});
+    if (has_report || condition.is_offline || condition.is_damaged)
+        ARRAY_PUSH(&view->concerns, concern);
+}
+
+static void attend_to_concerns(struct advance *advance) {
+    for (size_t i = 0; i < advance->before->concerns.count; i++)
+        ARRAY_PUSH(&advance->candidates, advance->before->concerns.items[i]);
+    if (atomic_exchange(&advance->hosting->wants_sweep, false))
+        sweep(advance);
+    tidy_candidates(advance);
+    for (size_t i = 0; i < advance->candidates.count; i++)
+        replace_if_damaged(advance, &advance->candidates.items[i]);
+    open_all(advance);
+    tidy_candidates(advance);
+    for (size_t i = 0; i < advance->candidates.count; i++)
+        assess(advance, advance->candidates.items[i]);
 }
 
 const struct view *hosting_advance(struct hosting *hosting, const struct view *before,
@@ -117,14 +329,26 @@ const struct view *hosting_advance(struct hosting *hosting, const struct view *b
     view->image = image_copy(image);
     view->topics = tree_copy(&before->topics);
 
-    struct advance advance = {.hosting = hosting, .before = before, .after = view};
+    bool is_first = before->image.sequence == 0;
+    if (is_first) {
+        hosting->services->on_fault = note_fault;
+        hosting->services->fault_context = hosting;
+        partition_folders_tidy(hosting->folders, image);
+    } else {
+        folder_moves_set_rate(hosting->moves,
+                              view->config->replica_alter_log_dirs_io_max_bytes_per_second);
+    }
+    struct advance advance = {hosting, partition_folders_data(hosting->folders), before, view};
     image_diff_topics(&before->image, image, topic_changed, &advance);
     if (has_new_config)
         TREE_EACH(&image->topics, struct topic_state, topic) {
             host_topic(&advance, topic);
         }
-    partition_folders_empty_trash(hosting->folders);
-    parallel_each(advance.openings.count, hosting->recovery_threads, open_partition, &advance);
+    if (is_first)
+        partition_folders_end_survey(hosting->folders);
+    open_all(&advance);
+    attend_to_concerns(&advance);
     ARRAY_FREE(&advance.openings);
+    ARRAY_FREE(&advance.candidates);
     return view;
 }

@@ -1,15 +1,20 @@
 /* server/hosting.h: makes this broker's partitions match the metadata: opens those that it has been
- * given, passes on leadership and settings, and removes those of deleted topics. */
+ * given, passes on leadership and settings, removes those that are gone, replaces those that are
+ * damaged, and works out what the controller should hear of them. */
 #pragma once
 
-#include "server/partition_folders.h"
-#include "server/partition_upkeep.h"
+#include "server/folder_moves.h"
 #include "server/view.h"
 
 struct hosting {
     struct partition_folders *folders;
     struct partition_services *services;
     int recovery_threads;
+
+    /* The rest starts zeroed. */
+    struct folder_moves *moves; /* From the first view on. */
+    atomic_bool has_met_fault;  /* Some partition has, since server/replica_watch.h last looked. */
+    atomic_bool wants_sweep;    /* The next view looks at every partition. */
 };
 
 /* Worker, one at a time. The view of `image`, at a cost that follows its difference from `before`.

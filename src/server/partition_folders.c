@@ -1,223 +1,91 @@
 #include "server/partition_folders.h"
 
 #include "base/logger.h"
-#include "base/table.h"
 #include "base/text.h"
-#include "log/log.h"
-#include "metadata/topic_name.h"
 #include "os/file.h"
 #include "os/machine.h"
 #include "os/pool.h"
+#include "os/thread.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
-
-/* An operator creates it, in any data folder, to start without the partitions that are missing. */
-#define ACCEPT_LOSS_FILE "klamm.accept-loss"
-
-enum verdict { KEEP, DISCARD, SET_ASIDE };
-
-/* A partition's folder, as the survey found it. */
-struct finding {
-    struct table_entry entry;
-    const char *name, *topic;
-    int32_t index;
-    int folder_index;
-    enum verdict verdict;
-};
 
 struct removal {
     struct job job;
     ARRAY(char *) paths;
 };
 
-struct partition_folders {
-    const struct data_folders *data;
-    int64_t *partition_counts;
-    bool *has_unsynced_rename;
-    struct removal *trash;
-    struct pool *pool;
-    struct rng rng;
-
-    /* The survey, until its partitions have all been placed. */
-    const struct image *image;
-    ARRAY(struct finding) findings;
-    struct table kept;
-    int64_t missing_count;
-    struct arena arena;
+struct wish {
+    struct table_entry entry;
+    int folder_index;
+    char name[];
 };
 
-struct partition_folder_name partition_folder_name(const char *topic, int32_t index) {
-    struct partition_folder_name name;
-    int length = snprintf(name.text, sizeof(name.text), "%s-%d", topic, index);
-    ASSERT(length > 0 && (size_t)length < sizeof(name.text));
-    return name;
+struct partition_folders {
+    struct data_folders *data;
+    struct pool *pool;
+
+    pthread_mutex_t mutex;     /* Guards the rest. */
+    int64_t *partition_counts; /* A partition that is being moved counts in both. */
+    bool *has_unsynced_rename;
+    struct removal *trash;
+    struct rng rng;
+    struct table preferences, unfinished_moves; /* Of wishes, by partition. */
+    struct folder_survey survey;
+    bool is_surveying;
+};
+
+/* Returns -1 if there was none. */
+static int take_wish(struct table *wishes, const char *name) {
+    struct wish *wish = TABLE_FIND_TEXT(wishes, name, struct wish, entry);
+    int folder_index = wish ? wish->folder_index : -1;
+    if (wish)
+        table_remove(wishes, &wish->entry);
+    free(wish);
+    return folder_index;
 }
 
-static bool parse_name(const char *name, struct arena *arena, const char **topic, int32_t *index) {
-    const char *dash = strrchr(name, '-');
-    int32_t number;
-    if (!dash || !text_to_i32(dash + 1, &number))
-        return false;
-    const char *prefix = arena_text_n(arena, name, (size_t)(dash - name));
-    struct err err;
-    if (!topic_name_check(prefix, &err) ||
-        !text_equal(partition_folder_name(prefix, number).text, name))
-        return false;
-    if (topic && index)
-        *topic = prefix, *index = number;
-    return true;
+static void put_wish(struct table *wishes, const char *name, int folder_index) {
+    take_wish(wishes, name);
+    if (table_count(wishes) >= MAX_PREFERENCES)
+        take_wish(wishes, TABLE_ITEM(wishes->first, struct wish, entry)->name);
+    size_t length = strlen(name);
+    struct wish *wish = memory_zeroed(1, sizeof(*wish) + length + 1);
+    wish->folder_index = folder_index;
+    memcpy(wish->name, name, length + 1);
+    table_add(wishes, &wish->entry, wish->name, length);
 }
 
-char *partition_folders_path(const struct partition_folders *folders, int folder_index,
-                             const char *name) {
-    return text_printf("%s/%s", folders->data->items[folder_index].path, name);
-}
-
-static void add_to_trash_take(struct partition_folders *folders, char *path) {
-    if (!folders->trash)
-        folders->trash = NEW(struct removal);
-    ARRAY_PUSH(&folders->trash->paths, path);
-}
-
-/* Only a name that rename_folder() could have made: a topic may well end in "-delete". */
-static bool is_discarded(const char *name) {
-    static const char suffix[] = "-delete";
-    struct uuid_text id = {{0}};
-    size_t length = strlen(name), tail_length = 1 + (sizeof(id.text) - 1) + strlen(suffix);
-    if (length <= tail_length || !text_ends_with(name, suffix) || name[length - tail_length] != '.')
-        return false;
-    memcpy(id.text, name + length - tail_length + 1, sizeof(id.text) - 1);
-    return uuid_parse(id.text, &(struct uuid){{0}});
-}
-
-bool partition_folder_is_at(const char *folder, const char *name, struct arena *arena,
-                            const char **topic, int32_t *index) {
-    return parse_name(name, arena, topic, index) &&
-           !file_is_regular(arena_printf(arena, "%s/%s", folder, name));
-}
-
-static bool list_folder(struct partition_folders *folders, int folder_index, struct err *err) {
-    const char *path = folders->data->items[folder_index].path;
-    struct folder_listing listing = {0};
-    if (file_exists(path) && !folder_list(path, &folders->arena, &listing, err))
-        return false;
-    for (size_t i = 0; i < listing.count; i++) {
-        struct finding finding = {.name = listing.names[i], .folder_index = folder_index};
-        if (is_discarded(finding.name))
-            add_to_trash_take(folders, partition_folders_path(folders, folder_index, finding.name));
-        else if (partition_folder_is_at(path, finding.name, &folders->arena, &finding.topic,
-                                        &finding.index))
-            ARRAY_PUSH(&folders->findings, finding);
+static void free_wishes(struct table *wishes) {
+    TABLE_EACH(wishes, struct wish, wish, entry) {
+        table_remove(wishes, &wish->entry);
+        free(wish);
     }
-    return true;
 }
 
-static bool is_replica(const struct partition_folders *folders,
-                       const struct partition_state *partition) {
-    return partition &&
-           brokers_include(partition->replicas, partition->replica_count, folders->data->node_id);
-}
-
-/* A folder whose id cannot be read is kept if its name is wanted: opening it will say what is
- * wrong. Nothing is discarded but on the word of a committed deletion. */
-static void judge(void *context, size_t index) {
-    struct partition_folders *folders = context;
-    struct finding *finding = &folders->findings.items[index];
-    char *path = partition_folders_path(folders, finding->folder_index, finding->name);
-    struct uuid id;
-    struct err err;
-    bool has_id = log_read_topic_id(path, &id, &err) && !uuid_is_zero(id);
-    free(path);
-    const struct topic_state *topic = image_find_topic(folders->image, finding->topic);
-    if (topic && (!has_id || uuid_equal(id, topic->id)) &&
-        is_replica(folders, topic_find_partition(topic, finding->index)))
-        finding->verdict = KEEP;
-    else
-        finding->verdict =
-            has_id && image_has_removed_topic(folders->image, id) ? DISCARD : SET_ASIDE;
-}
-
-static bool index_findings(struct partition_folders *folders, struct err *err) {
-    for (size_t i = 0; i < folders->findings.count; i++) {
-        struct finding *finding = &folders->findings.items[i];
-        folders->partition_counts[finding->folder_index] += finding->verdict != SET_ASIDE;
-        if (finding->verdict != KEEP)
-            continue;
-        const struct finding *twin =
-            TABLE_FIND_TEXT(&folders->kept, finding->name, struct finding, entry);
-        if (twin)
-            return fail(err, KAFKA_STORAGE_ERROR,
-                        "the partition %s is in both %s and %s; move one of the two away",
-                        finding->name, folders->data->items[twin->folder_index].path,
-                        folders->data->items[finding->folder_index].path);
-        table_add(&folders->kept, &finding->entry, finding->name, strlen(finding->name));
-    }
-    return true;
-}
-
-static bool has_folder(const struct data_folders *data, struct uuid id) {
-    for (int i = 0; i < data->log_dir_count; i++)
-        if (uuid_equal(data->items[i].id, id))
-            return true;
-    return false;
-}
-
-static bool accepts_loss(struct partition_folders *folders) {
-    for (int i = 0; i < folders->data->count; i++)
-        if (file_exists(arena_printf(&folders->arena, "%s/" ACCEPT_LOSS_FILE,
-                                     folders->data->items[i].path)))
-            return true;
-    return false;
-}
-
-static bool check_nothing_is_lost(struct partition_folders *folders, struct err *err) {
-    folders->missing_count = -(int64_t)table_count(&folders->kept);
-    TREE_EACH(&folders->image->topics, struct topic_state, topic) {
-        TREE_EACH(&topic->partitions, struct partition_state, partition) {
-            folders->missing_count += is_replica(folders, partition);
-        }
-    }
-    const struct broker_state *broker = image_find_broker(folders->image, folders->data->node_id);
-    for (int32_t i = 0; folders->missing_count > 0 && broker && i < broker->directory_count; i++)
-        if (!has_folder(folders->data, broker->directories[i]) && !accepts_loss(folders))
-            return fail(err, KAFKA_STORAGE_ERROR,
-                        "%" PRId64 " partitions are missing, as is the data folder with "
-                        "directory.id %s; mount it and list it in log.dirs, or, to start them "
-                        "empty, create the file %s/" ACCEPT_LOSS_FILE,
-                        folders->missing_count, uuid_format(broker->directories[i]).text,
-                        folders->data->items[0].path);
-    return true;
-}
-
-struct partition_folders *partition_folders_survey(const struct data_folders *data,
+struct partition_folders *partition_folders_survey(struct data_folders *data,
                                                    const struct image *image, int max_threads,
-                                                   struct err *err) {
+                                                   bool *is_at_rest, struct err *err) {
     struct partition_folders *folders = NEW(struct partition_folders);
     folders->data = data;
+    folders->pool = pool_new("klamm-remove", 1);
+    mutex_init(&folders->mutex);
     folders->partition_counts = NEW_ARRAY(int64_t, data->log_dir_count);
     folders->has_unsynced_rename = NEW_ARRAY(bool, data->log_dir_count);
-    folders->pool = pool_new("klamm-remove", 1);
     folders->rng = machine_rng();
-    folders->image = image;
-    bool ok = true;
-    for (int i = 0; ok && i < data->log_dir_count; i++)
-        ok = list_folder(folders, i, err);
-    if (ok)
-        parallel_each(folders->findings.count, max_threads, judge, folders);
-    if (!ok || !index_findings(folders, err) || !check_nothing_is_lost(folders, err)) {
+    folders->is_surveying = true;
+    struct folder_survey *survey = &folders->survey;
+    if (!folder_survey_take(survey, data, *is_at_rest, max_threads, err) ||
+        !folder_survey_judge(survey, image, err) ||
+        !folder_survey_check_losses(survey, image, err)) {
         partition_folders_free(folders);
         return NULL;
     }
-    folders->image = NULL;
+    *is_at_rest = survey->is_at_rest;
     return folders;
-}
-
-static void forget_survey(struct partition_folders *folders) {
-    table_clear(&folders->kept);
-    ARRAY_FREE(&folders->findings);
-    arena_free(&folders->arena);
 }
 
 static void removal_free(struct removal *removal) {
@@ -233,21 +101,45 @@ void partition_folders_free(struct partition_folders *folders) {
         return;
     pool_free(folders->pool);
     removal_free(folders->trash);
-    forget_survey(folders);
+    folder_survey_free(&folders->survey);
+    free_wishes(&folders->preferences);
+    free_wishes(&folders->unfinished_moves);
     free(folders->partition_counts);
     free(folders->has_unsynced_rename);
+    mutex_destroy(&folders->mutex);
     free(folders);
 }
 
-/* Returns the new path, on the heap. The name is cut so that it stays within a file name's limit.
- */
-static char *rename_folder(struct partition_folders *folders, int folder_index, const char *name,
-                           const char *suffix, struct err *err) {
+struct data_folders *partition_folders_data(const struct partition_folders *folders) {
+    return folders->data;
+}
+
+char *partition_folders_path(const struct partition_folders *folders, int folder_index,
+                             const char *name) {
+    return text_printf("%s/%s", folders->data->items[folder_index].path, name);
+}
+
+/* The static functions from here on are for a caller that holds the mutex. */
+
+static void add_to_trash_take(struct partition_folders *folders, char *path) {
+    if (!folders->trash)
+        folders->trash = NEW(struct removal);
+    ARRAY_PUSH(&folders->trash->paths, path);
+}
+
+/* Returns the new path, on the heap, or NULL. A folder that is missing needs no renaming. */
+static char *mark_folder(struct partition_folders *folders, int folder_index, const char *name,
+                         const char *mark) {
+    struct data_folder *folder = &folders->data->items[folder_index];
+    if (folder->has_failed)
+        return NULL;
     char *from = partition_folders_path(folders, folder_index, name);
-    char *to = text_printf("%s/%.200s.%s-%s", folders->data->items[folder_index].path, name,
-                           uuid_format(uuid_random(&folders->rng)).text, suffix);
-    if (rename(from, to) != 0) {
-        fail_errno(err, KAFKA_STORAGE_ERROR, "cannot rename %s", from);
+    char *to = marked_folder_path(folder->path, name, mark, &folders->rng);
+    if (rename(from, to) != 0 && errno != ENOENT) {
+        struct err err;
+        fail_errno(&err, KAFKA_STORAGE_ERROR, "cannot rename %s to %s", from, to);
+        LOG_ERROR("%s", err.message);
+        folder->is_suspect = true;
         free(to);
         to = NULL;
     }
@@ -256,59 +148,170 @@ static char *rename_folder(struct partition_folders *folders, int folder_index, 
     return to;
 }
 
-static bool set_aside(struct partition_folders *folders, const struct finding *finding,
-                      struct err *err) {
-    char *path = rename_folder(folders, finding->folder_index, finding->name, "stray", err);
+static bool discard(struct partition_folders *folders, int folder_index, const char *name) {
+    char *path = mark_folder(folders, folder_index, name, DELETE_MARK);
     if (path)
-        LOG_WARN("the metadata knows nothing of the partition now kept in %s; remove it if it is "
-                 "not needed",
-                 path);
+        add_to_trash_take(folders, path);
+    return path != NULL;
+}
+
+static bool set_aside(struct partition_folders *folders, int folder_index, const char *name,
+                      const char *mark, const char *reason) {
+    char *path = mark_folder(folders, folder_index, name, mark);
     bool ok = path != NULL;
+    if (ok)
+        LOG_WARN("%s the partition now kept in %s; remove it if it is not needed", reason, path);
     free(path);
     return ok;
 }
 
-bool partition_folders_tidy(struct partition_folders *folders, struct err *err) {
-    for (size_t i = 0; i < folders->findings.count; i++) {
-        const struct finding *finding = &folders->findings.items[i];
-        if (finding->verdict == DISCARD)
-            partition_folders_discard(folders, finding->folder_index, finding->name);
-        else if (finding->verdict == SET_ASIDE && !set_aside(folders, finding, err))
-            return false;
+static bool sync_renames(struct partition_folders *folders) {
+    bool ok = true;
+    for (int i = 0; i < folders->data->log_dir_count; i++) {
+        struct data_folder *folder = &folders->data->items[i];
+        struct err err;
+        if (folders->has_unsynced_rename[i] && !folder_sync(folder->path, &err)) {
+            LOG_ERROR("%s", err.message);
+            folder->is_suspect = true;
+            ok = false;
+        }
+        folders->has_unsynced_rename[i] = false;
     }
-    if (folders->missing_count > 0)
-        LOG_WARN("%" PRId64 " partitions have no folder, and start empty", folders->missing_count);
-    for (int i = 0; i < folders->data->count; i++) /* The operator's word counts once. */
-        unlink(arena_printf(&folders->arena, "%s/" ACCEPT_LOSS_FILE, folders->data->items[i].path));
-    return true;
+    return ok;
 }
 
-int partition_folders_place(struct partition_folders *folders, const char *name) {
-    struct finding *finding = TABLE_FIND_TEXT(&folders->kept, name, struct finding, entry);
-    if (finding) {
-        int folder_index = finding->folder_index;
-        table_remove(&folders->kept, &finding->entry);
-        if (table_count(&folders->kept) == 0)
-            forget_survey(folders);
-        return folder_index;
+/* Once the original is durably gone. */
+static void remove_move_note(struct partition_folders *folders, int folder_index,
+                             const char *name) {
+    char *path = text_printf("%s/%s/" MOVE_FILE, folders->data->items[folder_index].path, name);
+    struct err err;
+    if (unlink(path) == 0 && !folder_sync_parent(path, &err))
+        LOG_ERROR("%s", err.message);
+    free(path);
+}
+
+static bool act_on_findings(struct partition_folders *folders) {
+    bool ok = true;
+    for (size_t i = 0; i < folders->survey.findings.count; i++) {
+        const struct finding *finding = &folders->survey.findings.items[i];
+        if (finding->verdict == KEEP)
+            folders->partition_counts[finding->folder_index]++;
+        else if (finding->verdict == DISCARD)
+            ok &= discard(folders, finding->folder_index, finding->name);
+        else
+            ok &= set_aside(folders, finding->folder_index, finding->name, STRAY_MARK,
+                            "the metadata does not explain");
     }
-    int emptiest = 0;
-    for (int i = 1; i < folders->data->log_dir_count; i++)
-        if (folders->partition_counts[i] < folders->partition_counts[emptiest])
+    return sync_renames(folders) && ok;
+}
+
+/* What is only true once every finding has been dealt with. */
+static void note_tidiness(struct partition_folders *folders, const struct image *image) {
+    struct data_folders *data = folders->data;
+    TABLE_EACH(&folders->survey.kept, struct finding, finding, entry)
+        if (!uuid_is_zero(finding->moved_from_id) && data_folders_count_failed(data) == 0)
+            remove_move_note(folders, finding->folder_index, finding->name);
+    for (struct data_folder *folder = data->items; folder < data->items + data->log_dir_count;
+         folder++) {
+        struct err err;
+        if (!folder->has_failed && folder->restored_at_ms != image->restored_at_ms &&
+            !data_folder_note_restore(data, folder, image->restored_at_ms, &err))
+            LOG_ERROR("%s", err.message);
+    }
+}
+
+void partition_folders_tidy(struct partition_folders *folders, const struct image *image) {
+    struct folder_survey *survey = &folders->survey;
+    struct err err;
+    mutex_lock(&folders->mutex);
+    if (!folder_survey_judge(survey, image, &err))
+        LOG_WARN("%s", err.message);
+    if (act_on_findings(folders))
+        note_tidiness(folders, image);
+    for (size_t i = 0; i < survey->leftovers.count; i++) {
+        const struct leftover *leftover = &survey->leftovers.items[i];
+        if (leftover->moving_partition && table_find(&survey->kept, leftover->moving_partition,
+                                                     strlen(leftover->moving_partition)))
+            put_wish(&folders->unfinished_moves, leftover->moving_partition,
+                     leftover->folder_index);
+        add_to_trash_take(folders,
+                          partition_folders_path(folders, leftover->folder_index, leftover->name));
+    }
+    if (survey->missing_count > 0)
+        LOG_WARN("%" PRId64 " partitions have no folder, and %s", survey->missing_count,
+                 data_folders_count_failed(folders->data) > 0
+                     ? "are taken to be in one that has failed"
+                     : "start empty");
+    for (int i = 0; i < folders->data->count; i++) /* The operator's word counts once. */
+        unlink(arena_printf(&survey->arena, "%s/" ACCEPT_LOSS_FILE, folders->data->items[i].path));
+    mutex_unlock(&folders->mutex);
+}
+
+void partition_folders_end_survey(struct partition_folders *folders) {
+    mutex_lock(&folders->mutex);
+    folder_survey_free(&folders->survey);
+    folders->is_surveying = false;
+    mutex_unlock(&folders->mutex);
+}
+
+static int choose_folder(struct partition_folders *folders, const char *name, bool *is_new) {
+    const struct data_folder *items = folders->data->items;
+    int preferred = take_wish(&folders->preferences, name), emptiest = -1;
+    *is_new = false;
+    for (int i = 0; i < folders->data->log_dir_count; i++) {
+        if (items[i].has_failed && folders->is_surveying)
+            return i;
+        if (!items[i].has_failed &&
+            (emptiest < 0 || folders->partition_counts[i] < folders->partition_counts[emptiest]))
             emptiest = i;
-    folders->partition_counts[emptiest]++;
-    return emptiest;
+    }
+    *is_new = emptiest >= 0;
+    return preferred >= 0 && !items[preferred].has_failed ? preferred : MAX(emptiest, 0);
+}
+
+int partition_folders_place(struct partition_folders *folders, const char *name, bool *is_new) {
+    mutex_lock(&folders->mutex);
+    const struct finding *finding =
+        TABLE_FIND_TEXT(&folders->survey.kept, name, struct finding, entry);
+    *is_new = false;
+    int folder_index = finding ? finding->folder_index : choose_folder(folders, name, is_new);
+    folders->partition_counts[folder_index] += !finding;
+    mutex_unlock(&folders->mutex);
+    return folder_index;
+}
+
+void partition_folders_prefer(struct partition_folders *folders, const char *name,
+                              int folder_index) {
+    mutex_lock(&folders->mutex);
+    if (folder_index >= 0)
+        put_wish(&folders->preferences, name, folder_index);
+    else
+        take_wish(&folders->preferences, name);
+    mutex_unlock(&folders->mutex);
+}
+
+int partition_folders_take_unfinished_move(struct partition_folders *folders, const char *name) {
+    mutex_lock(&folders->mutex);
+    int folder_index = take_wish(&folders->unfinished_moves, name);
+    mutex_unlock(&folders->mutex);
+    return folder_index;
 }
 
 void partition_folders_discard(struct partition_folders *folders, int folder_index,
                                const char *name) {
-    struct err err;
-    char *path = rename_folder(folders, folder_index, name, "delete", &err);
+    mutex_lock(&folders->mutex);
+    discard(folders, folder_index, name);
     folders->partition_counts[folder_index]--;
-    if (path)
-        add_to_trash_take(folders, path);
-    else
-        LOG_ERROR("cannot remove a deleted partition: %s", err.message);
+    mutex_unlock(&folders->mutex);
+}
+
+bool partition_folders_set_damaged_aside(struct partition_folders *folders, int folder_index,
+                                         const char *name) {
+    mutex_lock(&folders->mutex);
+    bool ok = set_aside(folders, folder_index, name, DAMAGED_MARK,
+                        "a new copy of the leader will replace");
+    mutex_unlock(&folders->mutex);
+    return ok;
 }
 
 static void remove_all(struct job *job) {
@@ -327,13 +330,49 @@ static void remove_all(struct job *job) {
 }
 
 void partition_folders_empty_trash(struct partition_folders *folders) {
-    for (int i = 0; i < folders->data->log_dir_count; i++) {
-        struct err err;
-        if (folders->has_unsynced_rename[i] && !folder_sync(folders->data->items[i].path, &err))
-            LOG_ERROR("%s", err.message);
-        folders->has_unsynced_rename[i] = false;
-    }
+    mutex_lock(&folders->mutex);
+    sync_renames(folders);
     if (folders->trash)
         pool_submit(folders->pool, &folders->trash->job, remove_all, NULL, NULL);
     folders->trash = NULL;
+    mutex_unlock(&folders->mutex);
+}
+
+char *partition_folders_begin_move(struct partition_folders *folders, const char *name, int from,
+                                   int to, struct err *err) {
+    mutex_lock(&folders->mutex);
+    char *path =
+        marked_folder_path(folders->data->items[to].path, name, FUTURE_MARK, &folders->rng);
+    folders->partition_counts[to]++;
+    mutex_unlock(&folders->mutex);
+    struct move_note note = {.source_id = folders->data->items[from].id};
+    snprintf(note.partition.text, sizeof(note.partition.text), "%s", name);
+    if ((mkdir(path, 0777) == 0 ||
+         fail_errno(err, KAFKA_STORAGE_ERROR, "cannot create the folder %s", path)) &&
+        move_note_write(path, &note, err) && folder_sync_parent(path, err))
+        return path;
+    folders->data->items[to].is_suspect = true;
+    partition_folders_abandon_move(folders, path, to);
+    return NULL;
+}
+
+/* The note goes first, so that the next run does not take up the move again. */
+void partition_folders_abandon_move(struct partition_folders *folders, char *copy_path, int to) {
+    mutex_lock(&folders->mutex);
+    remove_move_note(folders, to, strrchr(copy_path, '/') + 1);
+    folders->partition_counts[to]--;
+    add_to_trash_take(folders, copy_path);
+    mutex_unlock(&folders->mutex);
+    partition_folders_empty_trash(folders);
+}
+
+void partition_folders_finish_move(struct partition_folders *folders, char *copy_path,
+                                   const char *name, int from, int to) {
+    free(copy_path);
+    mutex_lock(&folders->mutex);
+    folders->partition_counts[from]--;
+    if (discard(folders, from, name) && sync_renames(folders))
+        remove_move_note(folders, to, name);
+    mutex_unlock(&folders->mutex);
+    partition_folders_empty_trash(folders);
 }

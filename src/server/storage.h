@@ -23,7 +23,7 @@ MUST_USE bool storage_inspect(struct storage *storage, const struct broker_confi
 MUST_USE bool storage_survey(struct storage *storage, const struct image *image, struct err *err);
 /* Creates and locks the folders that are missing. It may be repeated. */
 MUST_USE bool storage_create(struct storage *storage, struct err *err);
-/* Gives blank folders an identity, and acts on the survey. */
+/* Gives blank folders an identity. It is hosting that acts on the survey. */
 MUST_USE bool storage_prepare(struct storage *storage, const char *cluster_id, struct err *err);
 /* The broker has registered and is about to open its logs: the proof of a clean shutdown goes. */
 MUST_USE bool storage_begin_run(struct storage *storage, struct err *err);

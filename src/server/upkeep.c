@@ -4,6 +4,7 @@
 #include "os/pool.h"
 #include "server/compaction.h"
 #include "server/publisher.h"
+#include "server/replica_watch.h"
 
 #define LONGEST_TICK_MS (5 * SECOND_MS)
 
@@ -20,6 +21,7 @@ struct round {
 struct upkeep {
     struct broker *broker;
     struct pool *pool;
+    struct replica_watch *watch;
     atomic_bool is_stopping;
     struct round tick, compaction;
     int64_t next_retention_ms;
@@ -90,6 +92,9 @@ struct upkeep *upkeep_start(struct broker *broker) {
     upkeep->next_retention_ms = add_saturating(clock_now_ms(), config->log_initial_task_delay_ms);
     round_schedule(&upkeep->tick, MIN(LONGEST_TICK_MS, config->log_initial_task_delay_ms));
     round_schedule(&upkeep->compaction, config->log_cleaner_backoff_ms);
+    broker->hosting->moves =
+        folder_moves_start(broker->hosting->folders, publisher_view(broker->publisher));
+    upkeep->watch = replica_watch_start(broker);
     return upkeep;
 }
 
@@ -97,11 +102,20 @@ void upkeep_stop(struct upkeep *upkeep) {
     atomic_store(&upkeep->is_stopping, true);
     timer_stop(upkeep->broker->control_loop, &upkeep->tick.timer);
     timer_stop(upkeep->broker->control_loop, &upkeep->compaction.timer);
+    replica_watch_stop(upkeep->watch);
 }
 
 void upkeep_join(struct upkeep *upkeep) {
     pool_free(upkeep->pool);
     upkeep->pool = NULL;
+    replica_watch_join(upkeep->watch);
+    folder_moves_stop(upkeep->broker->hosting->moves);
 }
 
-void upkeep_free(struct upkeep *upkeep) { free(upkeep); }
+void upkeep_free(struct upkeep *upkeep) {
+    if (!upkeep)
+        return;
+    folder_moves_free(upkeep->broker->hosting->moves);
+    replica_watch_free(upkeep->watch);
+    free(upkeep);
+}

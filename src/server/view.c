@@ -4,6 +4,8 @@
 
 static void view_destroy(void *value) {
     struct view *view = value;
+    ARRAY_FREE(&view->concerns);
+    ARRAY_FREE(&view->reports);
     tree_free(&view->topics);
     image_free(&view->image);
     shared_unref(view->config);

@@ -5,6 +5,7 @@
 
 #include "config/broker_config.h"
 #include "metadata/image.h"
+#include "schema/broker_calls.h"
 #include "server/partition.h"
 
 /* A topic of the image, as this broker has it. */
@@ -17,11 +18,22 @@ struct hosted_topic {
     struct partition *partitions[]; /* By index; NULL where this broker has no replica. */
 };
 
+/* A replica of this broker's that is not simply well, or of which the metadata wants to know more.
+ */
+struct concern {
+    struct uuid topic_id;
+    int32_t index;
+    bool is_unreadable; /* Damage kept its log from being opened. */
+};
+
 struct view {
     struct shared shared;
     struct image image;
     const struct broker_config *config;
     struct tree topics; /* Of struct hosted_topic, by id: one for each topic of the image. */
+    ARRAY(struct concern) concerns;
+    ARRAY(struct report_replicas_request_replica)
+        reports; /* What the controller has yet to hear. */
 };
 
 /* With no metadata. */
