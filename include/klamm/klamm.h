@@ -69,6 +69,47 @@ KLAMM_API klamm_error *klamm_admin_open(const klamm_admin_options *options, klam
 /* No call on it may be under way. Takes NULL. */
 KLAMM_API void klamm_admin_close(klamm_admin *admin);
 
+/* The cluster */
+
+typedef struct klamm_broker {
+    uint32_t struct_size;
+    int32_t id;
+    uint64_t flags; /* KLAMM_BROKER_... */
+    const char *host;
+    const char *rack; /* May be NULL. */
+    int64_t port;
+} klamm_broker;
+/* It is registered, but stopped, out of reach or not yet ready. Kafka 3 does not list such brokers.
+ */
+#define KLAMM_BROKER_FENCED 1u
+
+typedef struct klamm_voter {
+    uint32_t struct_size;
+    int32_t id;
+    uint64_t flags; /* KLAMM_VOTER_... */
+} klamm_voter;
+/* It has had all of the active controller's metadata within the last two seconds. */
+#define KLAMM_VOTER_IN_SYNC 1u
+
+typedef struct klamm_cluster {
+    uint32_t struct_size;
+    int32_t controller_id; /* The active one, or -1. */
+    uint32_t broker_count;
+    uint32_t voter_count; /* 0 without an active controller. */
+    const char *id;
+    const klamm_broker *const *brokers; /* Both are sorted by id. */
+    const klamm_voter *const *voters;
+    const char *quorum_problem; /* Why no controller is known, for people; or NULL. */
+} klamm_cluster;
+
+/* It succeeds with the quorum down too, after waiting up to five seconds for a controller. The
+ * brokers are then as one of them last heard. */
+KLAMM_API klamm_error *klamm_admin_describe_cluster(klamm_admin *admin,
+                                                    const klamm_call_options *options,
+                                                    klamm_cluster **cluster);
+/* Takes NULL. */
+KLAMM_API void klamm_cluster_free(klamm_cluster *cluster);
+
 /* Topics */
 
 typedef struct klamm_partition {
@@ -80,6 +121,8 @@ typedef struct klamm_partition {
     uint32_t in_sync_replica_count;
     const int32_t *replicas;
     const int32_t *in_sync_replicas;
+    const int32_t *offline_replicas; /* Their brokers are down, or cannot use them. */
+    size_t offline_replica_count;
 } klamm_partition;
 
 typedef struct klamm_topic {
@@ -170,6 +213,13 @@ KLAMM_API klamm_error *klamm_admin_describe_settings(klamm_admin *admin, klamm_r
                                                      const char *name,
                                                      const klamm_call_options *options,
                                                      klamm_setting_list **list);
+/* One setting of many topics. The list has an entry for each name, in their order; the value is
+ * NULL for a topic that does not exist. */
+KLAMM_API klamm_error *klamm_admin_describe_topics_setting(klamm_admin *admin,
+                                                           const char *const *names,
+                                                           size_t name_count, const char *key,
+                                                           const klamm_call_options *options,
+                                                           klamm_setting_list **list);
 /* Sets each key, or unsets it if its value is NULL: all of them or none. The rest stay as they are.
  */
 KLAMM_API klamm_error *klamm_admin_alter_settings(klamm_admin *admin, klamm_resource resource,

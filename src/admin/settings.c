@@ -120,6 +120,83 @@ klamm_error *klamm_admin_describe_settings(klamm_admin *admin, klamm_resource re
     return operation_end(&operation, ok);
 }
 
+static bool check_each_described(const void *reply, struct err *err) {
+    const struct describe_configs_response *response = reply;
+    for (int32_t i = 0; i < response->result_count; i++) {
+        const struct describe_configs_response_result *result = &response->results[i];
+        if (result->error_code != UNKNOWN_TOPIC_OR_PARTITION &&
+            !client_check_code(result->error_code, result->error_message, err))
+            return err_prefix(err, "topic '%s'", result->resource_name);
+    }
+    return true;
+}
+
+static int compare_results(const void *a, const void *b) {
+    return strcmp(((const struct describe_configs_response_result *)a)->resource_name,
+                  ((const struct describe_configs_response_result *)b)->resource_name);
+}
+
+static bool describe_some(struct operation *operation, const char *const *names, int32_t count,
+                          const char *key, klamm_setting *settings) {
+    struct describe_configs_request request = {
+        .resources = describe_configs_request_resource_new(&operation->arena, count),
+        .resource_count = count};
+    for (int32_t i = 0; i < count; i++)
+        request.resources[i] =
+            (struct describe_configs_request_resource){.resource_type = CONFIG_RESOURCE_TOPIC,
+                                                       .resource_name = names[i],
+                                                       .configuration_keys = &key,
+                                                       .configuration_key_count = 1};
+    struct describe_configs_response response;
+    struct operation_request sent = {
+        {EXCHANGE(describe_configs, 1, 4, &request, &response)},
+        TO_CONTROLLER,
+        .is_repeatable = true,
+        .check = check_each_described,
+    };
+    if (!operation_run(operation, &sent))
+        return false;
+    size_t result_count = (size_t)response.result_count;
+    array_sort(response.results, result_count, sizeof(*response.results), compare_results);
+    for (int32_t i = 0; i < count; i++) {
+        struct describe_configs_response_result wanted = {.resource_name = names[i]};
+        const struct describe_configs_response_result *result =
+            result_count > 0
+                ? bsearch(&wanted, response.results, result_count, sizeof(wanted), compare_results)
+                : NULL;
+        settings[i] = result && result->config_count > 0
+                          ? publish_setting(result->configs)
+                          : (klamm_setting){.struct_size = sizeof(klamm_setting), .key = key};
+    }
+    return true;
+}
+
+klamm_error *klamm_admin_describe_topics_setting(klamm_admin *admin, const char *const *names,
+                                                 size_t name_count, const char *key,
+                                                 const klamm_call_options *options,
+                                                 klamm_setting_list **list) {
+    enum { NAMES_PER_REQUEST = 1000 };
+    struct operation operation = {0};
+    if (list)
+        *list = NULL;
+    bool ok = operation_begin_call(&operation, admin, options) &&
+              operation_check_pointer(&operation, "the place for the list", list) &&
+              operation_check_text(&operation, "the key", key) &&
+              operation_check_array(&operation, "the array of names", names, name_count);
+    for (size_t i = 0; ok && i < name_count; i++)
+        ok = operation_check_text(&operation, "a topic's name", names[i]);
+    klamm_setting *settings = ok ? ARENA_ARRAY(&operation.arena, klamm_setting, name_count) : NULL;
+    for (size_t i = 0; ok && i < name_count; i += NAMES_PER_REQUEST)
+        ok = describe_some(&operation, names + i, (int32_t)MIN(name_count - i, NAMES_PER_REQUEST),
+                           arena_text(&operation.arena, key), settings + i);
+    if (ok) {
+        *list = memory_copy(&(klamm_setting_list){operation.arena, settings, name_count},
+                            sizeof(**list));
+        operation.arena = (struct arena){0};
+    }
+    return operation_end(&operation, ok);
+}
+
 static bool check_altered(const void *reply, struct err *err) {
     const struct incremental_alter_configs_response *response = reply;
     const struct incremental_alter_configs_response_resource *result = response->responses;

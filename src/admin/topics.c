@@ -37,6 +37,8 @@ static klamm_topic publish_topic(const struct metadata_response_topic *topic, st
             .in_sync_replica_count = (uint32_t)found->isr_node_count,
             .replicas = found->replica_nodes,
             .in_sync_replicas = found->isr_nodes,
+            .offline_replicas = found->offline_replicas,
+            .offline_replica_count = (size_t)found->offline_replica_count,
         };
         partitions[i] = arena_copy(arena, &partition, sizeof(partition));
     }

@@ -8,6 +8,8 @@
 
 static const struct command commands[] = {
     {"serve", command_serve, "Run a node."},
+    {"dev", command_dev, "Run a cluster on this machine."},
+    {"cluster", command_cluster, "Describe a cluster, check it before a stop, back it up."},
     {"topics", command_topics, "List, describe, create, delete and grow topics."},
     {"configs", command_configs, "Show and change settings."},
     {"produce", command_produce, "Send lines to a topic."},

@@ -20,6 +20,28 @@ void text_table_add(struct text_table *table, const char *format, ...) {
     buffer_free(&cell);
 }
 
+struct text_table text_table_with(const char *const *headings) {
+    struct text_table table = {0};
+    while (headings[table.column_count])
+        text_table_add(&table, "%s", headings[table.column_count++]);
+    return table;
+}
+
+void text_table_add_ids(struct text_table *table, const int32_t *ids, size_t count) {
+    struct buffer text = {0};
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(&text, "%s%d", i > 0 ? "," : "", ids[i]);
+    text_table_add(table, "%s", count > 0 ? buffer_text(&text) : "-");
+    buffer_free(&text);
+}
+
+json_t *output_json_ids(const int32_t *ids, size_t count) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, json_integer(ids[i]));
+    return array;
+}
+
 void text_table_print_and_free(struct text_table *table) {
     size_t columns = table->column_count, widths[MAX_COLUMNS] = {0};
     ASSERT(columns > 0 && columns <= MAX_COLUMNS && table->cells.count % columns == 0);

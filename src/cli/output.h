@@ -15,11 +15,16 @@ struct text_table {
 };
 
 PRINTF_LIKE(2, 3) void text_table_add(struct text_table *table, const char *format, ...);
+/* A table with these headings, which end with NULL. */
+struct text_table text_table_with(const char *const *headings);
+/* One cell of brokers' ids, or a dash for none. */
+void text_table_add_ids(struct text_table *table, const int32_t *ids, size_t count);
 /* Prints it in aligned columns, then releases it. */
 void text_table_print_and_free(struct text_table *table);
 
 /* A JSON string, with U+FFFD for bytes that are not UTF-8; null for NULL. */
 json_t *output_json_text(const char *text);
+json_t *output_json_ids(const int32_t *ids, size_t count);
 /* Sets KEY to the bytes if they are null or UTF-8, and otherwise KEY_base64. */
 void output_json_set_bytes(json_t *object, const char *key, struct bytes bytes);
 /* Both write one line. */

@@ -5,13 +5,6 @@
 #include <limits.h>
 #include <stdio.h>
 
-static json_t *brokers_json(const int32_t *brokers, uint32_t count) {
-    json_t *array = json_array();
-    for (uint32_t i = 0; i < count; i++)
-        json_array_append_new(array, json_integer(brokers[i]));
-    return array;
-}
-
 static uint32_t replication_factor(const klamm_topic *topic) {
     return topic->partition_count > 0 ? topic->partitions[0]->replica_count : 0;
 }
@@ -29,23 +22,15 @@ static json_t *topic_json(const klamm_topic *topic, bool has_partitions) {
         const klamm_partition *partition = topic->partitions[i];
         json_array_append_new(
             partitions,
-            json_pack("{si so si so so}", "partition", partition->index, "leader",
-                      partition->leader < 0 ? json_null() : json_integer(partition->leader),
-                      "leader_epoch", partition->leader_epoch, "replicas",
-                      brokers_json(partition->replicas, partition->replica_count),
-                      "in_sync_replicas",
-                      brokers_json(partition->in_sync_replicas, partition->in_sync_replica_count)));
+            json_pack(
+                "{si so si so so}", "partition", partition->index, "leader",
+                partition->leader < 0 ? json_null() : json_integer(partition->leader),
+                "leader_epoch", partition->leader_epoch, "replicas",
+                output_json_ids(partition->replicas, partition->replica_count), "in_sync_replicas",
+                output_json_ids(partition->in_sync_replicas, partition->in_sync_replica_count)));
     }
     json_object_set_new(object, "partitions", partitions);
     return object;
-}
-
-static void add_brokers(struct text_table *table, const int32_t *brokers, uint32_t count) {
-    struct buffer text = {0};
-    for (uint32_t i = 0; i < count; i++)
-        buffer_printf(&text, "%s%d", i > 0 ? "," : "", brokers[i]);
-    text_table_add(table, "%s", count > 0 ? buffer_text(&text) : "-");
-    buffer_free(&text);
 }
 
 static void add_rows(struct text_table *table, const klamm_topic *topic, bool has_partitions) {
@@ -59,9 +44,9 @@ static void add_rows(struct text_table *table, const klamm_topic *topic, bool ha
         const klamm_partition *partition = topic->partitions[i];
         text_table_add(table, "%s", topic->name);
         text_table_add(table, "%d", partition->index);
-        add_brokers(table, &partition->leader, partition->leader >= 0);
-        add_brokers(table, partition->replicas, partition->replica_count);
-        add_brokers(table, partition->in_sync_replicas, partition->in_sync_replica_count);
+        text_table_add_ids(table, &partition->leader, partition->leader >= 0);
+        text_table_add_ids(table, partition->replicas, partition->replica_count);
+        text_table_add_ids(table, partition->in_sync_replicas, partition->in_sync_replica_count);
     }
 }
 
@@ -72,9 +57,8 @@ static void print_topics(const struct invocation *call, const klamm_topic_list *
         {"TOPIC", "PARTITION", "LEADER", "REPLICAS", "IN-SYNC"},
     };
     json_t *array = call->wants_json ? json_array() : NULL;
-    struct text_table table = {0};
-    while (!array && headings[has_partitions][table.column_count])
-        text_table_add(&table, "%s", headings[has_partitions][table.column_count++]);
+    struct text_table table =
+        array ? (struct text_table){0} : text_table_with(headings[has_partitions]);
     const klamm_topic *topic;
     for (size_t i = 0; (topic = klamm_topic_list_get(list, i)); i++) {
         if ((topic->flags & KLAMM_TOPIC_INTERNAL) && !has_internal)

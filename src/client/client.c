@@ -148,8 +148,31 @@ static void call_done(struct exchange *exchange) {
 
 static const struct err interruption = {UNKNOWN_SERVER_ERROR, "interrupted"};
 
+static bool is_same_address(const struct known_broker *a, const struct known_broker *b) {
+    return b && a->port == b->port && text_equal(a->host, b->host);
+}
+
+/* A bootstrap address may be another name for the suspect. */
+static void turn_from(struct client *client, const struct known_broker *suspect,
+                      bool may_bootstrap) {
+    const struct known_broker *last = &client->brokers.items[client->favourite];
+    for (size_t step = 1; step < client->brokers.count; step++) {
+        size_t index = (client->favourite + step) % client->brokers.count;
+        const struct known_broker *next = &client->brokers.items[index];
+        if ((may_bootstrap || next->id != ANY_BROKER) && !is_same_address(next, suspect) &&
+            !is_same_address(next, last)) {
+            client->favourite = index;
+            return;
+        }
+    }
+}
+
+void client_turn_away(struct client *client, int32_t broker_id) {
+    turn_from(client, find_broker(client, broker_id), false);
+}
+
 static void note_failure_of_any(struct client *client, struct err *err) {
-    client->favourite = (client->favourite + 1) % client->brokers.count;
+    turn_from(client, NULL, true);
     if (client->has_made_contact || !kafka_code_is_retriable(err->code) ||
         ++client->failures_before_contact < client->brokers.count ||
         clock_now_ms() - client->first_attempt_ms < FIRST_CONTACT_PATIENCE_MS)
@@ -191,6 +214,8 @@ bool client_call(struct client *client, int32_t broker_id, struct exchange *exch
     *err = call.exchange.err;
     if (broker_id == ANY_BROKER)
         note_failure_of_any(client, err);
+    else
+        client_turn_away(client, broker_id);
     return false;
 }
 

@@ -35,6 +35,10 @@ MUST_USE bool client_call(struct client *client, int32_t broker_id, struct excha
 /* Starts an exchange with a known broker, on a connection that client_call() never waits behind. */
 void client_send(struct client *client, int32_t broker_id, struct exchange *exchange);
 
+/* After trouble with a broker, or with what the metadata said of it: calls to any broker go to the
+ * next, and not to that one, since the last may be hung or cut off from its controller. */
+void client_turn_away(struct client *client, int32_t broker_id);
+
 bool client_knows_broker(const struct client *client, int32_t broker_id);
 void client_learn_broker(struct client *client, int32_t broker_id, const char *host, int port);
 

@@ -53,6 +53,7 @@ struct cursor *consumer_add_cursor(struct consumer *consumer, int32_t index) {
         .position = UNKNOWN_OFFSET,
         .first_unconfirmed = UNKNOWN_OFFSET,
         .committed = UNKNOWN_OFFSET,
+        .read_until = UNKNOWN_OFFSET,
         .end = consumer->options.stops_at_end ? UNKNOWN_OFFSET : INT64_MAX,
         .reset = consumer->config->auto_offset_reset,
     };

@@ -84,6 +84,8 @@ static void start_fetch(struct consumer *consumer, int32_t broker_id, int64_t no
         partition->partition = cursor->index;
         partition->current_leader_epoch = cursor->leader_epoch;
         partition->fetch_offset = cursor->position;
+        if (cursor->read_until == cursor->position)
+            partition->last_fetched_epoch = cursor->read_epoch;
         partition->partition_max_bytes = config->max_partition_fetch_bytes;
         cursor->fetch = fetch;
     }
@@ -118,6 +120,7 @@ static bool tolerate(struct consumer *consumer, struct cursor *cursor, struct er
     int64_t now_ms = clock_now_ms();
     if (cursor->failures++ == 0)
         cursor->failing_since_ms = now_ms;
+    client_turn_away(consumer->client, cursor->leader);
     cursor->resume_ms = now_ms + client_backoff_ms(consumer->client, cursor->failures);
     consumer->metadata_due_ms = MIN(consumer->metadata_due_ms, cursor->resume_ms);
     if (kafka_code_is_retriable(err->code) && err->code != CORRUPT_MESSAGE &&
@@ -199,7 +202,23 @@ static bool read_batches(struct consumer *consumer, struct cursor *cursor, struc
         fetch->read_bytes += (size_t)batch.size_bytes;
         int64_t next_offset = add_saturating(batch_last_offset(&batch), 1);
         cursor->position = MAX(cursor->position, MIN(next_offset, cursor->end));
+        cursor->read_epoch = batch.leader_epoch;
+        cursor->read_until = cursor->position;
     }
+    return true;
+}
+
+/* After an unclean election the leader has other records than those that were read (KIP-320). */
+static bool follow_truncation(const struct consumer *consumer, struct cursor *cursor,
+                              int64_t offset, struct err *err) {
+    if (consumer->config->auto_offset_reset == RESET_NEVER)
+        return fail(err, OFFSET_OUT_OF_RANGE,
+                    "%s-%d has lost records that were read, from offset %" PRId64 " on",
+                    consumer->options.topic, cursor->index, offset);
+    cursor->position = MIN(cursor->position, offset);
+    cursor->read_until = UNKNOWN_OFFSET;
+    if (consumer->options.stops_at_end)
+        cursor->end = UNKNOWN_OFFSET;
     return true;
 }
 
@@ -212,12 +231,14 @@ static bool read_partition(struct consumer *consumer, struct cursor *cursor,
             err_set(err, OFFSET_OUT_OF_RANGE, "that offset is outside the partition's log");
             return tolerate(consumer, cursor, err);
         }
-        cursor->position = UNKNOWN_OFFSET;
+        cursor->position = cursor->read_until = UNKNOWN_OFFSET;
         return true;
     }
     if (!client_check_code(result->error_code, NULL, err))
         return tolerate(consumer, cursor, err);
     cursor->failures = 0;
+    if (result->diverging_epoch.end_offset >= 0)
+        return follow_truncation(consumer, cursor, result->diverging_epoch.end_offset, err);
     if (fetch->read_bytes == 0 && result->aborted_transaction_count > 0)
         array_sort(result->aborted_transactions, (size_t)result->aborted_transaction_count,
                    sizeof(*result->aborted_transactions), compare_aborted);

@@ -14,6 +14,10 @@ struct cursor {
     int64_t position;          /* The next offset to hand out. */
     int64_t first_unconfirmed; /* Unknown while everything handed out is confirmed. */
     int64_t committed;
+    /* Of the last batch that was read. It speaks of the position only while that is `read_until`.
+     */
+    int32_t read_epoch;
+    int64_t read_until;
     int64_t end; /* Where to stop. */
     enum offset_reset reset;
     const struct fetch_call *fetch; /* The one that will bring its next records. */

@@ -28,7 +28,9 @@ bool group_route_call(struct group_route *route, struct exchange *exchange, int6
 }
 
 bool group_route_check(struct group_route *route, int code, struct err *err) {
-    if (code == NOT_COORDINATOR || code == COORDINATOR_NOT_AVAILABLE)
+    if (code == NOT_COORDINATOR || code == COORDINATOR_NOT_AVAILABLE) {
         route->is_known = false;
+        client_turn_away(route->client, route->broker_id);
+    }
     return client_check_code(code, NULL, err);
 }

@@ -63,10 +63,14 @@ static void apply_metadata(struct sender *sender, struct producer_topic *topic,
         *queue = (struct batch_queue){.topic = topic, .index = (int32_t)topic->queues.count};
         ARRAY_PUSH(&topic->queues, queue);
     }
+    bool lacks_leader = false;
     for (int32_t i = 0; i < found->partition_count; i++) {
         int32_t leader = found->partitions[i].leader_id;
         topic->queues.items[i]->leader = client_knows_broker(sender->client, leader) ? leader : -1;
+        lacks_leader |= topic->queues.items[i]->leader < 0;
     }
+    if (lacks_leader)
+        client_turn_away(sender->client, ANY_BROKER);
 }
 
 static bool refresh_metadata(struct sender *sender, struct arena *arena, struct err *err) {
@@ -345,6 +349,7 @@ static void settle_failure(struct sender *sender, struct batch_queue *queue,
         split(sender, queue, batch);
     } else if (kafka_code_is_retriable(err->code) && batch->attempts <= sender->config->retries) {
         text_replace(&queue->last_problem, err->message);
+        client_turn_away(sender->client, queue->in_flight_to);
         queue->resume_ms = deadline_in(client_backoff_ms(sender->client, batch->attempts));
         sender->producer->wants_metadata = true;
     } else {
