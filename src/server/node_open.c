@@ -9,6 +9,7 @@
 #include "os/pool.h"
 #include "server/fetch_session.h"
 #include "server/group_service.h"
+#include "server/local_snapshot.h"
 #include "server/metrics_page.h"
 #include "server/node_private.h"
 #include "server/replication/replication.h"
@@ -83,6 +84,8 @@ static void assemble(struct node *node) {
     node->hosting = (struct hosting){.services = &node->services,
                                      .recovery_threads = storage->recovery_threads};
     node->pool = pool_new("klamm-start", 1);
+    node->local_snapshot =
+        local_snapshot_new(storage->data_folders->journal_path, broker->control_loop, node->pool);
 
     broker->folders = storage->data_folders;
     broker->hosting = &node->hosting;
@@ -142,6 +145,7 @@ void node_close(struct node *node) {
     free(broker->shards);
     shard_free(broker->control_shard);
     upkeep_free(node->upkeep);
+    local_snapshot_close(node->local_snapshot);
     membership_free(node->membership);
     control_free(broker->control);
     quorum_close(broker->quorum);

@@ -5,6 +5,7 @@
 #include "os/pool.h"
 #include "server/broadcast.h"
 #include "server/control/feed.h"
+#include "server/local_snapshot.h"
 #include "server/node_private.h"
 #include "server/upkeep.h"
 
@@ -44,6 +45,7 @@ static void stop(struct task *task) {
     if (node->upkeep)
         upkeep_stop(node->upkeep);
     membership_stop(node->membership);
+    local_snapshot_stop(node->local_snapshot);
     control_stop(node->broker.control);
     publisher_stop(node->broker.publisher, publisher_stopped, node);
 }
@@ -116,6 +118,7 @@ void node_view_published(void *context, const struct view *view) {
 /* Acts on the committed image, once the folders are ready. */
 static void follow(struct node *node) {
     const struct image *image = committed_image(node);
+    local_snapshot_offer(node->local_snapshot, image);
     if (node->broker.static_config->is_broker) {
         if (membership_accepts(node->membership, image))
             publisher_offer(node->broker.publisher, image);

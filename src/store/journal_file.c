@@ -65,7 +65,7 @@ static struct journal_file *file_of(const struct journal *journal) {
     return CONTAINER_OF(journal, struct journal_file, base);
 }
 
-static char *path_in(const char *folder) { return text_printf("%s/journal", folder); }
+static char *path_in(const char *folder) { return text_printf("%s/" JOURNAL_FILE_NAME, folder); }
 
 static void write_frame(struct buffer *out, struct frame frame) {
     ASSERT(frame.records.size <= INT32_MAX);

@@ -4,6 +4,8 @@
 
 #include "store/journal.h"
 
+#define JOURNAL_FILE_NAME "journal"
+
 bool journal_file_exists(const char *folder);
 /* Makes one whose snapshot has those records and that number. */
 MUST_USE bool journal_file_create(const char *folder, int64_t sequence, struct bytes records,

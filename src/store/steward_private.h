@@ -35,7 +35,7 @@ struct steward {
     int sponsor;
     struct buffer file_records;
 
-    /* Under the mutex. The thread alone changes the first three, so it reads them freely. */
+    /* Under the mutex. The thread alone changes the first four, so it reads them freely. */
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     struct quorum_record record; /* As on disk. */

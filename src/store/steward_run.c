@@ -71,6 +71,7 @@ static bool keep_member(struct round *round, struct err *err) {
     mutex_lock(&steward->mutex);
     bool has_lost_place = steward->has_lost_place;
     steward->has_lost_place = false;
+    steward->is_open = steward->is_open && !has_lost_place;
     mutex_unlock(&steward->mutex);
     if (has_lost_place) {
         LOG_WARN("this voter has lost its place in etcd, so it will join as a new member");
@@ -209,6 +210,7 @@ static bool open_journal(struct round *round, struct err *err) {
                  options->folder);
     else if (strcmp(found.cluster_id, options->new_cluster_id) == 0)
         LOG_INFO("founded the cluster %s in etcd", found.cluster_id);
+    LOG_INFO("this voter has reached the metadata in etcd");
     buffer_free(&steward->file_records);
     mutex_lock(&steward->mutex);
     if (!steward->cluster_id)
@@ -277,8 +279,6 @@ void *steward_run(void *argument) {
         bool ok = run_round(&round, &err);
         arena_free(&round.arena);
         if (ok) {
-            if (waiting.logged_ms > 0)
-                LOG_INFO("this voter has reached the metadata in etcd");
             waiting = (struct waiting){0};
             rest(steward, DAY_MS);
         } else if (err.code != REQUEST_TIMED_OUT) {
