@@ -31,7 +31,7 @@ static void list_nodes(struct request *req, const struct view *view,
         const struct endpoint *endpoint = broker_find_endpoint(broker, req->listener->name);
         if (endpoint && !broker->is_fenced)
             out->nodes[out->node_count++] =
-                (struct backup_metadata_response_node){endpoint->host, endpoint->port};
+                (struct backup_metadata_response_node){endpoint->host, (uint16_t)endpoint->port};
     }
 }
 
