@@ -32,7 +32,7 @@ static bool check_external(struct steward *steward, struct err *err) {
                                   MAX_ENDPOINTS);
     }
     steward->prefix = config->metadata_etcd_prefix;
-    return (*steward->prefix && strlen(steward->prefix) <= MAX_PREFIX_BYTES) ||
+    return (steward->prefix && *steward->prefix && strlen(steward->prefix) <= MAX_PREFIX_BYTES) ||
            setting_reject(broker_config_find(config, "metadata.etcd.prefix"), err,
                           "from 1 to %d bytes", MAX_PREFIX_BYTES);
 }
@@ -43,7 +43,7 @@ static bool choose_peer_address(struct steward *steward, struct err *err) {
     while (!listener->is_controller)
         listener++;
     steward->bind_host = listener->bind.host;
-    if (broker_config_is_set(config, "metadata.etcd.peer.port")) {
+    if (config->metadata_etcd_peer_port > 0) {
         steward->peer_port = config->metadata_etcd_peer_port;
         return true;
     }
@@ -76,6 +76,7 @@ static bool check_address_is_kept(const struct steward *steward, struct arena *a
 
 static bool check_member(struct steward *steward, struct err *err) {
     const char *name = steward->options->config->metadata_etcd_program;
+    name = name && *name ? name : "etcd";
     steward->program = child_find_program(name);
     if (!steward->program)
         return fail(err, INVALID_CONFIG,

@@ -72,8 +72,10 @@ static const char *const *environment_for(struct arena *arena) {
     return environment;
 }
 
-/* What a crash left of a first start, before there was a log, would only confuse the next. */
+/* A killed etcd leaves its socket, which it cannot bind again. What it leaves of a first start,
+ * before there was a log, would only confuse the next. */
 static bool prepare_home(const struct member *member, struct arena *arena, struct err *err) {
+    unlink(arena_printf(arena, "%s/" MEMBER_SOCKET_NAME, member->home));
     if (member_has_log(member->options.folder))
         return true;
     return folder_remove(arena_printf(arena, "%s/data", member->home), err) &&
