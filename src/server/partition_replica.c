@@ -104,8 +104,14 @@ static enum copy_result append_locked(struct partition *partition, struct fetche
                                       struct err *err) {
     struct log_appended appended = {0};
     if (batches.size > 0) {
-        if (!log_append_copied(partition->log, batches, clock_wall_ms(), &appended, err))
+        if (!log_append_copied(partition->log, batches, clock_wall_ms(), &appended, err)) {
+            if (log_end_offset(partition->log) > fetched->fetch.offset) {
+                /* Some were written, with no word on whether they are to wait for the disk. */
+                partition->awaited_flush_offset = log_end_offset(partition->log);
+                partition_want_flush(partition, effects);
+            }
             return COPY_FAILED;
+        }
         if (appended.awaits_flush)
             partition->awaited_flush_offset = log_end_offset(partition->log);
         else if (appended.wants_flush)

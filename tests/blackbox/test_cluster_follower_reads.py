@@ -54,6 +54,14 @@ def test_the_leader_names_the_follower_in_the_consumers_rack_at_once(cluster, to
         assert (result.preferred_read_replica, values_in(result)) == (-1, values)
 
 
+def test_an_incremental_reply_names_the_follower_although_nothing_has_changed(cluster, topic):
+    cluster.produce(topic)
+    client = cluster[1].client()
+    opened = client.call("Fetch", rack_id="b", session_epoch=0, topics=[fetch_topic(topic, {0: 0})])
+    reply = client.call("Fetch", rack_id="b", session_id=opened.session_id, session_epoch=1)
+    assert [result.preferred_read_replica for result in fetched_partitions(reply)] == [2]
+
+
 def test_a_follower_that_is_out_of_sync_is_not_named(cluster, topic):
     values = cluster.produce(topic, 3)
     cluster[2].stop()

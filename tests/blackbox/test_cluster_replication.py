@@ -3,6 +3,9 @@
 Sessions and the lag limit are long here, so a paused follower stays in sync until it is resumed.
 """
 
+import re
+import uuid
+
 import pytest
 
 from harness import batches
@@ -10,6 +13,7 @@ from harness.batches import Record, build
 from harness.client import (
     LATEST,
     TOPIC,
+    Topic,
     fetch_topic,
     fetched_partitions,
     produce_body,
@@ -210,6 +214,63 @@ def test_the_fetch_of_a_follower_that_has_diverged_is_not_progress(cluster):
     assert client.end_offset(topic) == 1
 
 
+def fetch_as(cluster, follower_id, leader, **body):
+    """With the broker epoch of that follower's present run."""
+    pattern = rf"broker {follower_id} at \S+ registers in epoch (\d+)"
+    epochs = re.findall(pattern, cluster[101].log()) or [0]
+    state = {"replica_id": follower_id, "replica_epoch": int(epochs[-1])}
+    return leader.call("Fetch", replica_state=state, **body)
+
+
+@pytest.mark.klamm_only("it reads a broker's epoch from the controller's log")
+def test_a_late_fetch_from_a_followers_old_connection_stalls_nothing(cluster):
+    topic = cluster.create_topic(assignment=[[1, 2, 3]])
+    cluster[3].pause()
+    writer = start_writing(cluster[1], topic, b"a")
+    wait_until_stored(cluster[2], topic, [b"a"])
+    cluster.produce(cluster.create_topic(assignment=[[1, 2]]))  # So it has fetched since.
+    wanted = fetch_topic(topic, {0: 0}, current_leader_epoch=cluster.partition(topic).leader_epoch)
+    (late,) = fetched_partitions(fetch_as(cluster, 2, cluster[1].client(), topics=[wanted]))
+    assert len(late.batches) == 1
+    cluster[3].resume()
+    assert succeeded(produced_partition(writer.receive())).base_offset == 0
+
+
+@pytest.mark.klamm_only("it reads a broker's epoch from the controller's log")
+def test_a_followers_session_refuses_what_is_wrong_and_goes_on(cluster):
+    topic = cluster.create_topic(assignment=[[1, 2], [2, 1], [1, 3], [3, 2]])
+    epoch = cluster.partition(topic).leader_epoch
+    client = cluster[1].client()
+    wanted = [
+        fetch_topic(topic, dict.fromkeys([0, 1, 2, 3, 4, -1], 0), current_leader_epoch=epoch),
+        fetch_topic(Topic("", uuid.uuid4()), {0: 0}),
+    ]
+    opened = fetch_as(cluster, 2, client, session_epoch=0, topics=wanted)
+    assert [result.error_code for result in fetched_partitions(opened)] == [
+        Code.NONE,
+        Code.NOT_LEADER_OR_FOLLOWER,
+        Code.UNKNOWN_LEADER_EPOCH,
+        Code.NOT_LEADER_OR_FOLLOWER,
+        Code.UNKNOWN_TOPIC_OR_PARTITION,
+        Code.UNKNOWN_TOPIC_OR_PARTITION,
+        Code.UNKNOWN_TOPIC_ID,
+    ]
+
+    def go_on(follower_id, session_epoch, **body):
+        session = {"session_id": opened.session_id, "session_epoch": session_epoch}
+        return fetch_as(cluster, follower_id, client, **session, **body)
+
+    assert go_on(3, 1).error_code == Code.FETCH_SESSION_ID_NOT_FOUND
+    assert go_on(2, 2).error_code == Code.INVALID_FETCH_SESSION_EPOCH
+    assert fetched_partitions(go_on(2, 1)) == []
+    cluster.produce(topic)
+    for session_epoch in (2, 3):  # It is sent again until the follower has moved on.
+        (result,) = fetched_partitions(go_on(2, session_epoch))
+        assert (result.partition_index, len(result.batches)) == (0, 1)
+    forgotten = [{"topic_id": topic.id, "partitions": [0, 9]}]
+    assert fetched_partitions(go_on(2, 4, forgotten_topics_data=forgotten)) == []
+
+
 def test_a_new_leader_gives_no_latest_offset_until_its_high_watermark_has_caught_up(cluster):
     topic = cluster.create_topic(assignment=[[1, 2, 3]])
     cluster[3].pause()
@@ -362,6 +423,33 @@ def test_a_coordinator_commits_no_offset_with_too_few_replicas(new_cluster):
     cluster.start()
     wait_for_value(lambda: group.commit(topic, 3), Code.NONE)
     assert group.offsets() == {(topic.name, 0): 3}
+
+
+def test_a_new_coordinator_shows_no_offset_that_is_not_yet_committed(new_cluster):
+    settings = PATIENT | {"offsets.topic.num.partitions": 1, "offsets.commit.timeout.ms": 500}
+    cluster = new_cluster(controllers=1, brokers=3, settings=settings).start()
+    topic = cluster.create_topic()
+    group = Group(cluster.coordinator_of("group"), "group")
+    offsets = Topic("__consumer_offsets", uuid.UUID(int=0))
+    first, second, third = cluster.replicas_of(offsets)
+    wait_for_value(lambda: group.commit(topic, 1), Code.NONE)
+    third.pause()
+    assert group.commit(topic, 2) != Code.NONE
+    wait_for_value(lambda: stored(second, offsets), stored(first, offsets))
+    first.stop()
+    cluster.wait_for_leader(offsets, second)
+
+    group = Group(second, "group", waits=False)
+
+    def fetched():
+        reply = group.offset_fetch(None, version=9)
+        if reply.error_code in (Code.NOT_COORDINATOR, Code.COORDINATOR_LOAD_IN_PROGRESS):
+            return None
+        return {"offsets": [each.committed_offset for t in reply.topics for each in t.partitions]}
+
+    assert 2 not in wait_until(fetched, "the new coordinator to load")["offsets"]
+    third.resume()
+    wait_for_value(fetched, {"offsets": [2]})
 
 
 def test_with_flush_messages_a_follower_syncs_before_the_write_is_acknowledged(new_cluster):
