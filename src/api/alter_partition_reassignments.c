@@ -25,6 +25,7 @@ decide_alter_partition_reassignments(struct controller_call *call,
     struct arena *arena = &call->arena;
     struct alter_partition_reassignments_response *out =
         alter_partition_reassignments_response_new(arena);
+    out->error_message = NULL;
     out->allow_replication_factor_change = in->allow_replication_factor_change;
     struct err err;
     bool is_allowed = controller_call_authorize(call, ACL_ALTER, CLUSTER_RESOURCE, &err);
@@ -42,6 +43,7 @@ decide_alter_partition_reassignments(struct controller_call *call,
             .name = topic->name, .partitions = results, .partition_count = topic->partition_count};
         for (int32_t j = 0; j < topic->partition_count; j++) {
             results[j].partition_index = topic->partitions[j].partition_index;
+            results[j].error_message = NULL;
             if (!is_allowed || !alter(call, topic->name, &topic->partitions[j],
                                       in->allow_replication_factor_change, &err)) {
                 results[j].error_code = (int16_t)err.code;

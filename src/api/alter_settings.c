@@ -25,10 +25,12 @@ struct alter_result *alter_settings(struct controller_call *call,
     struct alter_result *results = ARENA_ARRAY(&call->arena, struct alter_result, count);
     const enum repeat *repeats = FIND_REPEATS(&call->arena, requests, count, compare_resources);
     for (int32_t i = 0; i < count; i++) {
+        struct settings_request request = requests[i];
+        request.validates_only = validate_only;
         struct err err;
-        if (!alter(call, &requests[i], repeats[i], &err))
+        if (!alter(call, &request, repeats[i], &err))
             results[i] = (struct alter_result){err.code, arena_text(&call->arena, err.message)};
-        controller_call_settle(call, !validate_only);
+        controller_call_settle(call, true);
     }
     return results;
 }

@@ -71,6 +71,7 @@ decide_list_partition_reassignments(struct controller_call *call,
                                     const struct list_partition_reassignments_request *in) {
     struct listing listing = {&call->arena,
                               list_partition_reassignments_response_new(&call->arena)};
+    listing.out->error_message = NULL;
     struct err err;
     if (!controller_call_authorize(call, ACL_DESCRIBE, CLUSTER_RESOURCE, &err)) {
         listing.out->error_code = (int16_t)err.code;

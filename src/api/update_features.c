@@ -49,6 +49,7 @@ struct update_features_response *decide_update_features(struct controller_call *
         out->error_message = arena_text(&call->arena, err.message);
         return out;
     }
+    out->error_message = NULL;
     int16_t old_level = call->controller->image.level;
     controller_call_settle(call, !in->validate_only);
     if (call->controller->image.level != old_level)
@@ -57,6 +58,6 @@ struct update_features_response *decide_update_features(struct controller_call *
     out->results = update_features_response_result_new(&call->arena, in->feature_update_count);
     out->result_count = in->feature_update_count;
     for (int32_t i = 0; i < in->feature_update_count; i++)
-        out->results[i].feature = in->feature_updates[i].feature;
+        out->results[i] = (struct update_features_response_result){in->feature_updates[i].feature};
     return out;
 }

@@ -108,8 +108,9 @@ static bool check_id_is_free(const struct controller *controller,
                              const struct controller_step *step, struct err *err) {
     int32_t id = request->broker_id;
     const struct controller_state *voter = image_find_controller(&controller->image, id);
-    if (id == controller->config->node_id ? !controller->config->is_broker
-                                          : voter && voter->is_controller_only)
+    if (id == controller->config->node_id
+            ? !controller->config->is_broker
+            : voter && voter->is_controller_only && may_be_voter(controller->config, id))
         return fail(err, DUPLICATE_BROKER_REGISTRATION,
                     "node.id %d is a controller's; give this broker another", id);
     const struct broker_state *previous = image_find_broker(&controller->image, id);

@@ -4,7 +4,6 @@
 #include "metadata/levels.h"
 #include "metadata/record.h"
 
-/* Voters that have been replaced stay registered. */
 enum { MAX_REGISTERED_VOTERS = 1024 };
 
 bool check_level_is_supported(int16_t level, const char *kind, int32_t node_id, int16_t min_level,
@@ -24,8 +23,7 @@ static bool is_unchanged(const struct controller_state *voter,
            voter->is_controller_only == request->is_controller_only;
 }
 
-/* controller.quorum.bootstrap.servers gives no ids, so then any node may be one. */
-static bool may_be_voter(const struct broker_config *config, int32_t node_id) {
+bool may_be_voter(const struct broker_config *config, int32_t node_id) {
     for (size_t i = 0; i < config->voter_count; i++)
         if (config->voters[i].node_id == node_id || config->voters[i].node_id == -1)
             return true;

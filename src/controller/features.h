@@ -9,6 +9,10 @@
 MUST_USE bool check_level_is_supported(int16_t level, const char *kind, int32_t node_id,
                                        int16_t min_level, int16_t max_level, struct err *err);
 
+/* A voter that has been replaced stays registered. controller.quorum.bootstrap.servers gives no
+ * ids, so with that any node may be one. */
+bool may_be_voter(const struct broker_config *config, int32_t node_id);
+
 /* Fails with INVALID_REGISTRATION or UNSUPPORTED_VERSION. */
 MUST_USE bool controller_register_voter(const struct controller *controller,
                                         const struct register_controller_request *request,

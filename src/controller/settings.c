@@ -144,7 +144,7 @@ bool controller_alter_settings(const struct controller *controller,
     }
     ok = ok && settings_check(&wanted, target.scope, controller->config, err) &&
          check_min_isr_stays(&target, &wanted, err);
-    if (ok) {
+    if (ok && !request->validates_only) {
         size_t mark = step->records->size;
         emit_difference(&target, &wanted, step);
         revisit_partitions(controller, &target, mark, step);

@@ -16,9 +16,10 @@ struct settings_request {
     bool starts_afresh;        /* What the changes do not name is removed. */
     const struct setting_change *changes;
     int32_t change_count;
+    bool validates_only;
 };
 
-/* All of the changes or none. */
+/* All of the changes or none, and the elections that follow from them. */
 MUST_USE bool controller_alter_settings(const struct controller *controller,
                                         const struct settings_request *request,
                                         struct controller_step *step, struct err *err);

@@ -208,6 +208,8 @@ static bool replay_level(struct image *image, const void *body, struct err *err)
     int16_t level = ((const struct level_record *)body)->level;
     if (level < FIRST_LEVEL)
         return fail(err, CORRUPT_MESSAGE, "there is no level %d of " LEVEL_FEATURE, level);
+    if (!image->cluster_id[0])
+        return fail(err, CORRUPT_MESSAGE, "a level comes before the cluster id");
     image->level = level;
     if (level < TRIAL_LEVEL)
         image->trial_began_at_ms = 0;

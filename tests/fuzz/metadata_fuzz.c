@@ -1,6 +1,7 @@
 /* The controller's records. Whatever replays must give a snapshot that replays to the same. */
 #include "fuzz.h"
 
+#include "metadata/levels.h"
 #include "metadata/record.h"
 #include "metadata/replay.h"
 
@@ -26,17 +27,36 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
     struct broker_record_endpoint endpoint = {"PLAINTEXT", "host", 9092};
     struct uuid kept = {{1}}, removed = {{2}};
     int32_t brokers[] = {1, 2};
+    struct partition_record_log_end log_end = {2, 7, 100};
     WRITE_RECORD(&seed, cluster_record, "cluster");
-    WRITE_RECORD(&seed, broker_record, 1, 5, false, "rack", &endpoint, 1, &kept, 1);
+    WRITE_RECORD(&seed, level_record, TRIAL_LEVEL);
+    WRITE_RECORD(&seed, trial_record, 1);
+    WRITE_RECORD(&seed, restore_record, 1);
+    WRITE_RECORD(&seed, controller_record, 3, "CONTROLLER", "host", 9093, 1, 2, true);
+    for (int32_t id = 1; id <= 2; id++)
+        WRITE_RECORD(&seed, broker_record, id, 5, .rack = "rack", .endpoints = &endpoint,
+                     .endpoint_count = 1, .directories = &kept, .directory_count = 1);
+    WRITE_RECORD(&seed, remove_broker_record, 2);
     WRITE_RECORD(&seed, broker_setting_record, NO_BROKER, "key", "value");
     WRITE_RECORD(&seed, topic_record, kept, "a.b");
     WRITE_RECORD(&seed, topic_record, removed, "a-b");
     WRITE_RECORD(&seed, topic_setting_record, kept, "key", "value");
-    for (int32_t i = 0; i < 3; i++)
-        WRITE_RECORD(&seed, partition_record, i < 2 ? kept : removed, i % 2, 1, 0, 0, brokers, 2,
-                     brokers, 1);
+    for (int32_t i = 0; i < 2; i++)
+        WRITE_RECORD(&seed, partition_record, i == 0 ? kept : removed, 0, .leader = 1,
+                     .replicas = brokers, .replica_count = 2, .isr = brokers, .isr_count = 1,
+                     .elr = brokers + 1, .elr_count = 1, .last_known_leader = NO_BROKER,
+                     .adding_replicas = brokers, .adding_replica_count = 1,
+                     .removing_replicas = brokers + 1, .removing_replica_count = 1);
+    WRITE_RECORD(&seed, partition_record, kept, 1, .leader = NO_BROKER, .replicas = brokers,
+                 .replica_count = 2, .last_known_leader = 1, .offline_replicas = brokers,
+                 .offline_replica_count = 1, .awaits_log_ends = true, .log_ends = &log_end,
+                 .log_end_count = 1);
     WRITE_RECORD(&seed, remove_topic_record, removed, 1);
     WRITE_RECORD(&seed, producer_ids_record, 1000);
+    struct image image = {0};
+    struct err err;
+    ASSERT(image_replay(&image, buffer_bytes(&seed), &err));
+    image_free(&image);
     add(buffer_bytes(&seed));
     buffer_free(&seed);
 }

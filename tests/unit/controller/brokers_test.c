@@ -157,11 +157,21 @@ TEST(brokers, a_registration_that_does_not_fit_the_cluster_is_refused) {
     request->endpoint_count = 0;
     EXPECT_ERROR(send_registration(f, request), INVALID_REGISTRATION, "1 to 256 listeners");
     EXPECT_ERROR(send_registration(f, registration(f, -1)), INVALID_REGISTRATION, "needs an id");
+}
 
-    struct register_controller_request voter = {6, "CONTROLLER", "host", 9093, 1, 1, true};
-    EXPECT_OK(settle(f, controller_register_voter(&f->controller, &voter, &f->step, t->err)));
-    EXPECT_ERROR(send_registration(f, registration(f, 6)), DUPLICATE_BROKER_REGISTRATION,
-                 "node.id 6 is a controller's");
+TEST(brokers, the_id_of_a_node_that_is_only_a_controller_is_refused_while_it_is_a_voter) {
+    struct fixture *f = CLUSTER(THREE_VOTERS);
+    for (int32_t id = 101; id <= 103; id++) {
+        struct register_controller_request voter = {
+            id, "CONTROLLER", "host", id, 1, 1, .is_controller_only = id != 102};
+        EXPECT_OK(settle(f, controller_register_voter(&f->controller, &voter, &f->step, t->err)));
+    }
+    EXPECT_ERROR(send_registration(f, registration(f, 100)), DUPLICATE_BROKER_REGISTRATION,
+                 "node.id 100 is a controller's");
+    EXPECT_ERROR(send_registration(f, registration(f, 101)), DUPLICATE_BROKER_REGISTRATION,
+                 "node.id 101 is a controller's");
+    EXPECT_OK(send_registration(f, registration(f, 102)));
+    EXPECT_OK(send_registration(f, registration(f, 103)));
 }
 
 TEST(brokers, an_unregistered_broker_keeps_its_assignments_but_nothing_else) {

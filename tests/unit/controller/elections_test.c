@@ -112,6 +112,16 @@ TEST(elections, a_setting_at_any_level_allows_unclean_ones_at_once) {
     EXPECT_STATE("a", "leader 2 in epoch 2, isr 2");
 }
 
+TEST(elections, merely_validating_that_setting_holds_and_announces_none) {
+    struct fixture *f = without_a_clean_choice(PLAIN_CLUSTER());
+    struct setting_change change = {CONFIG_SET, "unclean.leader.election.enable", "true"};
+    struct settings_request request = {CONFIG_RESOURCE_TOPIC, "a", false, &change, 1,
+                                       .validates_only = true};
+    EXPECT_OK(controller_alter_settings(&f->controller, &request, &f->step, t->err));
+    EXPECT_INT(f->records.size, 0);
+    EXPECT(!strstr(test_logged(t), "unclean election"));
+}
+
 static void restore(struct fixture *f, const struct image *backup) {
     struct test *t = f->t;
     struct buffer snapshot = {0};

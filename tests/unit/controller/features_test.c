@@ -50,9 +50,7 @@ TEST(features, and_every_voter) {
     upgrade_brokers(f, BROKER_COUNT);
     EXPECT_ERROR(set_level(f, TRIAL_LEVEL, false), INVALID_UPDATE_VERSION, "controller 100");
 
-    f = CLUSTER(NEWER, "process.roles=controller", "listeners=CONTROLLER://host:100",
-                "controller.listener.names=CONTROLLER",
-                "controller.quorum.voters=100@host:100,101@host:101,102@host:102");
+    f = CLUSTER(NEWER, THREE_VOTERS);
     upgrade_brokers(f, BROKER_COUNT);
     EXPECT_OK(register_voter(f, 101, TRIAL_LEVEL) && register_voter(f, 99, LATEST_LEVEL));
     EXPECT_ERROR(set_level(f, TRIAL_LEVEL, false), INVALID_UPDATE_VERSION, "only 2 of the 3");

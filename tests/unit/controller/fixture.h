@@ -20,6 +20,10 @@ struct fixture {
 
 /* The arguments are the controller's settings, as "KEY=VALUE". */
 #define CLUSTER(...) fixture_new(t, (const char *[]){"node.id=100", __VA_ARGS__, NULL})
+#define THREE_VOTERS                                                                               \
+    "process.roles=controller", "listeners=CONTROLLER://host:100",                                 \
+        "controller.listener.names=CONTROLLER",                                                    \
+        "controller.quorum.voters=100@host:100,101@host:101,102@host:102"
 #define PLAIN_CLUSTER() CLUSTER("min.insync.replicas=1")
 struct fixture *fixture_new(struct test *t, const char *const *settings);
 /* Another controller takes over, with that image. */
