@@ -6,6 +6,11 @@ broker's user and system time, and bytes are those of record values before compr
 written is read back and compared. The bare loop is one thread that only receives, checks the CRC,
 walks the records and writes, or calls sendfile.
 
+The cluster rows have three nodes that are each broker and controller, with default timeouts, three
+replicas and min.insync.replicas=2. CPU and memory are summed over all processes, etcd included, and
+bytes count once. Time without writes is the longest gap between a partition's acknowledgements, as
+seen by an idempotent librdkafka producer that sends every 2 ms and retries every 10 ms.
+
 Run it on a quiet machine. Progress goes to standard error.
 """
 
@@ -22,14 +27,14 @@ from pathlib import Path
 
 from bench import report
 from bench.load import LoadError
-from bench.measure import Plan, measure
-from bench.rows import FULL, QUICK, ROWS, Round, Row
+from bench.measure import measure
+from bench.rows import FULL, QUICK, ROWS, Plan, Round, Row
 from harness.client import RefusedError
 from harness.kafka import ROOT
 from harness.node import NodeError
 from harness.wait import now_ms
 
-# The largest row writes 4 GB, and each row's data is deleted before the next.
+# The largest row writes 4.5 GB, and each row's data is deleted before the next.
 NEEDED_BYTES = 6 * 10**9
 
 
@@ -80,7 +85,7 @@ def _measure_all(brokers: Sequence[str], plan: Plan) -> dict[Row, dict[str, list
             for row, rounds in measure(broker, plan):
                 results[row][broker] = rounds
                 print(f"{time.monotonic() - start:4.0f} s  {broker}: {row.name}", file=sys.stderr)
-        except (LoadError, NodeError, RefusedError, OSError) as error:
+        except (AssertionError, LoadError, NodeError, RefusedError, OSError) as error:
             sys.exit(f"bench/run: {broker} failed: {error}")
     return results
 

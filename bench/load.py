@@ -5,6 +5,7 @@ import dataclasses
 import json
 import subprocess
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 
 from bench.rows import Load, Round, Scale
@@ -20,17 +21,17 @@ class LoadError(Exception):
 
 @dataclasses.dataclass(frozen=True)
 class Target:
-    """A topic of a broker on loopback."""
+    """A topic on loopback. The ports' brokers take turns at leading its partitions."""
 
-    port: int
-    pid: int
+    ports: Sequence[int]
+    pids: Sequence[int]  # Of every process whose CPU time counts.
     folder: Path
     topic_id: uuid.UUID
 
 
 def run_load(load: Load, scale: Scale, target: Target, timestamp_ms: int) -> list[Round]:
     """The same load and timestamp give the same bytes, whatever the broker."""
-    options = dataclasses.asdict(load) | dataclasses.asdict(target)
+    options = dataclasses.asdict(load) | {"folder": target.folder}
     options["topic_id"] = base64.urlsafe_b64encode(target.topic_id.bytes).decode().rstrip("=")
     options |= {
         "warm_up_rounds": scale.warm_up_rounds,
@@ -38,7 +39,8 @@ def run_load(load: Load, scale: Scale, target: Target, timestamp_ms: int) -> lis
         "timestamp_ms": timestamp_ms,
     }
     command = [*DIE_WITH_PARENT, str(PROGRAMS / "bench_load"), options.pop("kind")]
-    command += [str(word) for option in options.items() for word in option]
+    repeated = [("port", port) for port in target.ports] + [("pid", pid) for pid in target.pids]
+    command += [str(word) for option in (*options.items(), *repeated) for word in option]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode != 0:
         raise LoadError(done.stderr.strip() or f"bench_load ended with status {done.returncode}")

@@ -4,9 +4,10 @@ import contextlib
 import os
 import subprocess
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from harness.processes import cpu_seconds
 from harness.wait import wait_until
 
 _WINDOW_S = 0.25
@@ -14,22 +15,17 @@ _IDLE_SHARE = 0.1  # Of one core.
 _PATIENCE_S = 5
 
 
-def _cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def await_write_back(folder: Path) -> None:
     subprocess.run(["sync", "--file-system", folder], check=True)
 
 
-def await_quiet(pid: int, folder: Path) -> None:
-    """Waits for the broker to fall idle, or to show that it never does, and then for the disk."""
+def await_quiet(pids: Sequence[int], folder: Path) -> None:
+    """Waits for the processes to fall idle, or to show that they never do, then for the disk."""
     deadline = time.monotonic() + _PATIENCE_S
     while time.monotonic() < deadline:
-        before = _cpu_seconds(pid)
+        before = sum(map(cpu_seconds, pids))
         time.sleep(_WINDOW_S)
-        if _cpu_seconds(pid) - before < _IDLE_SHARE * _WINDOW_S:
+        if sum(map(cpu_seconds, pids)) - before < _IDLE_SHARE * _WINDOW_S:
             break
     await_write_back(folder)
 

@@ -5,33 +5,19 @@ import subprocess
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import machine
+from bench import cluster, machine
 from bench.load import PROGRAMS, Target, run_load
-from bench.rows import Load, Round, Row, Scale
+from bench.rows import SETTINGS, Load, Plan, Round, Row, Scale
 from harness.client import LATEST, Client, Topic, succeeded
 from harness.connection import split_address
 from harness.errors import Code
 from harness.groups import Group
 from harness.node import DIE_WITH_PARENT, Node, Program
 
-_SETTINGS = {
-    "num.network.threads": None,  # Each broker's own default.
-    # So that a row's data is gone in seconds. The cost of the rows is not affected.
-    "log.initial.task.delay.ms": 1000,
-    "log.segment.delete.delay.ms": 1000,
-}
 _PATIENCE_S = 600
-
-
-@dataclasses.dataclass(frozen=True)
-class Plan:
-    rows: Sequence[Row]
-    scale: Scale
-    folder: Path
-    timestamp_ms: int
 
 
 def measure(broker: str, plan: Plan) -> Iterator[tuple[Row, list[Round]]]:
@@ -42,14 +28,21 @@ def measure(broker: str, plan: Plan) -> Iterator[tuple[Row, list[Round]]]:
                 yield row, _load_bare_loop(row.load, plan)
         return
     program = Program(PROGRAMS / "klamm" if broker == "klamm" else None)
+    if rows := [row for row in plan.rows if not row.is_cluster]:
+        yield from _measure_node(program, dataclasses.replace(plan, rows=rows))
+    if rows := [row for row in plan.rows if row.is_cluster]:
+        yield from cluster.measure(program, dataclasses.replace(plan, rows=rows))
+
+
+def _measure_node(program: Program, plan: Plan) -> Iterator[tuple[Row, list[Round]]]:
     with (
         tempfile.TemporaryDirectory(dir=plan.folder) as folder,
-        Node(program, Path(folder), _SETTINGS) as node,
+        Node(program, Path(folder), SETTINGS) as node,
     ):
         node.start()
         for row in plan.rows:
             node.close_clients()
-            machine.await_quiet(node.pid, node.folder)
+            machine.await_quiet([node.pid], node.folder)
             yield row, _load(node, row.load, plan) if row.load else _OTHERS[row.name](node, plan)
         node.kill()
     machine.await_write_back(plan.folder)
@@ -64,7 +57,9 @@ def _load_bare_loop(load: Load, plan: Plan) -> list[Round]:
     ):
         try:
             assert process.stdout is not None
-            target = Target(int(process.stdout.readline()), process.pid, Path(folder), uuid.uuid4())
+            target = Target(
+                [int(process.stdout.readline())], [process.pid], Path(folder), uuid.uuid4()
+            )
             rounds = run_load(plan.scale.apply(load), plan.scale, target, plan.timestamp_ms)
         finally:
             process.kill()
@@ -73,7 +68,7 @@ def _load_bare_loop(load: Load, plan: Plan) -> list[Round]:
 
 
 def _target(node: Node, topic: Topic) -> Target:
-    return Target(split_address(node.address)[1], node.pid, node.folder, topic.id)
+    return Target([split_address(node.address)[1]], [node.pid], node.folder, topic.id)
 
 
 def _load(node: Node, load: Load, plan: Plan) -> list[Round]:
@@ -83,7 +78,7 @@ def _load(node: Node, load: Load, plan: Plan) -> list[Round]:
     if load.kind == "commit":
         for index in range(load.connections):
             Group(node, f"bench-{index}").client.close()
-    machine.await_quiet(node.pid, node.folder)
+    machine.await_quiet([node.pid], node.folder)
     rounds = run_load(plan.scale.apply(load), plan.scale, _target(node, topic), plan.timestamp_ms)
     with machine.awaiting_removal(
         node.partition_dir(topic.name, index) for index in range(partition_count)
@@ -186,7 +181,7 @@ def _partitions(node: Node, plan: Plan) -> list[Round]:
     start = time.monotonic()
     node.launch()
     recover_s = seconds_until_served(start, load.requests * load.records)
-    machine.await_quiet(node.pid, node.folder)
+    machine.await_quiet([node.pid], node.folder)
     memory_mb = _memory_mb(node)
     check = dataclasses.replace(load, kind="check")
     for topic in topics:

@@ -1,12 +1,20 @@
 """What is measured, and how far ahead of Kafka Klamm aims to be."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 # One measured round: what the load generator printed, or a time or size taken here.
 Round = Mapping[str, float]
 
 ZSTD = 4
+
+SETTINGS = {
+    "num.network.threads": None,  # Each broker's own default.
+    # So that a row's data is gone in seconds. The cost of the rows is not affected.
+    "log.initial.task.delay.ms": 1000,
+    "log.segment.delete.delay.ms": 1000,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,8 +51,12 @@ class Row:
     load: Load | None = None
 
     @property
+    def is_cluster(self) -> bool:
+        return self.name.startswith("cluster-")
+
+    @property
     def has_bare_loop(self) -> bool:
-        return self.load is not None and self.load.kind != "commit"
+        return self.load is not None and self.load.kind != "commit" and not self.is_cluster
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +75,14 @@ class Scale:
         )
 
 
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    rows: Sequence[Row]
+    scale: Scale
+    folder: Path
+    timestamp_ms: int
+
+
 FULL = Scale(warm_up_rounds=2, rounds=3, divisor=1, topics=10, partitions_a_topic=1000)
 QUICK = Scale(warm_up_rounds=1, rounds=1, divisor=50, topics=2, partitions_a_topic=50)
 
@@ -75,7 +95,7 @@ def _cpu_a_gb(first: float, goal: float) -> Figure:
     return Figure("cpu", "CPU s a GB", lambda r: 1e9 * r["cpu_s"] / r["bytes"], first, goal)
 
 
-def _taken(name: str, unit: str, first: float, goal: float) -> Figure:
+def _taken(name: str, unit: str, first: float | None = None, goal: float | None = None) -> Figure:
     return Figure(name, unit, lambda r: r[name], first, goal)
 
 
@@ -158,5 +178,38 @@ ROWS = (
             _taken("recover_s", "s after kill -9", 10, 40),
             _taken("memory_mb", "MB resident", 8, 15),
         ),
+    ),
+    Row(
+        "cluster-small",
+        "3 nodes: produce one 100 B record a request, 12 connections",
+        (_cpu_a_request("CPU µs a request", 5, 15), _REQUESTS_A_SECOND),
+        Load("produce", requests=1500, connections=12),
+    ),
+    Row(
+        "cluster-large",
+        "3 nodes: produce 500 x 1 KB a batch, 6 connections",
+        (_cpu_a_gb(1.3, 2.2), _MB_A_SECOND),
+        Load("produce", requests=100, connections=6, records=500, record_bytes=1000),
+    ),
+    Row(
+        "cluster-latency",
+        "3 nodes: one record, from its send to a waiting fetch's reply",
+        (_taken("p50_us", "p50 µs"), _taken("p99_us", "p99 µs", 2, 4)),
+        Load("latency", requests=1500),
+    ),
+    Row(
+        "cluster-memory",
+        "3 nodes: resident memory, after the rows above",
+        (_taken("memory_mb", "MB", 8, 12),),
+    ),
+    Row(
+        "cluster-kill",
+        "3 nodes: no writes after kill -9 of a leader that is the controller",
+        (_taken("gap_s", "s", 5, 15),),
+    ),
+    Row(
+        "cluster-roll",
+        "3 nodes: no writes during a rolling restart",
+        (_taken("gap_s", "s, the longest gap"),),
     ),
 )

@@ -176,16 +176,30 @@ def shared_layout():
 
 
 @pytest.fixture(scope="module")
-def cluster_of_file(program, tmp_path_factory, shared_layout):
-    with Cluster(program, tmp_path_factory.mktemp("cluster"), **shared_layout) as cluster:
-        yield cluster
+def clusters_of_file():
+    """Holds the shared cluster while there is one."""
+    clusters = []
+    yield clusters
+    for cluster in clusters:
+        cluster.close()
 
 
 @pytest.fixture
-def shared_cluster(request, cluster_of_file):
-    request.node.stash.setdefault(CLUSTERS, []).append(cluster_of_file)
-    cluster_of_file.heal()
-    yield cluster_of_file
-    for node in cluster_of_file.nodes:
-        node.close_clients()
-    cluster_of_file.check()
+def shared_cluster(request, program, tmp_path_factory, shared_layout, clusters_of_file):
+    """After a failure the next test gets a new one."""
+    if not clusters_of_file:
+        folder = tmp_path_factory.mktemp("cluster")
+        clusters_of_file.append(Cluster(program, folder, **shared_layout))
+    (cluster,) = clusters_of_file
+    request.node.stash.setdefault(CLUSTERS, []).append(cluster)
+    failures = request.session.testsfailed
+    with contextlib.ExitStack() as on_failure:
+        on_failure.callback(clusters_of_file.clear)
+        on_failure.push(cluster)
+        cluster.heal()
+        yield cluster
+        for node in cluster.nodes:
+            node.close_clients()
+        cluster.check()
+        if request.session.testsfailed == failures:
+            on_failure.pop_all()

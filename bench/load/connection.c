@@ -10,21 +10,25 @@
 enum { IN_FLIGHT = 5, RECEIVE_BYTES = 16 * 1024, PATIENCE_S = 60 };
 #define CLIENT_ID "bench"
 
-struct connection *connections_open(const struct options *options, int32_t count) {
+static int connect_to(int32_t port) {
     struct sockaddr_in address = {
         .sin_family = AF_INET,
-        .sin_port = htons((uint16_t)options->port),
+        .sin_port = htons((uint16_t)port),
         .sin_addr.s_addr = htonl(INADDR_LOOPBACK),
     };
     struct timeval patience = {.tv_sec = PATIENCE_S};
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) != 0 ||
+        connect(fd, (struct sockaddr *)&address, sizeof(address)) != 0)
+        die("connecting to port %d: %s", port, strerror(errno));
+    return fd;
+}
+
+struct connection *connections_open(const struct options *options, int32_t count) {
     struct connection *connections = NEW_ARRAY(struct connection, count);
-    for (int32_t i = 0; i < count; i++) {
-        int fd = connections[i].fd = socket(AF_INET, SOCK_STREAM, 0);
-        if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0 ||
-            setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) != 0 ||
-            connect(fd, (struct sockaddr *)&address, sizeof(address)) != 0)
-            die("connecting to port %d: %s", options->port, strerror(errno));
-    }
+    for (int32_t i = 0; i < count; i++)
+        connections[i].fd = connect_to(options->ports.items[(size_t)i % options->ports.count]);
     return connections;
 }
 

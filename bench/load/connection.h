@@ -18,6 +18,7 @@ struct connection {
     size_t send_position;
 };
 
+/* To each of the options' ports in turn. */
 struct connection *connections_open(const struct options *options, int32_t count);
 void connections_close(struct connection *connections, int32_t count);
 

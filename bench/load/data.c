@@ -106,8 +106,9 @@ int64_t check_fetched(const struct payload *payload, int32_t partition, int64_t 
 
 void read_back(const struct payload *payload, int64_t batch_count) {
     const struct options *options = payload->options;
-    struct connection *connection = connections_open(options, 1);
+    struct connection *connections = connections_open(options, options->connections);
     for (int32_t index = 0; index < options->connections * options->partitions; index++) {
+        struct connection *connection = &connections[index / options->partitions];
         for (int64_t number = 0; number < batch_count;) {
             struct arena arena = {0};
             connection_send(connection, &fetch_request_type,
@@ -123,5 +124,5 @@ void read_back(const struct payload *payload, int64_t batch_count) {
             number += check_fetched(payload, index, number, reply);
         }
     }
-    connections_close(connection, 1);
+    connections_close(connections, options->connections);
 }

@@ -1,15 +1,16 @@
-/* The load generator: one workload against one broker on loopback. It prints a line of JSON for
+/* The load generator: one workload against brokers on loopback. It prints a line of JSON for
  * each measured round, then reads back all that it wrote. Any fault ends it with status 1. */
 #pragma once
 
+#include "base/array.h"
 #include "base/uuid.h"
 
 #include <time.h>
 
 struct options {
-    int32_t port;
-    clockid_t broker_clock; /* The CPU time of the broker's process. */
-    const char *folder;     /* Any on the file system of the broker's data. */
+    ARRAY(int32_t) ports;           /* They take turns at leading the connections' partitions. */
+    ARRAY(clockid_t) broker_clocks; /* The CPU time of each of the brokers' processes. */
+    const char *folder;             /* Any on the file system of the brokers' data. */
     struct uuid topic_id;
 
     int32_t warm_up_rounds, rounds;
@@ -28,6 +29,8 @@ void run_check(const struct options *options);
 void run_fetch(const struct options *options);
 void run_commit(const struct options *options);
 void run_latency(const struct options *options);
+
+double broker_cpu_seconds(const struct options *options);
 
 _Noreturn PRINTF_LIKE(1, 2) void die(const char *format, ...);
 /* Dies unless the Kafka error code is none. */

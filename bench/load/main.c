@@ -2,6 +2,7 @@
 
 #include "base/err.h"
 #include "base/text.h"
+#include "rounds.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -21,12 +22,19 @@ void expect_success(const char *api, int code) {
         die("%s was answered with %s", api, kafka_code_name(code));
 }
 
+double broker_cpu_seconds(const struct options *options) {
+    double sum_s = 0;
+    for (size_t i = 0; i < options->broker_clocks.count; i++)
+        sum_s += clock_seconds(options->broker_clocks.items[i]);
+    return sum_s;
+}
+
+/* "port" and "pid" may be given more than once. */
 static bool set_option(struct options *options, const char *name, const char *value) {
     const struct {
         const char *name;
         int32_t *number;
     } numbers[] = {
-        {"port", &options->port},
         {"warm_up_rounds", &options->warm_up_rounds},
         {"rounds", &options->rounds},
         {"requests", &options->requests},
@@ -40,9 +48,17 @@ static bool set_option(struct options *options, const char *name, const char *va
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (text_equal(name, numbers[i].name))
             return text_to_i32(value, numbers[i].number) && *numbers[i].number >= 0;
-    int32_t pid;
-    if (text_equal(name, "pid"))
-        return text_to_i32(value, &pid) && clock_getcpuclockid(pid, &options->broker_clock) == 0;
+    int32_t number;
+    clockid_t clock;
+    if (text_equal(name, "port") && text_to_i32(value, &number)) {
+        ARRAY_PUSH(&options->ports, number);
+        return true;
+    }
+    if (text_equal(name, "pid") && text_to_i32(value, &number) &&
+        clock_getcpuclockid(number, &clock) == 0) {
+        ARRAY_PUSH(&options->broker_clocks, clock);
+        return true;
+    }
     if (text_equal(name, "topic_id"))
         return uuid_parse(value, &options->topic_id);
     if (text_equal(name, "timestamp_ms"))
@@ -65,9 +81,11 @@ int main(int argc, char **argv) {
     for (int i = 2; i + 1 < argc; i += 2)
         if (!set_option(&options, argv[i], argv[i + 1]))
             die("'%s %s' is not an option with a usable value", argv[i], argv[i + 1]);
-    for (size_t i = 0; argc % 2 == 0 && i < COUNT_OF(workloads); i++) {
+    for (size_t i = 0; argc % 2 == 0 && options.ports.count > 0 && i < COUNT_OF(workloads); i++) {
         if (text_equal(argv[1], workloads[i].name)) {
             workloads[i].run(&options);
+            ARRAY_FREE(&options.ports);
+            ARRAY_FREE(&options.broker_clocks);
             return 0;
         }
     }

@@ -35,13 +35,13 @@ static void reclaim_memory_from_host(int64_t round_bytes) {
 
 static void measure_round(const struct options *options, const struct pipeline *pipeline,
                           int64_t request_bytes) {
-    double broker_s = clock_seconds(options->broker_clock);
+    double broker_s = broker_cpu_seconds(options);
     double generator_s = clock_seconds(CLOCK_PROCESS_CPUTIME_ID);
     double wall_s = clock_seconds(CLOCK_MONOTONIC);
     pipeline_run(pipeline, options->requests);
     wall_s = clock_seconds(CLOCK_MONOTONIC) - wall_s;
     generator_s = clock_seconds(CLOCK_PROCESS_CPUTIME_ID) - generator_s;
-    broker_s = clock_seconds(options->broker_clock) - broker_s;
+    broker_s = broker_cpu_seconds(options) - broker_s;
     int64_t requests = (int64_t)options->requests * pipeline->connection_count;
     printf("{\"requests\": %" PRId64 ", \"bytes\": %" PRId64
            ", \"wall_s\": %.6f, \"cpu_s\": %.6f, \"generator_cpu_s\": %.6f}\n",
@@ -54,7 +54,9 @@ void run_rounds(const struct options *options, const struct pipeline *pipeline,
         pipeline_run(pipeline, options->requests);
     for (int32_t i = 0; i < options->rounds; i++) {
         await_write_back(options);
-        reclaim_memory_from_host(request_bytes * options->requests * pipeline->connection_count);
+        int64_t copies = (int64_t)options->ports.count; /* Each broker has a replica. */
+        reclaim_memory_from_host(request_bytes * options->requests * pipeline->connection_count *
+                                 copies);
         measure_round(options, pipeline, request_bytes);
     }
 }

@@ -113,5 +113,6 @@ def test_a_second_broker_with_the_same_id_is_refused(new_cluster):
 
     brokers = cluster.call("Metadata", topics=[]).brokers
     assert {f"{b.host}:{b.port}" for b in brokers} == {cluster[1].address, cluster[2].address}
-    assert cluster.partition(topic) == before
-    assert cluster.produce(topic) == cluster.consume_all(topic)
+    if cluster.is_klamm:  # On Kafka the partition changes leader again and again meanwhile.
+        assert cluster.partition(topic) == before
+        assert cluster.produce(topic) == cluster.consume_all(topic)

@@ -186,10 +186,11 @@ def test_writes_go_on_without_a_whole_rack(new_cluster, fault):
         assert sorted(racks) == ["a", "b", "c"]
     rack = cluster.rack(cluster.active_controller().settings["broker.rack"])
     with cluster.load(topic) as load:
-        for node in rack:
-            node.pause()
         if fault == "kill":
             cluster.kill(*rack)
+        else:
+            for node in rack:
+                node.pause()
         load.wait_for_progress()
         cluster.heal()
         load.wait_for_progress()

@@ -2,13 +2,15 @@
 
 import base64
 import contextlib
+import os
 import secrets
+import signal
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
-from harness import batches
+from harness import batches, processes
 from harness.client import (
     LATEST,
     TIMEOUT_MS,
@@ -178,12 +180,15 @@ class Cluster:
                         stack.callback(node.finish_stop)
 
     def kill(self, *nodes: Node) -> None:
-        """kill -9 for these, or for all that run, at one instant as far as they can tell."""
+        """kill -9 for these, or for all that run, at one instant."""
         killing = nodes or [node for node in self.nodes if node.is_running]
+        self.check()
+        children = [child for node in killing for child in node.children()]
         for node in killing:
-            node.pause()
+            os.kill(node.pid, signal.SIGKILL)
         for node in killing:
-            node.kill()
+            node.wait_for_exit()
+        wait_until(lambda: not any(map(processes.is_alive, children)), "their children to die")
 
     def heal(self) -> None:
         """Resumes or starts every node, and waits until all replicas are in sync."""

@@ -44,10 +44,11 @@ class Load:
         config: Mapping[str, Any] | None = None,
     ) -> None:
         self.topic = topic
-        # Each of these is by partition. `offsets` are those of the values in `acknowledged`.
+        # Each of these is by partition. `offsets` and `times_s` go with `acknowledged`.
         self.sent = [0] * partitions
         self.acknowledged: list[list[bytes]] = [[] for _ in range(partitions)]
         self.offsets: list[list[int | None]] = [[] for _ in range(partitions)]
+        self.times_s: list[list[float]] = [[] for _ in range(partitions)]  # Monotonic.
         self.errors: list[str] = []
         self._pause_s = pause_s
         self._stopping = threading.Event()
@@ -133,4 +134,5 @@ class Load:
             return
         # A broker may acknowledge a retry without saying where the first copy is.
         self.offsets[partition].append(offset if offset is not None and offset >= 0 else None)
+        self.times_s[partition].append(time.monotonic())
         self.acknowledged[partition].append(value)

@@ -187,9 +187,7 @@ class Node:
         return self.log_file.read_text(errors="replace")
 
     def memory_bytes(self, field: str = "VmRSS") -> int:
-        """A line of /proc/PID/status, such as VmRSS, VmHWM or VmSize."""
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split(f"{field}:")[1].split()[0]) * 1024
+        return processes.memory_bytes(self.pid, field)
 
     def children(self) -> list[int]:
         """The ids of the processes that it has started: a voter's etcd."""

@@ -35,6 +35,17 @@ def children(pid: int) -> list[int]:
     return [int(folder.name) for folder in everyone if _stat(folder)[1:2] == [str(pid)]]
 
 
+def cpu_seconds(pid: int) -> float:
+    fields = _stat(Path(f"/proc/{pid}"))
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def memory_bytes(pid: int, field: str = "VmRSS") -> int:
+    """A line of /proc/PID/status, such as VmRSS, VmHWM or VmSize."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split(f"{field}:")[1].split()[0]) * 1024
+
+
 def freeze(pid: int) -> None:
     """Returns once no thread of the process, or of its children, runs."""
     with contextlib.suppress(ProcessLookupError):

@@ -14,12 +14,17 @@ def test_quick_run_gives_every_figure_and_leaves_no_data(tmp_path):
     output = run(ROOT / "bench/run", "--quick", "--json", "--data", tmp_path, timeout_s=900)
     rows = {row["name"]: row["figures"] for row in json.loads(output)["rows"]}
     with_bare_loop = {"small", "default", "zstd", "large", "wide", "fetch", "latency"}
-    assert set(rows) == with_bare_loop | {"restart", "idle", "commit", "memory", "partitions"}
+    others = {"restart", "idle", "commit", "memory", "partitions"}
+    others |= {
+        f"cluster-{name}" for name in ("small", "large", "latency", "memory", "kill", "roll")
+    }
+    assert set(rows) == with_bare_loop | others
     for name, figures in rows.items():
         for figure in figures:
             assert figure["kafka"] > 0 and figure["klamm"] > 0
             assert (figure["bare"] is not None) == (name in with_bare_loop)
             if figure["name"] != "rate":
                 assert figure["lead"] == figure["kafka"] / figure["klamm"]
+            if figure["first"] is not None:
                 assert figure["first"]["met"] == (figure["lead"] >= figure["first"]["target"])
     assert list(tmp_path.iterdir()) == []

@@ -13,7 +13,7 @@ from harness.cluster import QUICK_CLUSTER_SETTINGS, Cluster
 from harness.errors import Code
 from harness.groups import Group
 from harness.load import Load, value_of
-from harness.node import Program, Settings
+from harness.node import NodeError, Program, Settings
 from soak import checker, disk
 from soak.checker import Entry, History, Stint, Violation
 from soak.faults import FAULTS, Scene
@@ -270,7 +270,8 @@ def soak(plan: Plan) -> list[str]:
             problems = run.judge()
         except BaseException:
             print(flush=True)
-            cluster.kill()  # Leaves the disks as they were at the failure.
+            with contextlib.suppress(NodeError):  # So as not to hide the first failure.
+                cluster.kill()  # Leaves the disks as they were at the failure.
             raise
     records = sum(map(len, run.load.acknowledged))
     print(f"{plan.rounds} rounds, {records} records acknowledged, {len(problems)} problems")
