@@ -7,7 +7,8 @@ ROOT = Path(__file__).resolve().parents[2]
 MANUAL = ROOT / "docs/protocol.md"
 TABLE = re.compile(r"^\| Key \| API .*?\n\n", re.MULTILINE | re.DOTALL)
 ROW = re.compile(
-    r'API\(\w+, (?P<name>\w+), "(?P<title>\w+)",\s+\.versions = \{(?P<min>\d+), (?P<max>\d+)\},'
+    r'API\(\w+, (?P<name>\w+),\s+"(?P<title>\w+)",\s+'
+    r"\.versions = \{(?P<min>\d+), (?P<max>\d+)\},"
     r'(?P<rest>.*?)\.doc = "(?P<doc>[^"]*)"\)',
     re.DOTALL,
 )
