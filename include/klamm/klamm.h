@@ -79,8 +79,7 @@ typedef struct klamm_broker {
     const char *rack; /* May be NULL. */
     int64_t port;
 } klamm_broker;
-/* It is registered, but stopped, out of reach or not yet ready. Kafka 3 does not list such brokers.
- */
+/* Registered, but stopped, out of reach or not yet ready. Kafka 3 does not list such brokers. */
 #define KLAMM_BROKER_FENCED 1u
 
 typedef struct klamm_voter {

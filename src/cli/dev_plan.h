@@ -1,8 +1,9 @@
 /* cli/dev_plan.h: the nodes of `klamm dev`, and the folder that holds them:
  *
- *     dev.properties             what must not change between runs: version=0, brokers, racks, and
- * for each node N.port and, if it votes, N.controller.port and N.etcd.port node-N/server.properties
- * written anew by each run node-N/node.log, ready.json and data/
+ *     dev.properties             what must not change between runs: version=0, brokers, racks,
+ *                                N.port and, for a voter, N.controller.port and N.etcd.port
+ *     node-N/server.properties   written anew by each run
+ *     node-N/node.log, ready.json and data/
  */
 #pragma once
 
