@@ -21,9 +21,12 @@ struct register_broker_response *decide_register_broker(struct controller_call *
                                                         const struct register_broker_request *in) {
     struct register_broker_response *out = register_broker_response_new(&call->arena);
     struct err err;
+    /* A namesake elsewhere can claim a journal in the operator's etcd, and proves nothing by it. */
+    bool owns_id =
+        !call->is_forwarded && call->controller->config->metadata_etcd_endpoints.count == 0;
     if (!is_from_a_node(call, &err) ||
-        !controller_register_broker(call->controller, in, !call->is_forwarded, &call->step,
-                                    &out->broker_epoch, &err)) {
+        !controller_register_broker(call->controller, in, owns_id, &call->step, &out->broker_epoch,
+                                    &err)) {
         out->error_code = (int16_t)err.code;
         out->error_message = arena_text(&call->arena, err.message);
     }

@@ -77,9 +77,12 @@ static bool find_nodes(struct question *question, struct err *err) {
 static void check_quorum(struct question *question) {
     const klamm_cluster *cluster = question->health.cluster;
     uint32_t lost = 0, left = 0, majority = cluster->voter_count / 2 + 1;
-    for (uint32_t i = 0; i < cluster->voter_count; i++)
-        if (cluster->voters[i]->flags & KLAMM_VOTER_IN_SYNC)
-            (*(is_stopping(question, cluster->voters[i]->id) ? &lost : &left))++;
+    for (uint32_t i = 0; i < cluster->voter_count; i++) {
+        if (is_stopping(question, cluster->voters[i]->id))
+            lost++; /* Even one that is behind may be voting. */
+        else if (cluster->voters[i]->flags & KLAMM_VOTER_IN_SYNC)
+            left++;
+    }
     const char *message = NULL;
     if (cluster->quorum_problem)
         message = arena_printf(&question->arena,

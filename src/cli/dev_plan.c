@@ -296,11 +296,12 @@ static bool check_settings(const struct dev_plan *plan, struct err *err) {
     char *etcd = child_find_program(config->metadata_etcd_program);
     bool ok =
         etcd || plan->voter_count == 1 || config->metadata_etcd_endpoints.count > 0 ||
-        fail(err, INVALID_CONFIG,
-             "a cluster of three or more keeps its metadata in etcd, but there is no program '%s'. "
-             "On Debian or Ubuntu, run `apt-get install etcd-server`; elsewhere, take 3.4 or later "
-             "from https://github.com/etcd-io/etcd/releases. With --brokers 1 or 2 it is not needed",
-             config->metadata_etcd_program);
+        fail(
+            err, INVALID_CONFIG,
+            "a cluster of three or more keeps its metadata in etcd, but there is no program '%s'. "
+            "On Debian or Ubuntu, run `apt-get install etcd-server`; elsewhere, take 3.4 or later "
+            "from https://github.com/etcd-io/etcd/releases. With --brokers 1 or 2 it is not needed",
+            config->metadata_etcd_program);
     free(etcd);
     shared_unref(config);
     return ok;

@@ -14,7 +14,7 @@ enum fate {
     FENCED,
     RESTARTED_CLEANLY,
     RESTARTED_UNCLEANLY, /* It may have lost what it had not flushed. */
-    RESTARTED_EMPTIED,   /* It lacks a folder that it had. */
+    RESTARTED_EMPTIED,   /* It lacks a data folder or a replica that it had. */
     UNREGISTERED,
 };
 
@@ -127,7 +127,8 @@ static bool check_id_is_free(const struct controller *controller,
 
 static enum fate fate_of(const struct broker_state *previous,
                          const struct register_broker_request *request) {
-    if (!previous || count_kept_folders(previous, request) < previous->directory_count)
+    if (!previous || request->lacks_replicas ||
+        count_kept_folders(previous, request) < previous->directory_count)
         return RESTARTED_EMPTIED;
     return request->previous_broker_epoch == previous->epoch ? RESTARTED_CLEANLY
                                                              : RESTARTED_UNCLEANLY;
@@ -173,7 +174,7 @@ bool controller_register_broker(const struct controller *controller,
              request->endpoints[0].port, *broker_epoch,
              !previous                   ? ""
              : fate == RESTARTED_CLEANLY ? ", after a clean shutdown"
-             : fate == RESTARTED_EMPTIED ? ", without a folder that it had"
+             : fate == RESTARTED_EMPTIED ? ", without all that it had"
                                          : ", after an unclean shutdown");
     size_t mark = step->records->size;
     emit_registration(request, *broker_epoch, step);

@@ -145,8 +145,7 @@ static int32_t choose_longest_log(struct partition_change *change, bool settles)
     }
     for (int32_t i = 0; !settles && i < change->replicas.count; i++) {
         int32_t id = change->replicas.ids[i];
-        if (!broker_set_has(&reported, id) && !broker_set_has(&change->offline, id) &&
-            image_find_broker(&change->controller->image, id))
+        if (!broker_set_has(&reported, id) && image_find_broker(&change->controller->image, id))
             return NO_BROKER;
     }
     return first_that_can_serve(change, &longest);
@@ -157,7 +156,7 @@ static int32_t choose_unproven(struct partition_change *change, bool allows_uncl
     const char *name = change->topic->name;
     int32_t index = change->before->index, leader = choose_longest_log(change, false);
     if (leader != NO_BROKER) {
-        LOG_DEBUG("%s-%d: broker %d leads, having the longest log", name, index, leader);
+        LOG_INFO("%s-%d: broker %d leads, having the longest log", name, index, leader);
         return leader;
     }
     if (change->elr.count == 0 && can_serve(change, change->last_known_leader)) {
@@ -181,6 +180,12 @@ static int32_t choose_unproven(struct partition_change *change, bool allows_uncl
     return leader;
 }
 
+static bool has_lost_last_leader(const struct partition_change *change) {
+    return change->last_known_leader == NO_BROKER ||
+           (change->replicas.count > 1 &&
+            broker_set_has(&change->offline, change->last_known_leader));
+}
+
 static void elect(struct partition_change *change, bool allows_unclean) {
     change->leader = choose_clean(change);
     if (change->leader == NO_BROKER) {
@@ -193,8 +198,7 @@ static void elect(struct partition_change *change, bool allows_unclean) {
         broker_set_remove(&change->elr, change->leader);
         change->last_known_leader = NO_BROKER;
         change->awaits_log_ends = false;
-    } else if (change->elr.count == 0 && change->last_known_leader == NO_BROKER &&
-               !allows_unclean) {
+    } else if (change->elr.count == 0 && !allows_unclean && has_lost_last_leader(change)) {
         change->awaits_log_ends = true;
     }
 }

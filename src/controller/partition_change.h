@@ -5,8 +5,8 @@
  * - While it is below the minimum the leader's high watermark stands still, so a replica that
  *   leaves it then keeps every committed record, and is eligible to lead (the ELR of KIP-966).
  * - A leader comes from the ISR, else from the ELR. If both are empty it is the last known leader;
- *   or if that one's log is gone, the replica with the longest log, once all have told theirs. Any
- *   other choice is unclean, and is made only on request or by the topic's setting.
+ *   or if that one's log is gone or offline, the replica with the longest log, once all have told
+ *   theirs. Any other choice is unclean, and is made only on request or by the topic's setting.
  * - The partition epoch rises with each change, and the leader epoch with each change of leader,
  *   to or from none included. */
 #pragma once

@@ -87,6 +87,14 @@ static void take_offline(struct partition_change *change, int32_t broker_id, con
     partition_change_distrust(change, broker_id);
 }
 
+static void step_aside(struct partition_change *change, int32_t broker_id) {
+    if (change->isr.count == 1 || !broker_set_has(&change->isr, broker_id))
+        return;
+    LOG_WARN("%s-%d: the replica on broker %d leaves the in-sync set, as it cannot write",
+             change->topic->name, change->before->index, broker_id);
+    broker_set_remove(&change->isr, broker_id);
+}
+
 static void mend(struct partition_change *change, int32_t broker_id) {
     if (!broker_set_has(&change->offline, broker_id))
         return;
@@ -108,7 +116,7 @@ static void note_log_end(struct partition_change *change, struct log_end end) {
 bool controller_report_replica(const struct controller *controller, int32_t broker_id,
                                const struct report_replicas_request_replica *report,
                                struct controller_step *step, struct err *err) {
-    if (report->condition < REPLICA_OFFLINE || report->condition > REPLICA_LOG_END ||
+    if (report->condition < REPLICA_OFFLINE || report->condition > REPLICA_UNWRITABLE ||
         report->last_epoch > MAX_REPORTED_EPOCH)
         return fail(err, INVALID_REQUEST, "a replica cannot have condition %d and last epoch %d",
                     report->condition, report->last_epoch);
@@ -125,6 +133,7 @@ bool controller_report_replica(const struct controller *controller, int32_t brok
         if (change.isr.count > broker_set_count_of(&change.isr, &broker_id, 1))
             take_offline(&change, broker_id, "it is damaged");
         break;
+    case REPLICA_UNWRITABLE: step_aside(&change, broker_id); break;
     case REPLICA_MENDED: mend(&change, broker_id); break;
     case REPLICA_LOG_END:
         note_log_end(&change, (struct log_end){broker_id, report->last_epoch, report->end_offset});

@@ -35,7 +35,8 @@ int64_t restore_write_snapshot(const struct image *backup, int64_t wall_ms, stru
     int64_t sequence = far_above(backup->sequence, wall_ms);
     struct arena arena = {0};
     struct buffer changes = {0};
-    WRITE_RECORD(&changes, restore_record, .restored_at_ms = wall_ms);
+    WRITE_RECORD(&changes, restore_record, .restored_at_ms = wall_ms,
+                 .backup_sequence = backup->sequence);
     WRITE_RECORD(&changes, producer_ids_record, far_above(backup->next_producer_id, wall_ms));
     TREE_EACH(&backup->brokers, struct broker_state, broker) {
         struct broker_record record = broker_record_of(broker, &arena);

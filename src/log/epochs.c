@@ -41,7 +41,8 @@ void epochs_drop_back(struct epochs *epochs, int64_t end_offset) {
     epochs->starts.count = count_started_by(epochs, end_offset - 1);
 }
 
-void epochs_drop_front(struct epochs *epochs, int64_t start_offset) {
+void epochs_drop_front(struct epochs *epochs, int64_t start_offset, int64_t end_offset) {
+    start_offset = MIN(start_offset, end_offset - 1);
     size_t count = count_started_by(epochs, start_offset);
     if (count == 0)
         return;

@@ -30,8 +30,9 @@ void epochs_assign(struct epochs *epochs, int32_t leader_epoch, int64_t start_of
 void epochs_note_batch(struct epochs *epochs, const struct batch *batch, int64_t end_offset);
 /* Forgets those that start at or above the offset. */
 void epochs_drop_back(struct epochs *epochs, int64_t end_offset);
-/* Forgets what lies below the log's start offset. */
-void epochs_drop_front(struct epochs *epochs, int64_t start_offset);
+/* Forgets what lies below the log's start offset. An empty log keeps the epoch of the last record
+ * that it had, by which it is compared with other replicas. */
+void epochs_drop_front(struct epochs *epochs, int64_t start_offset, int64_t end_offset);
 
 int32_t epochs_of_offset(const struct epochs *epochs, int64_t offset);
 struct epoch_end epochs_end(const struct epochs *epochs, int32_t leader_epoch, int64_t end_offset);

@@ -434,7 +434,7 @@ static bool recover(struct recovery *recovery, struct err *err) {
 
     log->start_offset = MAX(log->start_offset, log->segments.items[0]->summary.base_offset);
     log->saved_start_offset = log->start_offset;
-    epochs_drop_front(&log->epochs, log->start_offset);
+    epochs_drop_front(&log->epochs, log->start_offset, log_end_offset(log));
     log->flushed_offset = log->recovery_point = checkpoint->recovery_point;
     log->first_dirty_offset = checkpoint->first_dirty_offset;
     log->high_watermark = log->saved_high_watermark = checkpoint->high_watermark;

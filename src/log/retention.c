@@ -12,7 +12,7 @@ void log_advance_start_offset(struct log *log, int64_t offset) {
     if (offset <= log->start_offset)
         return;
     log->start_offset = offset;
-    epochs_drop_front(&log->epochs, offset);
+    epochs_drop_front(&log->epochs, offset, log_end_offset(log));
 }
 
 /* Why the segment may go if those before it do, or NULL. `size_bytes` leaves those out. */

@@ -138,11 +138,20 @@ void segment_cool(struct segment *segment) {
     forget_window(segment);
 }
 
+/* What has left the page cache comes back from a disk, which may have changed it. */
+static void forget_checks_before(struct segment *segment, int32_t position) {
+    for (struct span *span = segment->checked; span < segment->checked + COUNT_OF(segment->checked);
+         span++)
+        *span = span->end > position ? (struct span){MAX(span->start, position), span->end}
+                                     : (struct span){0};
+}
+
 void segment_age(struct segment *segment) {
     bool is_being_read = segment->window_end.position > segment->window_start.position;
     segment->tail = segment->next_tail;
     segment->next_tail = segment_end(segment);
     segment->window_start = segment->window_end;
+    forget_checks_before(segment, segment->tail.position);
     if (!is_being_read) {
         index_drop_front(&segment->indexes[OFFSET_INDEX],
                          segment->tail.offset - segment->summary.base_offset);

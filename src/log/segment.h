@@ -58,7 +58,7 @@ struct segment {
      * a cold read brought in. The offset index is in memory for both. */
     struct place tail, next_tail, window_start, window_end;
     struct place resume; /* Where the last range that was read ended. */
-    /* Batches that this process wrote, or whose CRCs it has checked. */
+    /* Batches that this process has lately written, or checked the CRCs of. */
     struct span checked[4];
 };
 

@@ -97,8 +97,9 @@ struct broker_settings {
 struct image {
     int64_t sequence; /* Of the last journal entry in it. */
     char cluster_id[MAX_CLUSTER_ID_BYTES + 1];
-    int16_t level;             /* Of klamm.version; see metadata/levels.h. */
-    int64_t restored_at_ms;    /* 0 unless it descends from a restored backup. */
+    int16_t level; /* Of klamm.version; see metadata/levels.h. */
+    /* Both are 0 unless it descends from a restored backup. */
+    int64_t restored_at_ms, backup_sequence;
     int64_t trial_began_at_ms; /* 0 below TRIAL_LEVEL. */
     int64_t next_producer_id;
     int64_t partition_count;

@@ -80,11 +80,11 @@ static void write_topic(const struct topic_state *topic, struct arena *arena, st
 void image_write_snapshot(const struct image *image, int64_t wall_ms, struct buffer *out) {
     struct arena arena = {0};
     WRITE_RECORD(out, cluster_record, .cluster_id = image->cluster_id);
+    if (image->restored_at_ms != 0)
+        WRITE_RECORD(out, restore_record, image->restored_at_ms, image->backup_sequence);
     WRITE_RECORD(out, level_record, .level = image->level);
     if (image->trial_began_at_ms != 0)
         WRITE_RECORD(out, trial_record, .began_at_ms = image->trial_began_at_ms);
-    if (image->restored_at_ms != 0)
-        WRITE_RECORD(out, restore_record, .restored_at_ms = image->restored_at_ms);
     WRITE_RECORD(out, producer_ids_record, .next_producer_id = image->next_producer_id);
     TREE_EACH(&image->controllers, struct controller_state, voter) {
         WRITE_RECORD(out, controller_record, voter->id, voter->endpoint.listener,

@@ -218,7 +218,9 @@ static bool replay_level(struct image *image, const void *body, struct err *err)
 
 static bool replay_restore(struct image *image, const void *body, struct err *err) {
     (void)err;
-    image->restored_at_ms = ((const struct restore_record *)body)->restored_at_ms;
+    const struct restore_record *record = body;
+    image->restored_at_ms = record->restored_at_ms;
+    image->backup_sequence = record->backup_sequence;
     return true;
 }
 

@@ -13,4 +13,7 @@ enum replica_condition {
     REPLICA_MENDED,
     /* For a partition that awaits log ends: the epoch of its last batch, and its end offset. */
     REPLICA_LOG_END,
+    /* It has failed to append, as on a full disk. It leaves the in-sync set unless it is the last
+     * member, and may rejoin like any follower. */
+    REPLICA_UNWRITABLE,
 };

@@ -35,6 +35,9 @@ MUST_USE bool address_resolve(const char *host, int port, struct address_list *l
 /* This machine's fully qualified name if it has one, else its plain one. It may block too. */
 struct address_text address_own_name(void);
 
+/* By its spelling alone. The wildcard addresses count, since calling them reaches this machine. */
+bool host_is_loopback(const char *host);
+
 int address_port(const struct address *address);
 /* The number alone. An IPv4 peer of an IPv6 socket shows as IPv4. */
 struct address_text address_host(const struct address *address);

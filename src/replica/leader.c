@@ -67,6 +67,7 @@ static struct follower_state follower_from(const struct replica *replica,
     if (is_in_sync && !follower.is_in_sync)
         follower.caught_up_ms = now_ms;
     follower.is_in_sync = is_in_sync;
+    follower.is_in_elr = brokers_include(state->elr, state->elr_count, id);
     follower.is_offline = brokers_include(state->offline, state->offline_count, id);
     return follower;
 }
@@ -154,7 +155,7 @@ bool leader_has_current_watermark(const struct replica *replica) {
 int64_t leader_low_watermark(const struct replica *replica, const struct replica_log *log) {
     int64_t offset = log->start_offset;
     EACH_FOLLOWER(replica, follower) {
-        if (may_be_elected(replica, follower))
+        if (may_be_elected(replica, follower) || follower->is_in_elr)
             offset = MIN(offset, follower->start_offset);
     }
     return offset;

@@ -45,9 +45,9 @@ enum replica_role {
 /* What a leader knows of another replica, in the current epoch. */
 struct follower_state {
     int32_t id;
-    bool is_in_sync, is_offline; /* As the metadata has it. */
-    bool is_proposed;            /* It is in the pending proposal, under `proposed_broker_epoch`. */
-    bool is_awaited;             /* It keeps up, so the high watermark lets it draw level. */
+    bool is_in_sync, is_in_elr, is_offline; /* As the metadata has it. */
+    bool is_proposed; /* It is in the pending proposal, under `proposed_broker_epoch`. */
+    bool is_awaited;  /* It keeps up, so the high watermark lets it draw level. */
     int64_t proposed_broker_epoch;
     int64_t broker_epoch, start_offset, end_offset; /* From its last fetch, or -1. */
     int64_t caught_up_ms;                           /* When it last had all that the leader had. */

@@ -122,7 +122,8 @@ static void account_for(struct folder_survey *survey, const struct topic_state *
     bool is_alone = partition->replica_count - partition->adding_count == 1 &&
                     !brokers_include(partition->adding, partition->adding_count, id);
     if (!is_alone && !brokers_include(partition->isr, partition->isr_count, id) &&
-        !brokers_include(partition->elr, partition->elr_count, id))
+        !brokers_include(partition->elr, partition->elr_count, id) &&
+        partition->last_known_leader != id)
         return;
     survey->missing_count += !finding;
     survey->lost_count += !finding && is_alone;

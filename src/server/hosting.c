@@ -208,7 +208,7 @@ static void sweep(struct advance *advance) {
             if (folder_of(advance, partition)->has_failed && partition_log(partition))
                 partition_take_offline(partition);
             struct partition_condition condition = partition_get_condition(partition);
-            if (condition.is_offline || condition.is_damaged)
+            if (condition.is_offline || condition.is_damaged || condition.is_unwritable)
                 consider(advance, topic, i, false);
         }
     }
@@ -278,6 +278,9 @@ static bool choose_report(const struct advance *advance, const struct partition_
     else if (condition.is_damaged &&
              state->isr_count > brokers_include(state->isr, state->isr_count, id))
         *report = REPLICA_DAMAGED;
+    else if (condition.is_unwritable && state->isr_count > 1 &&
+             brokers_include(state->isr, state->isr_count, id))
+        *report = REPLICA_UNWRITABLE;
     else if (state->awaits_log_ends && !(known && known->last_epoch == condition.last_epoch &&
                                          known->end_offset == condition.end_offset))
         *report = REPLICA_LOG_END;

@@ -42,6 +42,17 @@ void local_snapshot_encode(const struct image *image, struct buffer *out) {
     buffer_free(&records);
 }
 
+int64_t local_snapshot_read_sequence(const char *folder) {
+    char *path = text_printf("%s/" LOCAL_SNAPSHOT_NAME, folder);
+    struct buffer file = {0};
+    struct backup backup;
+    int64_t sequence =
+        backup_file_read(path, &file, &backup, &(struct err){0}) ? backup.sequence : -1;
+    buffer_free(&file);
+    free(path);
+    return sequence;
+}
+
 struct local_snapshot *local_snapshot_new(const char *folder, struct loop *loop,
                                           struct pool *pool) {
     struct local_snapshot *snapshot = NEW(struct local_snapshot);

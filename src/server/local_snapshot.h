@@ -1,6 +1,6 @@
 /* server/local_snapshot.h: a recent copy of the committed metadata in each node's metadata folder.
- * Nothing reads it but `klamm cluster restore`, for which it is the newest backup that there is.
- * Threads: the control loop, but where a function says otherwise. */
+ * It is the newest backup that there is, and shows at start-up if the journal has gone back in
+ * time. Threads: the control loop, but where a function says otherwise. */
 #pragma once
 
 #include "base/buffer.h"
@@ -18,5 +18,7 @@ void local_snapshot_stop(struct local_snapshot *snapshot);
 /* Once the pool and the loop have ended: writes what was offered last. Takes NULL. */
 void local_snapshot_close(struct local_snapshot *snapshot);
 
+/* From any thread, and it blocks: the last entry in the folder's snapshot, or -1. */
+int64_t local_snapshot_read_sequence(const char *folder);
 /* From any thread: appends the file of store/backup_file.h for an image. */
 void local_snapshot_encode(const struct image *image, struct buffer *out);

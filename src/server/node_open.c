@@ -40,8 +40,21 @@ static bool replay_entry(void *context, int64_t sequence, bool is_snapshot, stru
     (void)is_snapshot;
     struct node *node = context;
     node->first_image.sequence = sequence;
-    return image_replay_within(&node->first_image, records,
-                               highest_supported_level(node->broker.static_config), err);
+    int16_t level = node->first_image.level;
+    bool ok = image_replay_within(&node->first_image, records,
+                                  highest_supported_level(node->broker.static_config), err);
+    node->has_lowered_level |= node->first_image.level < level;
+    return ok;
+}
+
+static bool inspect_storage(struct node *node, struct err *err) {
+    struct storage *storage = &node->storage;
+    if (!storage_inspect(storage, node->broker.static_config, err))
+        return false;
+    node->seen_sequence = storage->cluster_id
+                              ? local_snapshot_read_sequence(storage->data_folders->journal_path)
+                              : -1;
+    return true;
 }
 
 static bool open_quorum(struct node *node, struct rng *rng, struct err *err) {
@@ -60,6 +73,8 @@ static bool open_quorum(struct node *node, struct rng *rng, struct err *err) {
         return data_folders_check_cluster(storage->data_folders, NULL, err);
     node->has_first_image = true;
     return journal_load(quorum_journal(quorum), -1, replay_entry, node, err) &&
+           data_folders_check_cluster(storage->data_folders, node->first_image.cluster_id, err) &&
+           check_journal_is_whole(node->first_image.sequence, node->seen_sequence, err) &&
            storage_survey(storage, &node->first_image, err);
 }
 
@@ -92,8 +107,9 @@ static void assemble(struct node *node) {
     broker->read_pool = pool_new("klamm-read", config->background_threads);
     broker->fetch_sessions = fetch_sessions_new(config->max_incremental_fetch_session_cache_slots);
     broker->publisher = publisher_new(broker, node_view_published, node);
-    broker->control =
-        control_new(broker, storage->cluster_id, broker->quorum, node_control_observer(node));
+    broker->control = control_new(broker, storage->cluster_id, node->seen_sequence, broker->quorum,
+                                  node_control_observer(node));
+    broker->control->owes_snapshot = node->has_lowered_level;
     node->membership = membership_new(broker, node->listeners, node_membership_observer(node));
 
     const struct view *view = publisher_view(broker->publisher);
@@ -121,8 +137,7 @@ struct node *node_open(const struct broker_config *config, const struct api_tabl
         .control_loop = loop_new(),
     };
     bool is_voter = config->is_controller;
-    if (!storage_inspect(&node->storage, config, err) ||
-        (is_voter && !open_quorum(node, &rng, err)) ||
+    if (!inspect_storage(node, err) || (is_voter && !open_quorum(node, &rng, err)) ||
         !(node->listeners = listeners_open(config, err)) || !open_http(node, err) ||
         (is_voter &&
          !(storage_create(&node->storage, err) && quorum_start(node->broker.quorum, err)))) {

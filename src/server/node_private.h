@@ -34,6 +34,8 @@ struct node {
     /* What the folders are checked against: from a voter's own file, else the first to arrive. */
     struct image first_image;
     bool has_first_image;
+    bool has_lowered_level; /* In that file, since its snapshot. */
+    int64_t seen_sequence;  /* The last entry of this node's own snapshot, or -1. */
 
     /* During node_run(). */
     enum node_phase phase;

@@ -167,7 +167,7 @@ static void prepared(struct job *job) {
     if (!job_went_well(node) || node->ending != NOT_ENDING)
         return;
     node->hosting.folders = node->storage.partition_folders;
-    membership_join(node->membership, committed_image(node)->cluster_id, node->storage.clean_epoch);
+    membership_join(node->membership, committed_image(node)->cluster_id, &node->storage);
     if (node->broker.static_config->is_broker) {
         node->phase = REGISTERING;
         return;

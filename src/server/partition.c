@@ -129,13 +129,20 @@ int32_t partition_leader(struct partition *partition, int32_t *leader_epoch) {
     return leader_id;
 }
 
+void partition_note_refused_append(struct partition *partition, const struct err *err) {
+    if (err->code == KAFKA_STORAGE_ERROR)
+        partition->unwritable_epoch = partition->replica.partition_epoch;
+}
+
 static bool append_locked(struct partition *partition, bool wants_all_acks, struct batch *batch,
                           int64_t wall_ms, struct partition_appended *appended,
                           struct partition_effects *effects, struct err *err) {
     struct replica *replica = &partition->replica;
     struct log_appended result;
-    if (!log_append(partition->log, batch, wall_ms, &result, err))
+    if (!log_append(partition->log, batch, wall_ms, &result, err)) {
+        partition_note_refused_append(partition, err);
         return false;
+    }
     struct replica_write write = {replica->leader_epoch, wants_all_acks, result.last_offset + 1};
     if (result.awaits_flush)
         partition->awaited_flush_offset = MAX(partition->awaited_flush_offset, write.end_offset);

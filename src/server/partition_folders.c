@@ -110,6 +110,10 @@ void partition_folders_free(struct partition_folders *folders) {
     free(folders);
 }
 
+bool partition_folders_lack_replicas(const struct partition_folders *folders) {
+    return folders->survey.missing_count > 0;
+}
+
 struct data_folders *partition_folders_data(const struct partition_folders *folders) {
     return folders->data;
 }

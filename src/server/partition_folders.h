@@ -14,6 +14,8 @@ MUST_USE struct partition_folders *partition_folders_survey(struct data_folders 
                                                             struct err *err);
 /* Waits for removals that are under way. Takes NULL. */
 void partition_folders_free(struct partition_folders *folders);
+/* Before tidying: whether a replica that should have records has no folder. */
+bool partition_folders_lack_replicas(const struct partition_folders *folders);
 struct data_folders *partition_folders_data(const struct partition_folders *folders);
 
 /* Acts on the survey, by an image that has this run's registration and so cannot be stale: discards

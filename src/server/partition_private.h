@@ -21,6 +21,7 @@ struct partition {
     bool is_offline; /* Always, without a log. */
     bool is_flushing, needs_another_flush, has_flush_alarm;
     struct replica replica;
+    int32_t unwritable_epoch; /* The partition epoch in which an append last failed, or -1. */
     int64_t announced_watermark;
     int64_t awaited_flush_offset; /* What lies below it counts only once it is on disk. */
     struct list subscriptions;
@@ -50,6 +51,8 @@ struct replica_log partition_describe_log(const struct partition *partition);
 void partition_announce_watermark(struct partition *partition, struct partition_effects *effects);
 /* Wakes clients and followers alike. */
 void partition_announce_change(struct partition *partition, struct partition_effects *effects);
+/* After an append that failed. */
+void partition_note_refused_append(struct partition *partition, const struct err *err);
 /* After a flush, even one that failed. */
 void partition_flushed(struct partition *partition, struct partition_effects *effects);
 void partition_want_flush(struct partition *partition, struct partition_effects *effects);

@@ -105,6 +105,7 @@ static enum copy_result append_locked(struct partition *partition, struct fetche
     struct log_appended appended = {0};
     if (batches.size > 0) {
         if (!log_append_copied(partition->log, batches, clock_wall_ms(), &appended, err)) {
+            partition_note_refused_append(partition, err);
             if (log_end_offset(partition->log) > fetched->fetch.offset) {
                 /* Some were written, with no word on whether they are to wait for the disk. */
                 partition->awaited_flush_offset = log_end_offset(partition->log);

@@ -28,6 +28,7 @@ struct partition *partition_new(struct partition_services *services, const char 
     partition->services = services;
     atomic_init(&partition->folder_index, folder_index);
     partition->is_offline = true;
+    partition->unwritable_epoch = -1;
     replica_init(&partition->replica, 0);
     memcpy(partition->name, name, name_size);
     return partition;
@@ -132,11 +133,14 @@ void partition_retire(struct partition *partition) { let_go(partition, true); }
 void partition_withdraw(struct partition *partition) { let_go(partition, false); }
 
 struct partition_condition partition_get_condition(struct partition *partition) {
-    struct partition_condition condition = {true, false, NO_EPOCH, -1};
+    struct partition_condition condition = {
+        .is_offline = true, .last_epoch = NO_EPOCH, .end_offset = -1};
     mutex_lock(&partition->mutex);
     if (!partition->is_offline && !log_has_failed(partition->log))
         condition = (struct partition_condition){
             .is_damaged = log_is_damaged(partition->log),
+            .is_unwritable =
+                partition->unwritable_epoch >= MAX(partition->replica.partition_epoch, 0),
             .last_epoch = log_last_batch_epoch(partition->log),
             .end_offset = log_end_offset(partition->log),
         };

@@ -45,6 +45,7 @@ void partition_withdraw(struct partition *partition);
 
 struct partition_condition {
     bool is_offline, is_damaged;
+    bool is_unwritable; /* An append has failed since its state last changed. */
     int32_t last_epoch; /* Of its last batch, or NO_EPOCH. */
     int64_t end_offset; /* -1 if it is offline. */
 };

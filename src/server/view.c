@@ -52,7 +52,26 @@ static void hosted_topic_destroy(void *value) {
     for (int32_t i = 0; i < topic->partition_count; i++)
         shared_unref(topic->partitions[i]);
     shared_unref(topic->state);
+    free(topic->is_throttled_as_leader);
+    free(topic->is_throttled_as_follower);
     free(topic);
+}
+
+/* The list has been checked: it is "*", or items such as "0:1" between commas and spaces. */
+static bool *read_throttled(const struct topic_state *state, const char *key, int32_t broker_id) {
+    const char *list = properties_get(&state->settings, key);
+    int32_t count = topic_partition_count(state);
+    if (!list || !*list)
+        return NULL;
+    bool *is_listed = NEW_ARRAY(bool, count);
+    if (strchr(list, '*'))
+        memset(is_listed, true, (size_t)count);
+    for (char *end; (list = strpbrk(list, "0123456789")); list = end) {
+        long index = strtol(list, &end, 10);
+        if (*end == ':' && strtol(end + 1, &end, 10) == broker_id && index < count)
+            is_listed[index] = true;
+    }
+    return is_listed;
 }
 
 struct hosted_topic *hosted_topic_new(const struct topic_state *state,
@@ -63,6 +82,10 @@ struct hosted_topic *hosted_topic_new(const struct topic_state *state,
     topic->state = shared_ref(state);
     topic->config = topic_config_resolve(config, &state->settings);
     topic->is_internal = topic_name_is_internal(state->name);
+    topic->is_throttled_as_leader =
+        read_throttled(state, "leader.replication.throttled.replicas", config->node_id);
+    topic->is_throttled_as_follower =
+        read_throttled(state, "follower.replication.throttled.replicas", config->node_id);
     topic->partition_count = topic_partition_count(state);
     return topic;
 }

@@ -14,6 +14,8 @@ struct hosted_topic {
     const struct topic_state *state;
     struct topic_config config;
     bool is_internal;
+    /* By index, whether the topic's lists name this broker's replica; NULL without a list. */
+    bool *is_throttled_as_leader, *is_throttled_as_follower;
     int32_t partition_count;
     struct partition *partitions[]; /* By index; NULL where this broker has no replica. */
 };
@@ -33,7 +35,7 @@ struct view {
     struct tree topics; /* Of struct hosted_topic, by id: one for each topic of the image. */
     ARRAY(struct concern) concerns;
     ARRAY(struct report_replicas_request_replica)
-        reports; /* What the controller has yet to hear. */
+    reports; /* What the controller has yet to hear. */
 };
 
 /* With no metadata. */

@@ -5,6 +5,8 @@
 #include "net/address.h"
 #include "store/quorum_record.h"
 
+#include <inttypes.h>
+
 #define CENSUS_EACH(census, entry)                                                                 \
     for (const struct census_entry *entry = (census)->entries;                                     \
          (entry) < (census)->entries + (census)->count; (entry)++)
@@ -62,6 +64,12 @@ static bool check_alike(const struct census_entry *a, const struct census_entry 
         strcmp(a->status.cluster_id, b->status.cluster_id) != 0)
         return fail(err, REQUEST_TIMED_OUT, "%s belongs to cluster %s, but %s to cluster %s",
                     a->label, a->status.cluster_id, b->label, b->status.cluster_id);
+    if (a->status.backup_sequence >= 0 && b->status.backup_sequence >= 0 &&
+        a->status.backup_sequence != b->status.backup_sequence)
+        return fail(err, REQUEST_TIMED_OUT,
+                    "%s was restored from a backup of entry %" PRId64 ", but %s from one of entry "
+                    "%" PRId64 "; stop them, and restore the same on both with --force",
+                    a->label, a->status.backup_sequence, b->label, b->status.backup_sequence);
     return true;
 }
 
@@ -96,22 +104,42 @@ static bool check_no_cluster(const struct census *census, struct err *err) {
     return true;
 }
 
+static bool check_is_listed(const struct census *census, const struct voter_status_response *own,
+                            struct err *err) {
+    CENSUS_EACH(census, entry)
+        if (entry->status.node_id == own->node_id && text_equal(entry->status.name, own->name))
+            return true;
+    return fail(err, REQUEST_TIMED_OUT,
+                "this node is a controller, but it answers at none of the voters' addresses; is "
+                "its node.id another's?");
+}
+
 static bool check_may_found(const struct census *census, const struct voter_status_response *own,
                             struct err *err) {
     if (!check_all_answered(census, "a cluster is founded only when every voter has answered", err))
         return false;
-    bool is_listed = false;
-    CENSUS_EACH(census, entry) {
-        is_listed = is_listed || (entry->status.node_id == own->node_id &&
-                                  strcmp(entry->status.name, own->name) == 0);
+    CENSUS_EACH(census, entry)
         for (const struct census_entry *other = census->entries; other < entry; other++)
             if (!check_alike(other, entry, err))
                 return false;
-    }
-    if (!is_listed)
-        return fail(err, REQUEST_TIMED_OUT,
-                    "this node is a controller, but it answers at none of the voters' addresses");
-    return find_seeder(census) || check_no_cluster(census, err);
+    return check_is_listed(census, own, err) &&
+           (find_seeder(census) || check_no_cluster(census, err));
+}
+
+bool enlistment_may_adopt_journal(const struct census *census,
+                                  const struct voter_status_response *own, const char *cluster_id,
+                                  struct err *err) {
+    if (!check_is_listed(census, own, err))
+        return false;
+    CENSUS_EACH(census, entry)
+        if (text_equal(entry->status.cluster_id, cluster_id) ||
+            text_equal(entry->status.rumoured_cluster_id, cluster_id))
+            return true;
+    return fail(err, REQUEST_TIMED_OUT,
+                "etcd has the metadata of cluster %s, but no node that this voter has heard from "
+                "belongs to it. If it is this node's, start one that still has its disk; if not, "
+                "set another metadata.etcd.prefix",
+                cluster_id);
 }
 
 bool enlistment_may_create_journal(const struct census *census,
@@ -138,6 +166,12 @@ static bool found_etcd(const struct census *census, const struct voter_status_re
     if (founder->status.node_id != own->node_id)
         return fail(err, REQUEST_TIMED_OUT, "waiting for %s to found the cluster; see its log",
                     founder->label);
+    CENSUS_EACH(census, entry)
+        if (host_is_loopback(entry->address.host) != host_is_loopback(founder->address.host))
+            return fail(err, INVALID_CONFIG,
+                        "%s and %s cannot reach each other; list every voter, this one too, by an "
+                        "address that the others can use",
+                        founder->label, entry->label);
     if (!quorum_record_takes(members))
         return fail(err, INVALID_CONFIG, "etcd cannot use the voters' addresses: %.300s", members);
     *out = (struct enlistment){.members = members, .is_founder = true};
@@ -155,7 +189,8 @@ static bool check_majority(const struct census *census, const char *token, struc
     return fail(err, REQUEST_TIMED_OUT,
                 "%zu of the %zu voters have lost their metadata, so no majority is left and "
                 "nothing is founded. To recover, " HOW_TO_RESTORE
-                "; run it on each voter that has a folder __klamm_metadata/etcd",
+                "; run it, with the same file, on each voter that has a folder "
+                "__klamm_metadata/etcd. If these voters are new, add at most two at a time",
                 lost, census->count);
 }
 

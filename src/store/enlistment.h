@@ -29,6 +29,11 @@ MUST_USE bool enlistment_find_place(const struct census *census,
 MUST_USE bool enlistment_may_create_journal(const struct census *census,
                                             const struct voter_status_response *own,
                                             struct err *err);
+/* For a voter with an empty disk that finds a journal in the operator's etcd, where any node could:
+ * whether it is the voter that it says, of that cluster. */
+MUST_USE bool enlistment_may_adopt_journal(const struct census *census,
+                                           const struct voter_status_response *own,
+                                           const char *cluster_id, struct err *err);
 /* For a voter whose member does not answer: replaces `err` if the census shows why. */
 void enlistment_explain_silence(const struct census *census,
                                 const struct voter_status_response *own, struct err *err);

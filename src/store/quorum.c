@@ -1,6 +1,9 @@
 #include "store/quorum.h"
 
 #include "base/logger.h"
+#include "base/text.h"
+#include "net/address.h"
+#include "os/clock.h"
 #include "schema/store_calls.h"
 #include "store/etcd/member.h"
 #include "store/journal_file.h"
@@ -11,7 +14,24 @@ struct quorum {
     struct journal *file;    /* Either this... */
     struct steward *steward; /* ...or this. */
     struct arena arena;
+    _Atomic(char *) rumoured_cluster_id; /* For the file. */
 };
+
+/* An only voter has no peer to ask whether its empty disk is new or wiped, so it leaves time for
+ * the brokers to call. One that only this machine can reach, and is a broker, expects none. */
+static int64_t founding_delay_ms(const struct broker_config *config) {
+    enum { BROKERS_RETRY_MS = 400 };
+    if (config->voter_count != 1)
+        return 0;
+    if (host_is_loopback(config->voters[0].address.host))
+        return config->is_broker ? 0 : BROKERS_RETRY_MS;
+    return (int64_t)config->controller_quorum_fetch_timeout_ms + BROKERS_RETRY_MS;
+}
+
+bool quorum_check_may_found(const struct quorum_options *options, struct err *err) {
+    return clock_now_ms() >= options->founding_time_ms ||
+           fail(err, REQUEST_TIMED_OUT, "waiting to hear if any broker belongs to a cluster");
+}
 
 static enum back_end back_end_for(const struct broker_config *config) {
     if (config->metadata_etcd_endpoints.count > 0)
@@ -43,6 +63,7 @@ struct quorum *quorum_open(const struct quorum_options *options, struct err *err
         .known_cluster_id = arena_text(arena, options->known_cluster_id),
         .new_cluster_id = arena_text(arena, options->new_cluster_id),
         .founding_records = arena_bytes(arena, options->founding_records),
+        .founding_time_ms = clock_now_ms() + founding_delay_ms(options->config),
     };
     enum back_end back_end = back_end_for(options->config);
     struct quorum_record record;
@@ -63,16 +84,26 @@ bool quorum_has_file(const struct quorum *quorum) {
     return quorum->file && journal_file_exists(quorum->options.folder);
 }
 
-bool quorum_start(struct quorum *quorum, struct err *err) {
+bool quorum_prepare_journal(struct quorum *quorum, struct err *err) {
     const struct quorum_options *options = &quorum->options;
-    if (quorum->steward)
-        return steward_start(quorum->steward, err);
-    if (quorum_has_file(quorum))
+    if (quorum->steward || quorum_has_file(quorum))
         return true;
-    if (!journal_file_create(options->folder, 0, options->founding_records, err))
+    const char *rumour = quorum->rumoured_cluster_id;
+    if (rumour)
+        return fail(err, INCONSISTENT_CLUSTER_ID,
+                    "not founding a cluster, since a broker belongs to cluster %s, whose metadata "
+                    "is not in %s. If it is lost, run `klamm cluster restore` with a backup, or "
+                    "with that broker's file __klamm_metadata/snapshot",
+                    rumour, options->folder);
+    if (!quorum_check_may_found(options, err) ||
+        !journal_file_create(options->folder, 0, options->founding_records, err))
         return false;
     LOG_INFO("founded the cluster %s in %s", options->new_cluster_id, options->folder);
     return true;
+}
+
+bool quorum_start(struct quorum *quorum, struct err *err) {
+    return !quorum->steward || steward_start(quorum->steward, err);
 }
 
 void quorum_interrupt(struct quorum *quorum) {
@@ -85,6 +116,7 @@ void quorum_close(struct quorum *quorum) {
         return;
     steward_close(quorum->steward);
     journal_file_free(quorum->file);
+    free(quorum->rumoured_cluster_id);
     arena_free(&quorum->arena);
     free(quorum);
 }
@@ -106,4 +138,6 @@ void quorum_answer_voter(struct quorum *quorum, const struct voter_status_reques
 void quorum_note_cluster(struct quorum *quorum, const char *cluster_id) {
     if (quorum->steward)
         steward_note_cluster(quorum->steward, cluster_id);
+    else if (!quorum->rumoured_cluster_id)
+        quorum->rumoured_cluster_id = text_printf("%.100s", cluster_id);
 }

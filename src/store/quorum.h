@@ -2,7 +2,8 @@
  * Unless metadata.etcd.endpoints names one, each voter runs a member of its own, which a thread
  * here starts, watches and restarts, and which dies with the process.
  *
- * A cluster is founded only when every voter has answered and none knows of one.
+ * A cluster is founded only when every voter has answered, and neither they nor the brokers that
+ * call them know of one.
  * Threads: one, but where a function says otherwise. */
 #pragma once
 
@@ -21,14 +22,18 @@ struct quorum_options {
     /* What to found a cluster with, if it comes to that. Both are copied. */
     const char *new_cluster_id;
     struct bytes founding_records;
+    int64_t founding_time_ms; /* Set by quorum_open(): the earliest at which it founds one. */
 };
+
+/* Fails with REQUEST_TIMED_OUT until that time. */
+MUST_USE bool quorum_check_may_found(const struct quorum_options *options, struct err *err);
 
 /* Does every check that can refuse, such as for the etcd program, and writes nothing. */
 MUST_USE struct quorum *quorum_open(const struct quorum_options *options, struct err *err);
 /* Whether the journal is a file that exists, and so can be loaded before the quorum is started. */
 bool quorum_has_file(const struct quorum *quorum);
-/* Once the folder above `folder` exists and is locked. For etcd it returns at once, and the journal
- * fails with REQUEST_TIMED_OUT until there is a quorum. */
+/* Once the folder above `folder` exists and is locked. It returns at once, and the journal fails
+ * with REQUEST_TIMED_OUT until there is a quorum. */
 MUST_USE bool quorum_start(struct quorum *quorum, struct err *err);
 /* From any thread: calls to the journal that are waiting for etcd fail now, as do later ones. */
 void quorum_interrupt(struct quorum *quorum);
@@ -37,8 +42,11 @@ void quorum_close(struct quorum *quorum);
 
 /* It lasts as long as the quorum. */
 struct journal *quorum_journal(struct quorum *quorum);
+/* Before each attempt to take over, and like a call to the journal. It founds the cluster of an
+ * only voter that has no file, unless a broker has told of another. */
+MUST_USE bool quorum_prepare_journal(struct quorum *quorum, struct err *err);
 
-/* From any thread, both, without blocking. */
+/* From one other thread, both, without blocking. */
 
 /* Answers another voter. */
 void quorum_answer_voter(struct quorum *quorum, const struct voter_status_request *in,

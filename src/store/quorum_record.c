@@ -27,6 +27,8 @@ static bool interpret(const struct properties *found, struct arena *arena,
         .members = arena_text(arena, properties_get(found, "members")),
         .is_founder = text_equal(properties_get(found, "is.founder"), "true"),
         .has_run = text_equal(properties_get(found, "has.run"), "true"),
+        .address = arena_text(arena, properties_get(found, "address")),
+        .proposed_cluster_id = arena_text(arena, properties_get(found, "proposed.cluster.id")),
     };
     bool is_whole_member =
         text_equal(back_end, "member") && quorum_record_takes(record->name) &&
@@ -66,6 +68,10 @@ bool quorum_record_write(const char *folder, const struct quorum_record *record,
         buffer_printf(&out, "token=%s\nmembers=%s\nis.founder=%s\nhas.run=%s\n", record->token,
                       record->members, record->is_founder ? "true" : "false",
                       record->has_run ? "true" : "false");
+    if (record->address)
+        buffer_printf(&out, "address=%s\n", record->address);
+    if (record->proposed_cluster_id)
+        buffer_printf(&out, "proposed.cluster.id=%s\n", record->proposed_cluster_id);
     char *path = text_printf("%s/" QUORUM_RECORD_NAME, folder);
     bool ok = folder_create(folder, err) && file_replace(path, buffer_bytes(&out), SYNCED, err);
     free(path);

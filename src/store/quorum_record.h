@@ -2,9 +2,11 @@
  * FOLDER/quorum.properties; a voter that has only ever used a journal file has none.
  *
  *     format.version=1
- *     back.end=member           or `external`, and then nothing follows
+ *     back.end=member           or `external`, and then at most one line follows:
+ *     proposed.cluster.id=...   with which it has tried to found a cluster in that etcd
  *     name=klamm-1-...          its member's, made anew for each empty disk
- *     token=...                 these three once it has a place in an etcd
+ *     token=...                 these four once it has a place in an etcd
+ *     address=HOST:PORT         its member's, as its own settings spelt it then
  *     members=NAME=URL,...      as they were when it got that place
  *     is.founder=true
  *     has.run=true              once its member has written a log, and so may have voted
@@ -22,6 +24,7 @@ struct quorum_record {
     enum back_end back_end;
     const char *name, *token, *members;
     bool is_founder, has_run;
+    const char *address, *proposed_cluster_id;
 };
 
 /* With no file it gives a zeroed record. */

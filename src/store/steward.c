@@ -49,11 +49,13 @@ void steward_describe(const struct steward *steward, struct arena *arena,
     *out = (struct voter_status_response){
         .node_id = steward->options->config->node_id,
         .back_end = (int8_t)steward->back_end,
-        .name = steward->back_end == BACK_END_MEMBER ? arena_text(arena, record->name) : "",
+        .name = arena_text(arena, steward->back_end == BACK_END_MEMBER ? record->name
+                                                                       : steward->run_name.text),
         .peer_port = (uint16_t)steward->peer_port,
         .cluster_id = arena_text(arena, steward->cluster_id),
         .rumoured_cluster_id = arena_text(arena, steward->rumoured_cluster_id),
         .file_sequence = steward->file_sequence,
+        .backup_sequence = steward->file_sequence >= 0 ? steward->backup_sequence : -1,
         .token = arena_text(arena, record->token),
         .founders = record->is_founder ? arena_text(arena, record->members) : NULL,
     };

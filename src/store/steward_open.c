@@ -4,6 +4,7 @@
 #include "net/address.h"
 #include "os/child.h"
 #include "os/file.h"
+#include "os/machine.h"
 #include "schema/metadata_record.h"
 #include "store/etcd/admission.h"
 #include "store/journal_etcd.h"
@@ -43,6 +44,10 @@ static bool choose_peer_address(struct steward *steward, struct err *err) {
     while (!listener->is_controller)
         listener++;
     steward->bind_host = listener->bind.host;
+    steward->own_host = listener->advertised.host;
+    for (size_t i = 0; i < config->voter_count; i++)
+        if (config->voters[i].node_id == config->node_id)
+            steward->own_host = config->voters[i].address.host;
     if (config->metadata_etcd_peer_port > 0) {
         steward->peer_port = config->metadata_etcd_peer_port;
         return true;
@@ -55,10 +60,13 @@ static bool choose_peer_address(struct steward *steward, struct err *err) {
                 PEER_PORT_OFFSET, listener->bind.port);
 }
 
-/* The other members would go on calling the old address. */
+/* The other members would go on calling the old address. They may spell it another way. */
 static bool check_address_is_kept(const struct steward *steward, struct arena *arena,
                                   struct err *err) {
     const struct broker_config *config = steward->options->config;
+    if (text_equal(steward->record.address,
+                   host_and_port(steward->own_host, steward->peer_port).text))
+        return true;
     const char *url = members_find_url(steward->record.members, steward->record.name, arena);
     for (size_t i = 0; i < config->voter_count; i++) {
         const char *host =
@@ -104,17 +112,24 @@ static bool gather_records(void *context, int64_t sequence, bool is_snapshot, st
     return true;
 }
 
-/* A snapshot starts with the cluster's record. */
-static char *cluster_id_of(struct bytes records) {
-    struct reader reader = reader_of(records);
-    uint32_t key = read_uvarint(&reader), version = read_uvarint(&reader);
+static bool read_record(struct reader *reader, const struct message_type *type, struct arena *arena,
+                        void *record) {
+    uint32_t key = read_uvarint(reader), version = read_uvarint(reader);
+    return key == (uint32_t)type->key && version <= INT16_MAX &&
+           message_decode(type, reader, (int)version, arena, record, &(struct err){0});
+}
+
+/* A snapshot starts with the cluster's record, and then that of any restore. */
+static void read_origin(struct steward *steward) {
+    struct reader reader = reader_of(buffer_bytes(&steward->file_records));
     struct arena arena = {0};
-    struct cluster_record record;
-    bool ok = key == (uint32_t)cluster_record_type.key && version <= INT16_MAX &&
-              cluster_record_decode(&reader, (int)version, &arena, &record, &(struct err){0});
-    char *cluster_id = ok ? text_copy(record.cluster_id) : NULL;
+    struct cluster_record cluster;
+    struct restore_record restore;
+    if (read_record(&reader, &cluster_record_type, &arena, &cluster))
+        steward->cluster_id = text_copy(cluster.cluster_id);
+    if (read_record(&reader, &restore_record_type, &arena, &restore))
+        steward->backup_sequence = restore.backup_sequence;
     arena_free(&arena);
-    return cluster_id;
 }
 
 static bool read_file(struct steward *steward, struct err *err) {
@@ -124,7 +139,7 @@ static bool read_file(struct steward *steward, struct err *err) {
     journal_file_free(file);
     if (!ok)
         return false;
-    steward->cluster_id = cluster_id_of(buffer_bytes(&steward->file_records));
+    read_origin(steward);
     if (!steward->cluster_id)
         return fail(err, CORRUPT_MESSAGE, "the journal in %s names no cluster", options->folder);
     return !options->known_cluster_id ||
@@ -155,6 +170,8 @@ static struct quorum_record copy_record(struct quorum_record record) {
     record.name = text_copy(record.name);
     record.token = text_copy(record.token);
     record.members = text_copy(record.members);
+    record.address = text_copy(record.address);
+    record.proposed_cluster_id = text_copy(record.proposed_cluster_id);
     return record;
 }
 
@@ -162,6 +179,8 @@ static void free_record(struct quorum_record record) {
     free((void *)record.name);
     free((void *)record.token);
     free((void *)record.members);
+    free((void *)record.address);
+    free((void *)record.proposed_cluster_id);
 }
 
 struct steward *steward_open(const struct quorum_options *options, enum back_end back_end,
@@ -174,7 +193,10 @@ struct steward *steward_open(const struct quorum_options *options, enum back_end
         .sponsor = NO_SPONSOR,
         .record = copy_record(*record),
         .file_sequence = -1,
+        .backup_sequence = -1,
     };
+    struct rng rng = machine_rng();
+    steward->run_name = uuid_format(uuid_random(&rng));
     mutex_init(&steward->mutex);
     pthread_condattr_t attributes;
     ASSERT(pthread_condattr_init(&attributes) == 0 &&

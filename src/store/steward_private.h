@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/uuid.h"
 #include "os/thread.h"
 #include "store/census.h"
 #include "store/etcd/gateway.h"
@@ -19,7 +20,8 @@ struct application {
 struct steward {
     const struct quorum_options *options;
     enum back_end back_end;
-    const char *program, *prefix, *bind_host;
+    const char *program, *prefix, *bind_host, *own_host;
+    struct uuid_text run_name; /* For a voter that has no member. */
     int peer_port;
     int folder_fd;
     char socket_path[64];
@@ -33,6 +35,7 @@ struct steward {
     struct census_taker *census_taker;
     struct member *member;
     int sponsor;
+    int64_t rejoin_ms, rejoin_pause_ms; /* When it last could, or next may, apply again. */
     struct buffer file_records;
 
     /* Under the mutex. The thread alone changes the first four, so it reads them freely. */
@@ -40,7 +43,7 @@ struct steward {
     pthread_cond_t changed;
     struct quorum_record record; /* As on disk. */
     char *cluster_id;            /* Never changes once it is set. */
-    int64_t file_sequence;
+    int64_t file_sequence, backup_sequence;
     bool is_open; /* The journal is there, and is this cluster's. */
     bool is_stopping, has_lost_place, has_work;
     struct err failure;

@@ -3,6 +3,7 @@
 #include "base/logger.h"
 #include "base/text.h"
 #include "base/uuid.h"
+#include "net/address.h"
 #include "os/clock.h"
 #include "os/machine.h"
 #include "store/enlistment.h"
@@ -16,6 +17,7 @@ enum {
     MAX_PAUSE_MS = 250,
     QUIET_MS = 2000, /* A wait that is over sooner is not worth a line in the log. */
     REMINDER_MS = 30000,
+    MAX_REJOIN_PAUSE_MS = 30000,
 };
 
 struct round {
@@ -47,9 +49,15 @@ static bool find_place(struct round *round, struct err *err) {
         return false;
     struct rng rng = machine_rng();
     struct uuid_text new_token = uuid_format(uuid_random(&rng));
-    struct quorum_record record = {BACK_END_MEMBER, round->own.name,
-                                   place.token ? place.token : new_token.text, place.members,
-                                   place.is_founder};
+    struct address_text address = host_and_port(steward->own_host, steward->peer_port);
+    struct quorum_record record = {
+        .back_end = BACK_END_MEMBER,
+        .name = round->own.name,
+        .token = place.token ? place.token : new_token.text,
+        .members = place.members,
+        .is_founder = place.is_founder,
+        .address = address.text,
+    };
     if (!steward_record(steward, record, err))
         return false;
     LOG_INFO("%s, whose members are %s",
@@ -77,9 +85,19 @@ static bool keep_member(struct round *round, struct err *err) {
         LOG_WARN("this voter has lost its place in etcd, so it will join as a new member");
         member_stop(steward->member);
         steward->member = NULL;
+        /* Each new place changes the others' etcd, so one that keeps losing it slows down. */
+        int64_t now_ms = clock_now_ms();
+        steward->rejoin_pause_ms =
+            now_ms - steward->rejoin_ms > MAX_REJOIN_PAUSE_MS
+                ? 0
+                : MIN(2 * steward->rejoin_pause_ms + MAX_PAUSE_MS, MAX_REJOIN_PAUSE_MS);
+        steward->rejoin_ms = now_ms + steward->rejoin_pause_ms;
         if (!steward_start_over(steward, err))
             return false;
     }
+    if (clock_now_ms() < steward->rejoin_ms)
+        return fail(err, REQUEST_TIMED_OUT,
+                    "this voter's etcd keeps failing to join; see etcd.log");
     if (!steward->record.token && !find_place(round, err))
         return false;
     struct member_options options = {
@@ -157,15 +175,19 @@ static bool create_journal(struct round *round, struct err *err) {
     struct steward *steward = round->steward;
     const struct quorum_options *options = steward->options;
     take_census(round);
-    if (!enlistment_may_create_journal(&round->census, &round->own, err) ||
-        !bind_to_etcd(steward, err))
+    if (!enlistment_may_create_journal(&round->census, &round->own, err))
         return false;
     if (steward->file_sequence >= 0)
-        return journal_etcd_create(
-            steward->gateway, steward->prefix,
-            (struct journal_summary){steward->cluster_id, steward->file_sequence},
-            buffer_bytes(&steward->file_records), err);
-    return journal_etcd_create(steward->gateway, steward->prefix,
+        return bind_to_etcd(steward, err) &&
+               journal_etcd_create(
+                   steward->gateway, steward->prefix,
+                   (struct journal_summary){steward->cluster_id, steward->file_sequence},
+                   buffer_bytes(&steward->file_records), err);
+    struct quorum_record proposal = {BACK_END_EXTERNAL,
+                                     .proposed_cluster_id = options->new_cluster_id};
+    return quorum_check_may_found(options, err) &&
+           (steward->back_end == BACK_END_MEMBER || steward_record(steward, proposal, err)) &&
+           journal_etcd_create(steward->gateway, steward->prefix,
                                (struct journal_summary){options->new_cluster_id, 0},
                                options->founding_records, err);
 }
@@ -185,6 +207,15 @@ static bool check_journal(const struct steward *steward, struct journal_summary 
                 steward->options->folder, steward->prefix);
 }
 
+static bool check_belongs(struct round *round, const char *cluster_id, struct err *err) {
+    const struct steward *steward = round->steward;
+    if (steward->back_end == BACK_END_MEMBER || steward->cluster_id ||
+        text_equal(steward->record.proposed_cluster_id, cluster_id))
+        return true;
+    take_census(round);
+    return enlistment_may_adopt_journal(&round->census, &round->own, cluster_id, err);
+}
+
 static bool open_journal(struct round *round, struct err *err) {
     struct steward *steward = round->steward;
     const struct quorum_options *options = steward->options;
@@ -202,7 +233,8 @@ static bool open_journal(struct round *round, struct err *err) {
         return false;
     if (!found.cluster_id)
         return fail(err, REQUEST_TIMED_OUT, "the new journal has gone from etcd");
-    if (!check_journal(steward, found, err) || !bind_to_etcd(steward, err) ||
+    if (!check_journal(steward, found, err) || !check_belongs(round, found.cluster_id, err) ||
+        !bind_to_etcd(steward, err) ||
         (steward->file_sequence >= 0 && !journal_file_retire(options->folder, err)))
         return false;
     if (steward->file_sequence >= 0)

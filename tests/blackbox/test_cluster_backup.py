@@ -1,11 +1,14 @@
 """`klamm cluster backup` and `restore`, and the copy of the metadata that each node keeps."""
 
+import shutil
 import subprocess
 
 import pytest
 
 from harness.cli import Cli
+from harness.cluster import VOTERS
 from harness.quorum import cluster_ids, metadata_folder, start_in_quorum, wait_for_log
+from harness.refusal import refusal
 
 pytestmark = pytest.mark.klamm_only("Kafka has no backup of its metadata")
 
@@ -175,3 +178,58 @@ def test_a_single_node_whose_journal_is_lost_goes_on_from_its_own_snapshot(new_c
     restore(node, metadata_folder(node) / "snapshot")
     cluster.start()
     assert cluster.consume_all(topic) == values
+
+
+@pytest.mark.parametrize("voters", [1, 3])
+def test_no_broker_acts_on_a_journal_that_has_gone_back_in_time(new_cluster, tmp_path, voters):
+    settings = {"controller.quorum.fetch.timeout.ms": 400}
+    cluster = start_in_quorum(new_cluster(controllers=voters, brokers=1, settings=settings))
+    broker = cluster[1]
+    cluster.kill(*cluster.voters)
+    for voter in cluster.voters:
+        without_sockets = shutil.ignore_patterns("client:0")
+        shutil.copytree(metadata_folder(voter), tmp_path / str(voter.id), ignore=without_sockets)
+    cluster.start()
+    topic = [cluster.create_topic(replicas=1) for _ in range(10)][-1]
+    values = cluster.produce(topic, 3)
+    cluster.kill(*cluster.voters)
+    for voter in cluster.voters:
+        shutil.rmtree(metadata_folder(voter))
+        (tmp_path / str(voter.id)).rename(metadata_folder(voter))
+        voter.launch()
+
+    assert broker.wait_for_exit() == 1
+    broker.launch()
+    assert broker.wait_for_exit() == 1
+    assert "an old copy has been put back" in broker.log()
+    cluster.kill()
+    for voter in cluster.voters:
+        restore(voter, metadata_folder(broker) / "snapshot", "--force")
+    cluster.start()
+    assert cluster.consume_all(topic) == values
+
+
+def test_a_single_node_refuses_an_old_copy_of_its_journal(new_cluster):
+    cluster = new_cluster(combined=1).start()
+    node = cluster[1]
+    journal = metadata_folder(node) / "journal"
+    old = journal.read_bytes()
+    cluster.create_topic(replicas=1)
+    node.stop()
+    journal.write_bytes(old)
+    assert "an old copy has been put back" in refusal(node)
+
+
+def test_a_wiped_only_voter_founds_nothing_while_a_broker_knows_of_a_cluster(new_cluster):
+    cluster = new_cluster(controllers=1, brokers=1).start()
+    (voter,), (founded,) = cluster.voters, cluster_ids(cluster)
+    # Only a voter that other machines could reach waits long for brokers to call.
+    voter.settings[VOTERS] = (
+        f"{voter.id}@elsewhere.invalid:{voter.controller_address.split(':')[1]}"
+    )
+    voter.settings["controller.quorum.fetch.timeout.ms"] = 60_000
+    lose(cluster, [voter])
+    voter.launch()
+    assert voter.wait_for_exit() == 1
+    assert f"a broker belongs to cluster {founded}" in voter.log()
+    assert not (metadata_folder(voter) / "journal").exists()

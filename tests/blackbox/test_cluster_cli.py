@@ -91,6 +91,7 @@ def test_can_stop_counts_the_voters_and_both_verbs_work_with_the_quorum_down(new
 
     wait_for_value(voters, [True, True, False])
     assert problems(cli, 2) == ["the quorum would have 1 of 3 voters, and needs 2"]
+    cli.run("cluster", "can-stop", 3)
 
     cluster[2].kill()
     quick = properties({"default.api.timeout.ms": 1500})

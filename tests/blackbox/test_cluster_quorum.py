@@ -68,11 +68,24 @@ def test_voters_find_each_other_by_name_and_ipv6_and_on_any_peer_port(new_cluste
     socket.create_connection(cluster[1].etcd_peer_address.split(":")).close()
 
 
+def test_a_voter_that_spells_its_own_host_another_way_can_restart(new_cluster):
+    cluster = new_cluster(combined=3)
+    node = cluster[2]
+    node.settings[VOTERS] = node.settings[VOTERS].replace("127.0.0.1", "localhost")
+    start_in_quorum(cluster)
+    name = member_name(node)
+    node.stop()
+    start_in_quorum(cluster, node)
+    assert member_name(node) == name
+
+
 def test_nothing_is_founded_until_every_voter_has_answered(new_cluster):
     cluster = new_cluster(combined=3)
     cluster[1].launch()
     cluster[2].launch()
-    wait_for_log(cluster, f"waiting for voter 3 at {cluster[3].controller_address}", *cluster.nodes[:2])
+    wait_for_log(
+        cluster, f"waiting for voter 3 at {cluster[3].controller_address}", *cluster.nodes[:2]
+    )
     assert cluster[1].children() == cluster[2].children() == []
     cluster[3].start()
     cluster[1].wait_until_ready()
@@ -81,7 +94,9 @@ def test_nothing_is_founded_until_every_voter_has_answered(new_cluster):
 
 def test_a_crash_at_each_step_of_founding_is_got_over(new_cluster):
     cluster = new_cluster(combined=3)
-    record, log = (metadata_folder(cluster[1]) / name for name in ("quorum.properties", "etcd/data"))
+    record, log = (
+        metadata_folder(cluster[1]) / name for name in ("quorum.properties", "etcd/data")
+    )
     for has_got_there in (record.exists, lambda: "token" in record.read_text(), log.exists):
         for node in cluster.nodes:
             node.launch()
@@ -167,6 +182,19 @@ def test_a_peer_port_that_is_taken_is_reported_and_tried_again(new_cluster):
         cluster.start()
         wait_for_log(cluster, "Free that port, or set metadata.etcd.peer.port", cluster[3])
     wait_for_log(cluster, REACHED, cluster[3])
+
+
+def test_a_newcomer_whose_peer_port_is_taken_keeps_its_place(new_cluster):
+    cluster = start_in_quorum(new_cluster(controllers=3, brokers=1))
+    voter = cluster.voters[2]
+    voter.kill()
+    voter.wipe()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        voter.settings["metadata.etcd.peer.port"] = taken.getsockname()[1]
+        voter.launch()
+        wait_for_log(cluster, "Free that port", voter)
+    wait_for_log(cluster, REACHED, voter)
+    assert voter.log().count("joining the other voters' etcd") == 1
 
 
 def test_snapshots_and_large_entries_survive_a_restart_of_every_voter(new_cluster):
@@ -328,7 +356,9 @@ def test_a_journal_file_moves_into_an_existing_etcd_and_stays_there(new_cluster,
 
     node.settings |= {"metadata.etcd.endpoints": etcd.url, "metadata.etcd.prefix": "/other"}
     node.launch()
-    wait_for_log(cluster, f"not founding a cluster, since this node belongs to cluster {founded}", node)
+    wait_for_log(
+        cluster, f"not founding a cluster, since this node belongs to cluster {founded}", node
+    )
     node.stop()
 
     other = new_cluster(combined=1, settings={"metadata.etcd.endpoints": etcd.url})
@@ -338,3 +368,23 @@ def test_a_journal_file_moves_into_an_existing_etcd_and_stays_there(new_cluster,
     assert node.wait_for_exit() == 1
     assert f"in etcd is that of cluster {other[1].ready['cluster_id']}" in node.log()
     assert other.describe_quorum().leader_epoch == 1
+
+
+def test_an_empty_node_does_not_take_over_a_cluster_that_it_finds_in_etcd(new_cluster, etcd):
+    settings = {"metadata.etcd.endpoints": etcd.url}
+    cluster = new_cluster(combined=3, settings=settings).start()
+    epoch = cluster.active_controller().id, cluster.describe_quorum().leader_epoch
+
+    other = new_cluster(combined=1, settings=settings)
+    other[1].launch()
+    namesake = cluster.add_node("broker,controller", node_id=epoch[0])
+    namesake.launch()
+    wait_for_log(cluster, "set another metadata.etcd.prefix", other[1])
+    wait_for_log(cluster, "is its node.id another's?", namesake)
+    namesake.stop()
+    assert (cluster.active_controller().id, cluster.describe_quorum().leader_epoch) == epoch
+
+    cluster[2].kill()
+    cluster[2].wipe()
+    cluster.start(cluster[2])
+    assert len(cluster_ids(cluster)) == 1

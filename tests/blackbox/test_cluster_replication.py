@@ -171,6 +171,21 @@ def test_a_deposed_leader_drops_what_it_alone_had_and_a_consumer_can_find_out(cl
     assert (diverging.epoch, diverging.end_offset) == (old_epoch, old_end)
 
 
+def test_a_follower_that_had_to_cut_its_log_learns_how_an_idle_partition_stands(cluster):
+    topic = cluster.create_topic(assignment=[[1, 2]])
+    cluster.produce(topic, 10)
+    client = cluster[1].client()
+    cluster[2].pause()
+    succeeded(client.produce(topic, build([bytes(1_048_000)]), acks=1))
+    write_unreplicated(client, topic, b"lost" * 1000)
+    cluster[1].stop()
+    cluster[2].resume()
+    succeeded(cluster.leader_of(topic).client().delete_records(topic, 5))
+    cluster.start()
+    cluster.wait_for_isr(topic, [1, 2])
+    assert succeeded(cluster[1].client().fetch(topic, 5)).log_start_offset == 5
+
+
 def test_logs_that_diverged_over_several_epochs_are_made_equal(cluster):
     """Each broker leads while the other is down, so neither has the other's epochs (KIP-279)."""
     topic = cluster.create_topic({"unclean.leader.election.enable": "true"}, assignment=[[1, 2]])
@@ -345,6 +360,17 @@ def test_delete_records_waits_for_the_followers_and_outlasts_the_leader(cluster)
     assert succeeded(client.delete_records(topic, 4)).low_watermark == 4
     cluster[1].stop()
     assert cluster.consume_all(topic) == values[4:]
+
+
+@pytest.mark.klamm_only("Kafka answers at once, and the records return with that replica")
+def test_delete_records_waits_for_a_replica_that_is_eligible_to_lead(cluster):
+    topic = cluster.create_topic(MIN_TWO, assignment=[[1, 2]])
+    cluster.produce(topic, 10)
+    cluster[2].stop()
+    cluster.wait_for_isr(topic, [1])
+    wanted = [{"name": topic.name, "partitions": [{"partition_index": 0, "offset": 4}]}]
+    reply = cluster[1].client().call("DeleteRecords", topics=wanted, timeout_ms=200)
+    assert reply.topics[0].partitions[0].error_code == Code.REQUEST_TIMED_OUT
 
 
 @pytest.mark.parametrize("start", [200, 250, 300], ids=["between batches", "within one", "at end"])

@@ -1,5 +1,6 @@
 """What a broker in a cluster does about its folders: failures, damage, reassignment and moves."""
 
+import resource
 import shutil
 
 import pytest
@@ -353,4 +354,40 @@ def test_a_clean_shutdown_counts_only_if_the_logs_are_as_it_left_them(cluster, c
     assert folders_like(cluster[1], "klamm.clean-shutdown") == []
     assert cluster.partition(topic).leader_id == (1 if change == "none" else -1)
     cluster.start()
+    assert cluster.consume_all(topic) == values
+
+
+@pytest.mark.klamm_only("Kafka elects the last known leader whatever it has")
+def test_a_last_leader_that_lacks_its_replica_gives_way_to_the_longest_log(cluster):
+    topic = cluster.create_topic(assignment=[[1, 2]])
+    values = cluster.produce(topic, 10)
+    cluster[2].kill()
+    cluster.wait_for_isr(topic, [1])
+    cluster[1].kill()
+    shutil.rmtree(cluster[1].partition_dir(topic.name))
+    cluster.start(cluster[1])
+    cluster.start()
+    cluster.wait_for_isr(topic, [1, 2])
+    assert cluster.consume_all(topic) == values
+
+
+# Full disks
+
+
+@pytest.mark.klamm_only("Kafka takes the whole folder offline")
+@pytest.mark.parametrize("full", [1, 2], ids=["leader", "follower"])
+def test_writes_go_on_without_a_replica_that_has_no_room(new_cluster, full):
+    settings = {"replica.lag.time.max.ms": 600_000}
+    cluster = new_cluster(brokers=3, controllers=1, settings=settings).start()
+    topic = cluster.create_topic({"min.insync.replicas": 2}, assignment=[[1, 2, 3]])
+    values = cluster.produce(topic, 5000)
+    pid = cluster[full].pid
+    unlimited = resource.prlimit(pid, resource.RLIMIT_FSIZE)
+    size = len(log_bytes(cluster[full], topic))
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, unlimited[1]))
+    values += cluster.produce(topic, 10)
+    assert cluster.isr_of(topic, via=cluster.leader_of(topic)) == {1, 2, 3} - {full}
+
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, unlimited)
+    cluster.wait_for_isr(topic, [1, 2, 3])
     assert cluster.consume_all(topic) == values

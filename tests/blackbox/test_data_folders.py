@@ -105,6 +105,7 @@ def test_a_partition_that_an_old_journal_never_knew_is_set_aside_whole(node):
     node.stop()
     saved = sorted(contents(node.partition_dir("later")).values())
     journal(node).write_bytes(old_journal)
+    journal(node).with_name("snapshot").unlink()  # Which would show that the journal is old.
 
     client = node.start().client()
     assert client.read_values(client.create_topic(name="later")) == []

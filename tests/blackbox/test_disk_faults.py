@@ -62,12 +62,15 @@ def test_a_failed_sync_is_never_acknowledged_and_takes_only_its_partition_offlin
 def test_a_journal_that_cannot_be_synced_stops_the_node_before_it_answers(new_node):
     node = new_node()
     journal = node.log_dirs[0] / "__klamm_metadata/journal"
-    start_with_faulty_syncs(node, journal, "error=EIO:when=3+")  # Starting takes two.
+    start_with_faulty_syncs(node, journal, "error=EIO:when=9+")  # More than starting takes.
+    client, created = node.client(), []
     with pytest.raises((ClosedError, ConnectionResetError)):
-        node.client().create_topic()
+        created.extend(client.create_topic() for _ in range(9))
     assert node.wait_for_exit() == 1
     assert f"cannot append to the metadata journal {journal}" in node.log()
-    node.start().client().create_topic()
+    client = node.start().client()
+    assert [client.find_topic(topic.name) for topic in created] == created
+    client.create_topic()
 
 
 def test_a_record_that_waits_for_a_slow_sync_is_neither_acknowledged_nor_read(new_node):

@@ -22,7 +22,8 @@ def wait_for_log(cluster: Cluster, text: str, *nodes: Node) -> None:
 def start_in_quorum(cluster: Cluster, *nodes: Node) -> Cluster:
     """A node serves as soon as any majority does; this also waits for every voter's own member."""
     cluster.start(*nodes)
-    wait_for_log(cluster, REACHED, *(voter for voter in cluster.voters if voter.is_running))
+    if len(cluster.voters) > 1:
+        wait_for_log(cluster, REACHED, *(voter for voter in cluster.voters if voter.is_running))
     return cluster
 
 

@@ -8,15 +8,18 @@
 #include "server/control/succession.h"
 #include "server/control/voter_links.h"
 
+#include <inttypes.h>
+
 enum { MAX_LOOKUP_THREADS = 4 };
 
-struct control *control_new(struct broker *broker, const char *cluster_id, struct quorum *quorum,
-                            struct control_observer observer) {
+struct control *control_new(struct broker *broker, const char *cluster_id, int64_t seen_sequence,
+                            struct quorum *quorum, struct control_observer observer) {
     struct control *control = NEW(struct control);
     *control = (struct control){
         .broker = broker,
         .observer = observer,
         .cluster_id = cluster_id,
+        .seen_sequence = seen_sequence,
         .quorum = quorum,
         .lookup_pool = pool_new("klamm-lookup", MAX_LOOKUP_THREADS),
     };
@@ -84,6 +87,15 @@ bool control_quorum_is_down(const struct control *control) {
 
 void control_view_published(struct control *control, int64_t sequence) {
     router_note_visible(control->router, VISIBLE_TO_SHARDS, sequence);
+}
+
+bool check_journal_is_whole(int64_t sequence, int64_t seen_sequence, struct err *err) {
+    return sequence >= seen_sequence ||
+           fail(err, CORRUPT_MESSAGE,
+                "the metadata journal ends at entry %" PRId64 ", but this node has seen entry "
+                "%" PRId64 ", so an old copy has been put back. Stop the voters, and run `klamm "
+                "cluster restore --force` with the newest __klamm_metadata/snapshot of any node",
+                sequence, seen_sequence);
 }
 
 const char *control_cluster_id(const struct control *control) {

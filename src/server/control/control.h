@@ -28,6 +28,7 @@ struct control {
     struct broker *broker;
     struct control_observer observer;
     const char *cluster_id; /* As the data folders have it, or NULL. */
+    int64_t seen_sequence;  /* The last entry that an earlier run is known to have had, or -1. */
     struct quorum *quorum;  /* NULL unless this node is a voter; as are the last three parts. */
     struct pool *lookup_pool;
     enum voter_role role;
@@ -45,8 +46,8 @@ struct control {
 };
 
 /* The cluster id and the quorum are borrowed. */
-struct control *control_new(struct broker *broker, const char *cluster_id, struct quorum *quorum,
-                            struct control_observer observer);
+struct control *control_new(struct broker *broker, const char *cluster_id, int64_t seen_sequence,
+                            struct quorum *quorum, struct control_observer observer);
 /* `image` is what the journal is known to hold, or NULL. */
 void control_start(struct control *control, const struct image *image);
 /* Resigns, and from now on refuses every call. */
@@ -62,6 +63,10 @@ int32_t control_active_id(const struct control *control);
 bool control_quorum_is_down(const struct control *control);
 /* The shards serve this entry of the journal. */
 void control_view_published(struct control *control, int64_t sequence);
+
+/* Fails with CORRUPT_MESSAGE if a journal that ends at `sequence` lacks entries that this node has
+ * seen. To act on it would be to take newer replicas for those of past assignments. */
+MUST_USE bool check_journal_is_whole(int64_t sequence, int64_t seen_sequence, struct err *err);
 
 /* For the parts. */
 

@@ -14,7 +14,7 @@
 
 #include <unistd.h>
 
-enum { TICK_MS = 100 };
+enum { TICK_MS = 100, SNAPSHOT_RETRY_MS = 10000 };
 
 enum errand { NO_ERRAND, APPEND, SNAPSHOT, CHECK_CLAIM };
 
@@ -30,7 +30,8 @@ struct controller_runtime {
     struct list calls; /* Decided, in order, and waiting for their commits. */
     struct timer tick;
     int64_t ticked_ms;
-    int64_t confirmed_ms; /* When the journal last showed that the claim holds. */
+    int64_t confirmed_ms;     /* When the journal last showed that the claim holds. */
+    int64_t next_snapshot_ms; /* When one that failed may be tried again. */
 
     /* While there is an errand, the rest is the pool's. */
     enum errand errand;
@@ -143,6 +144,7 @@ static bool handle_failure(struct controller_runtime *runtime, enum errand erran
         controller_runtime_resign(runtime, err->message);
     } else if (errand == SNAPSHOT) {
         LOG_WARN("cannot write a snapshot of the metadata: %s", err->message);
+        runtime->next_snapshot_ms = loop_now_ms(loop_of(runtime)) + SNAPSHOT_RETRY_MS;
     } else if (is_passing) {
         return true;
     } else { /* The controller's state is ahead of a disk in an unknown state. */
@@ -261,6 +263,11 @@ static void tick(struct timer *timer) {
     if (runtime->errand == NO_ERRAND &&
         step.now_ms - runtime->confirmed_ms >= patience_ms(runtime) / 4)
         start_errand(runtime, CHECK_CLAIM);
+    if (runtime->errand == NO_ERRAND && runtime->control->owes_snapshot &&
+        step.now_ms >= runtime->next_snapshot_ms) {
+        runtime->image_with_entry = image_copy(&runtime->controller.image);
+        start_errand(runtime, SNAPSHOT);
+    }
     timer_start(loop_of(runtime), timer, TICK_MS, tick);
 }
 

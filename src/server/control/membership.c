@@ -162,7 +162,7 @@ static void add_endpoints(struct membership *membership, bool inter_broker) {
 }
 
 static void register_broker(struct membership *membership, const char *cluster_id,
-                            int64_t previous_epoch) {
+                            const struct storage *storage) {
     const struct broker *broker = membership->broker;
     const struct broker_config *config = broker->static_config;
     struct arena *arena = &membership->arena;
@@ -171,7 +171,8 @@ static void register_broker(struct membership *membership, const char *cluster_i
         .broker_id = broker->node_id,
         .cluster_id = arena_text(arena, cluster_id),
         .incarnation_id = broker->incarnation_id,
-        .previous_broker_epoch = previous_epoch,
+        .previous_broker_epoch = storage->clean_epoch,
+        .lacks_replicas = partition_folders_lack_replicas(storage->partition_folders),
         .min_level = FIRST_LEVEL,
         .max_level = highest_supported_level(config),
         .rack = config->broker_rack,
@@ -230,10 +231,10 @@ static void register_voter(struct membership *membership) {
 }
 
 void membership_join(struct membership *membership, const char *cluster_id,
-                     int64_t previous_epoch) {
+                     const struct storage *storage) {
     const struct broker_config *config = membership->broker->static_config;
     if (config->is_broker)
-        register_broker(membership, cluster_id, previous_epoch);
+        register_broker(membership, cluster_id, storage);
     if (config->is_controller)
         register_voter(membership);
 }

@@ -6,6 +6,7 @@
 
 #include "metadata/image.h"
 #include "server/listeners.h"
+#include "server/storage.h"
 
 struct membership;
 
@@ -21,8 +22,9 @@ struct membership *membership_new(struct broker *broker, const struct listeners 
 /* Once its calls have come back. Takes NULL. */
 void membership_free(struct membership *membership);
 
-/* Once the data folders have their ids. `previous_epoch` is that of a clean shutdown, or -1. */
-void membership_join(struct membership *membership, const char *cluster_id, int64_t previous_epoch);
+/* Once the data folders have been surveyed, and have their ids. */
+void membership_join(struct membership *membership, const char *cluster_id,
+                     const struct storage *storage);
 /* This run's, or -1 until it has registered. */
 int64_t membership_epoch(const struct membership *membership);
 /* Whether the shards may serve that image: not before the registration, and not once another

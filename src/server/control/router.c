@@ -156,10 +156,15 @@ static void forward(struct lane *lane, struct controller_call *call, struct outb
         .api_version = (int16_t)call->version,
         .body = buffer_bytes(&lane->body),
     };
+    /* A connection that has silently died must not hold up the heartbeats behind this call. */
+    int64_t limit_ms =
+        call->is_urgent
+            ? lane->router->control->broker->static_config->broker_session_timeout_ms / 3
+            : INT64_MAX;
     lane->exchange = (struct exchange){
         EXCHANGE(forward, 0, 0, &lane->request, &lane->response),
         .arena = &call->arena,
-        .timeout_ms = MAX(timer_remaining_ms(&call->deadline), 1),
+        .timeout_ms = MAX(MIN(timer_remaining_ms(&call->deadline), limit_ms), 1),
         .done = forwarded,
     };
     outbound_send(outbound, &lane->exchange);

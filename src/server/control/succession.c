@@ -113,6 +113,7 @@ static void claimed(struct job *job) {
     struct control *control = succession->control;
     bool ok =
         succession->succeeded && !control->is_stopping &&
+        check_journal_is_whole(succession->sequence, control->seen_sequence, &succession->err) &&
         feed_replay(control->feed, succession->entries.items, (int32_t)succession->entries.count,
                     succession->starts_with_snapshot, succession->sequence, &succession->err) &&
         (feed_sequence(control->feed) == succession->sequence ||
@@ -148,8 +149,10 @@ static int64_t turn_ms(const struct succession *succession) {
 
 static void read_head(struct job *job) {
     struct succession *succession = CONTAINER_OF(job, struct succession, job);
-    succession->succeeded = journal_read_head(quorum_journal(succession->control->quorum),
-                                              &succession->head, &succession->err);
+    struct quorum *quorum = succession->control->quorum;
+    succession->succeeded =
+        quorum_prepare_journal(quorum, &succession->err) &&
+        journal_read_head(quorum_journal(quorum), &succession->head, &succession->err);
 }
 
 /* It shows itself as claiming only now that it has reached the journal, since others defer to it.

@@ -4,11 +4,16 @@
 #include "server/control/controller_runtime.h"
 #include "server/control/feed.h"
 
-#include <inttypes.h>
-
+enum { MAX_POLLS_BEHIND = 16 }; /* Four times controller.quorum.fetch.timeout.ms. */
 enum { FIRST_BACKOFF_MS = 5, LAST_BACKOFF_MS = 250, MAX_RESPONSE_BYTES = INT32_MAX - 1024 };
 #define LONGEST_TIMEOUT_MS (2 * MINUTE_MS)
 #define COMPLAINT_INTERVAL_MS (10 * SECOND_MS)
+
+/* How a voter that says it is active was first found to lack entries, and how often since. */
+struct lag {
+    int32_t count, epoch;
+    int64_t sequence, seen_sequence;
+};
 
 struct poller {
     struct voter_link link;
@@ -22,6 +27,7 @@ struct poller {
     struct timer pause;
     int64_t backoff_ms, timeout_ms;
     struct err trouble; /* Why its last poll failed. */
+    struct lag behind;
 };
 
 struct voter_links {
@@ -153,17 +159,26 @@ static void note_failure(struct poller *poller) {
     }
 }
 
+/* An active controller that lacks entries is either deposed, and soon finds that out without
+ * committing more, or has a journal that went back in time. */
 static bool take_records(struct poller *poller, struct err *err) {
     struct control *control = poller->links->control;
     const struct follow_response *in = &poller->response;
-    /* Among several voters that can be one that has yet to learn that it was deposed. */
-    if (in->sequence < poller->request.sequence && !control->quorum && poller->links->count == 1)
-        return fail(err, CORRUPT_MESSAGE,
-                    "the controller's journal ends at entry %" PRId64 ", but this node has seen "
-                    "%" PRId64 "; an old copy of it must be put back by `klamm cluster restore`",
-                    in->sequence, poller->request.sequence);
-    return feed_replay(control->feed, in->entries, in->entry_count, in->is_snapshot, in->sequence,
-                       err);
+    int64_t seen_sequence = MAX(poller->request.sequence, control->seen_sequence);
+    if (poller->behind.count > 0 && poller->behind.epoch != in->epoch)
+        poller->behind.count = 0;
+    if (poller->behind.count == 0 && in->sequence >= seen_sequence)
+        return feed_replay(control->feed, in->entries, in->entry_count, in->is_snapshot,
+                           in->sequence, err);
+    if (poller->behind.count++ == 0)
+        poller->behind = (struct lag){1, in->epoch, in->sequence, seen_sequence};
+    poller->link.is_answering = false;
+    poller->backoff_ms = poller->request.max_wait_ms;
+    bool may_be_deposed = (control->quorum || poller->links->count > 1) &&
+                          poller->behind.count < MAX_POLLS_BEHIND &&
+                          in->sequence <= poller->behind.seen_sequence;
+    return may_be_deposed ||
+           check_journal_is_whole(poller->behind.sequence, poller->behind.seen_sequence, err);
 }
 
 static bool is_polled(const struct voter_links *links, struct voter voter) {

@@ -32,7 +32,6 @@ struct copy {
     struct partition *partition; /* NULL once it is removed, until the leader is told. */
     struct replica_fetch asked;  /* What the session has for it. */
     struct setback setback;
-    struct throttle_memo throttle_memo;
     struct list *queue; /* The fetcher's list that it is on, if any. */
     struct link link;
 };
@@ -337,9 +336,8 @@ static bool find_next_fetch(struct fetcher *fetcher, struct copy *copy, int64_t 
     if (!copy->partition || copy->setback.resume_ms > now_of(fetcher))
         return false;
     struct shard *shard = fetcher->shard;
-    copy->is_throttled =
-        !copy->is_level && throttle_applies(fetcher->throttle, shard->view, copy->id,
-                                            shard->broker->node_id, &copy->throttle_memo);
+    copy->is_throttled = !copy->is_level && throttle_applies(fetcher->throttle, shard->view,
+                                                             copy->id, shard->broker->node_id);
     if (copy->is_throttled && throttle_ms > 0) {
         copy->setback.resume_ms = now_of(fetcher) + throttle_ms;
         return false;

@@ -22,7 +22,6 @@ struct feed {
     struct replica_fetch fetch;
     int32_t max_bytes;
     bool is_throttled;
-    struct throttle_memo throttle_memo;
     int64_t told_watermark, told_start_offset;
     struct list *queue; /* The session's list that it is on, if any. */
     struct link link;
@@ -88,12 +87,9 @@ static struct feed *find_feed(const struct follower_session *session, struct par
     return TABLE_FIND(&session->feeds, &id, sizeof(id), struct feed, entry);
 }
 
-static struct feed *add_feed(struct follower_session *session, struct partition_id id,
-                             const struct fetch_request_partition *in) {
+static struct feed *add_feed(struct follower_session *session, struct partition_id id) {
     struct feed *feed = NEW(struct feed);
     feed->id = id;
-    feed->told_watermark = in->high_watermark == INT64_MAX ? -1 : in->high_watermark;
-    feed->told_start_offset = in->log_start_offset;
     table_add(&session->feeds, &feed->entry, &feed->id, sizeof(feed->id));
 
     const struct hosted_topic *topic =
@@ -113,7 +109,10 @@ static void update_feed(struct follower_session *session, struct uuid topic_id,
     struct partition_id id = {topic_id, in->partition};
     struct feed *feed = find_feed(session, id);
     if (!feed)
-        feed = add_feed(session, id, in);
+        feed = add_feed(session, id);
+    /* It may have ignored what it was told, as it does in a reply that has it cut its log. */
+    feed->told_watermark = in->high_watermark == INT64_MAX ? -1 : in->high_watermark;
+    feed->told_start_offset = in->log_start_offset;
     feed->fetch = (struct replica_fetch){
         .broker_id = session->follower_id,
         .broker_epoch = session->broker_epoch,
@@ -317,8 +316,8 @@ static void read_due(struct follower_session *session) {
 
     session->parts.count = 0;
     LIST_EACH(&session->due, struct feed, feed, link) {
-        feed->is_throttled = throttle_applies(owner->throttle, view, feed->id, session->follower_id,
-                                              &feed->throttle_memo);
+        feed->is_throttled =
+            throttle_applies(owner->throttle, view, feed->id, session->follower_id);
         struct partition_query query = {
             .log = {.offset = feed->fetch.offset, .max_bytes = feed->max_bytes},
             .fetch = &feed->fetch,

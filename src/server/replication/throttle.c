@@ -15,39 +15,18 @@ static int64_t rate_of(const struct throttle *throttle, const struct view *view)
                                              : view->config->follower_replication_throttled_rate;
 }
 
-/* The list has been checked: it is "*", or items such as "0:1" between commas and spaces. */
-static bool list_holds_replica(const char *list, int32_t index, int32_t broker_id) {
-    if (strchr(list, '*'))
-        return true;
-    for (char *end; (list = strpbrk(list, "0123456789")); list = end) {
-        long listed_index = strtol(list, &end, 10);
-        if (*end == ':' && strtol(end + 1, &end, 10) == broker_id && listed_index == index)
-            return true;
-    }
-    return false;
-}
-
-static bool find_whether_applies(const struct throttle *throttle, const struct view *view,
-                                 struct partition_id id, int32_t follower_id) {
-    const struct topic_state *topic = image_find_topic_by_id(&view->image, id.topic_id);
-    const struct partition_state *state = topic ? topic_find_partition(topic, id.index) : NULL;
-    if (!state || brokers_include(state->isr, state->isr_count, follower_id))
-        return false;
-    const char *list =
-        properties_get(&topic->settings, throttle->side == THROTTLE_LEADER
-                                             ? "leader.replication.throttled.replicas"
-                                             : "follower.replication.throttled.replicas");
-    return list && list_holds_replica(list, id.index, view->config->node_id);
-}
-
 bool throttle_applies(const struct throttle *throttle, const struct view *view,
-                      struct partition_id id, int32_t follower_id, struct throttle_memo *memo) {
+                      struct partition_id id, int32_t follower_id) {
     if (rate_of(throttle, view) == INT64_MAX)
         return false;
-    if (memo->sequence != view->image.sequence)
-        *memo = (struct throttle_memo){view->image.sequence,
-                                       find_whether_applies(throttle, view, id, follower_id)};
-    return memo->applies;
+    const struct hosted_topic *topic = view_find_topic_by_id(view, id.topic_id);
+    const struct partition_state *state =
+        topic ? topic_find_partition(topic->state, id.index) : NULL;
+    const bool *is_listed = !state                              ? NULL
+                            : throttle->side == THROTTLE_LEADER ? topic->is_throttled_as_leader
+                                                                : topic->is_throttled_as_follower;
+    return is_listed && is_listed[id.index] &&
+           !brokers_include(state->isr, state->isr_count, follower_id);
 }
 
 /* Pays off what the time allows, adds the bytes, and returns the debt. */

@@ -19,15 +19,9 @@ struct throttle {
 void throttle_init(struct throttle *throttle, enum throttle_side side);
 void throttle_destroy(struct throttle *throttle);
 
-/* Spares reading a topic's list again until the metadata changes. A zeroed one is ready. */
-struct throttle_memo {
-    int64_t sequence;
-    bool applies;
-};
-
 /* Whether a rate is set, the topic lists this broker's replica, and the follower is out of sync. */
 bool throttle_applies(const struct throttle *throttle, const struct view *view,
-                      struct partition_id id, int32_t follower_id, struct throttle_memo *memo);
+                      struct partition_id id, int32_t follower_id);
 
 /* 0 if more may pass now; else how long to wait before asking again. */
 int64_t throttle_delay_ms(struct throttle *throttle, const struct view *view, int64_t now_ms);

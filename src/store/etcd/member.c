@@ -165,8 +165,12 @@ static bool run_once(const struct member *member, struct err *why) {
     return output.was_removed;
 }
 
+static bool lacks_port(const struct err *why) {
+    return strstr(why->message, "address already in use") != NULL;
+}
+
 static const char *advice_for(const struct member *member, const struct err *why) {
-    if (strstr(why->message, "address already in use"))
+    if (lacks_port(why))
         return " Free that port, or set metadata.etcd.peer.port.";
     return member_has_log(member->options.folder)
                ? " If its data is damaged and the other voters are well, remove the folder "
@@ -194,8 +198,8 @@ static void *supervise(void *argument) {
             break;
         }
         /* The members that a newcomer was told of may have changed, so it applies anew. */
-        has_run = has_run || member_has_log(options->folder) || !member->record.is_founder ||
-                  member->record.has_run;
+        has_run = has_run || member_has_log(options->folder) || member->record.has_run ||
+                  (!member->record.is_founder && !lacks_port(&why));
         bool is_failing = backoff_ms > 0 && clock_now_ms() - start_ms < MAX_BACKOFF_MS;
         backoff_ms = is_failing ? MIN(2 * backoff_ms, MAX_BACKOFF_MS) : MIN_BACKOFF_MS;
         LOG_WARN("%s; starting it again in %" PRId64 " ms. Its output is in %s/etcd.log.%s",

@@ -126,6 +126,21 @@ TEST(elr, a_last_leader_with_an_empty_disk_gives_way_to_the_longest_log) {
     EXPECT_STATE("a", "leader 3 in epoch 2, isr 3");
 }
 
+TEST(elr, a_last_leader_whose_replica_is_offline_is_waited_for) {
+    struct fixture *f = PLAIN_CLUSTER();
+    EXPECT_OK(create(f, "a", IDS(1, 2, 3)));
+    set_isr(f, "a", IDS(1));
+    for (int restarts = 0; restarts < 2; restarts++) {
+        report(f, "a", 1, REPLICA_OFFLINE);
+        report_log_end(f, "a", 2, 0, 70);
+        report_log_end(f, "a", 3, 0, 80);
+        EXPECT_CONTAINS(describe(f, "a", false), "offline 1, awaits log ends");
+        start_broker(f, 1, AFTER_CRASH);
+    }
+    report_log_end(f, "a", 1, 0, 90);
+    EXPECT_STATE("a", "leader 1 in epoch 2, isr 1");
+}
+
 TEST(elr, the_minimum_is_capped_at_the_number_of_replicas) {
     struct fixture *f = CLUSTER("min.insync.replicas=3");
     EXPECT_OK(create(f, "a", IDS(1, 2)));
@@ -201,6 +216,17 @@ TEST(reports, a_damaged_replica_goes_offline_only_if_another_is_in_sync) {
     set_isr(f, "a", IDS(1, 2));
     report(f, "a", 1, REPLICA_DAMAGED);
     EXPECT_STATE("a", "leader 2 in epoch 1, isr 2, offline 1");
+}
+
+TEST(reports, a_replica_that_cannot_write_steps_aside_unless_it_is_the_last) {
+    struct fixture *f = PLAIN_CLUSTER();
+    EXPECT_OK(create(f, "a", IDS(1, 2, 3)));
+    report(f, "a", 2, REPLICA_UNWRITABLE);
+    EXPECT_STATE("a", "leader 1 in epoch 0, isr 1 3");
+    report(f, "a", 1, REPLICA_UNWRITABLE);
+    report(f, "a", 3, REPLICA_UNWRITABLE);
+    EXPECT_STATE("a", "leader 3 in epoch 1, isr 3");
+    set_isr(f, "a", IDS(3, 1));
 }
 
 TEST(reports, nonsense_is_refused) {

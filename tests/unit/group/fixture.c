@@ -167,8 +167,9 @@ void create_topic(struct fixture *f, const char *name) {
     int32_t broker = 1;
     WRITE_RECORD(&records, topic_record, .topic_id = id, .name = name);
     for (int32_t i = 0; i < PARTITION_COUNT; i++)
-        WRITE_RECORD(&records, partition_record, .topic_id = id, .partition_index = i, .last_known_leader = NO_BROKER,
-                     .replicas = &broker, .replica_count = 1);
+        WRITE_RECORD(&records, partition_record, .topic_id = id, .partition_index = i,
+                     .leader = NO_BROKER, .last_known_leader = NO_BROKER, .replicas = &broker,
+                     .replica_count = 1);
     change_image(f, &records);
 }
 

@@ -1,4 +1,5 @@
 #include "fixture.h"
+#include "log/replicate.h"
 
 #include "log/directory.h"
 
@@ -201,4 +202,17 @@ TEST(epochs, answer_with_the_largest_epoch_not_above_the_one_asked) {
     restart(f);
     EXPECT(bytes_equal(read_file(f, path_named(f, "leader-epoch-checkpoint")),
                        bytes_of_text("0\n3\n1 1\n3 2\n5 3\n")));
+}
+
+TEST(epochs, a_log_whose_records_are_all_deleted_remembers_the_epoch_of_the_last) {
+    struct fixture *f = fixture_new(t);
+    reopen(f);
+    log_begin_epoch(f->log, 1), APPEND(f, "a b");
+    log_begin_epoch(f->log, 3), APPEND(f, "c");
+    log_begin_epoch(f->log, 4);
+    log_advance_start_offset(f->log, 3);
+    EXPECT_INT(log_last_batch_epoch(f->log), 3);
+    restart(f);
+    EXPECT_INT(log_last_batch_epoch(f->log), 3);
+    EXPECT_TEXT(epoch_end(f, 3), "3 ends at 3");
 }

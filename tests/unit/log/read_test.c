@@ -101,6 +101,16 @@ TEST(read, damage_that_opening_did_not_see_is_never_served) {
     }
 }
 
+TEST(read, damage_to_what_this_process_wrote_long_ago_is_never_served) {
+    struct fixture *f = megabyte_log(t);
+    for (int period = 1; period <= 2; period++)
+        (void)!log_tick(f->log, f->now_ms + period * MINUTE_MS);
+    flip_byte(f, path_of(f, 0, ".log"), 302 * PADDED_BATCH_BYTES + 500);
+    struct log_range range;
+    EXPECT_ERROR(try_fetch(f, (struct log_query){302, 1000, MIB}, &range), CORRUPT_MESSAGE,
+                 "is damaged at position 302000");
+}
+
 TEST(read, checks_each_byte_only_once) {
     struct fixture *f = megabyte_log(t);
     restart(f);

@@ -99,6 +99,28 @@ TEST(enlistment, the_newest_file_of_one_cluster_seeds_the_journal) {
                  "voter 2 belongs to cluster Y, but voter 3 to cluster X");
 }
 
+TEST(enlistment, files_that_were_restored_from_different_backups_seed_nothing) {
+    struct census *census = three_voters(t);
+    for (int id = 2; id <= 3; id++) {
+        voter(census, id)->cluster_id = "X";
+        voter(census, id)->file_sequence = 9000 + id;
+        voter(census, id)->backup_sequence = 500;
+    }
+    EXPECT_OK(enlistment_may_create_journal(census, voter(census, 3), t->err));
+    voter(census, 3)->backup_sequence = 400;
+    EXPECT_ERROR(enlistment_may_create_journal(census, voter(census, 3), t->err), REQUEST_TIMED_OUT,
+                 "entry 500, but voter 3 from one of entry 400");
+}
+
+TEST(enlistment, a_founder_does_not_give_remote_voters_a_loopback_address) {
+    struct census *census = three_voters(t);
+    census->entries[0].address.host = "localhost";
+    EXPECT_ERROR(find_place(t, census, 1, NO_PLACE), INVALID_CONFIG, "cannot reach each other");
+    census->entries[1].address.host = "::1";
+    census->entries[2].address.host = "127.0.0.3";
+    EXPECT_OK(find_place(t, census, 1, NO_PLACE));
+}
+
 static struct census *with_first_wiped(struct test *t) {
     struct census *census = three_voters(t);
     voter(census, 1)->name = "a2";
