@@ -110,6 +110,7 @@ static bool find_newest(const struct survey *survey, size_t *index, struct err *
             *index = i;
         }
     }
+    ASSERT(survey->sources.count > 0);
     if (!newest)
         *err = survey->sources.items[0]->err;
     return newest || err_prefix(err, "no node answered");

@@ -192,6 +192,7 @@ static bool plan_round(struct move *move, int64_t *left_bytes, struct err *err) 
     match_segments(move);
     int64_t size_bytes = move->log->size_bytes;
     unlock(move);
+    ASSERT(move->copies.items);
     for (struct copy *last; ok && (last = &move->copies.items[move->copies.count - 1])->is_stale;
          move->copies.count--) {
         ok = directory_remove_segment(&move->target, last->base_offset, err);

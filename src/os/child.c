@@ -28,7 +28,7 @@ static char *program_at(const char *folder, size_t folder_length, const char *na
         text_printf("%.*s%s%s", (int)folder_length, folder, folder_length ? "/" : "", name);
     char *absolute = NULL;
     if (file_is_regular(path) && access(path, X_OK) == 0) {
-        char *current = path[0] == '/' ? NULL : getcwd(NULL, 0);
+        char *current = path[0] == '/' ? NULL : get_current_dir_name();
         absolute = current ? text_printf("%s/%s", current, path) : text_copy(path);
         free(current);
     }

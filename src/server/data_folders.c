@@ -35,6 +35,7 @@ static bool are_one_folder(const char *a, const char *b) {
 
 /* The lock is on the folder itself, so that taking it writes nothing. */
 static bool lock_folder(struct data_folder *folder, struct err *err) {
+    ASSERT(folder->path);
     folder->lock_fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder->lock_fd < 0)
         return fail_errno(err, KAFKA_STORAGE_ERROR, "cannot open the data folder %s", folder->path);

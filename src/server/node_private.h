@@ -56,4 +56,4 @@ struct node {
 /* From node_run.c, for the parts that tell the node things. */
 struct control_observer node_control_observer(struct node *node);
 struct membership_observer node_membership_observer(struct node *node);
-void node_view_published(void *node, const struct view *view);
+void node_view_published(void *context, const struct view *view);

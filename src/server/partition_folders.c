@@ -40,6 +40,7 @@ struct partition_folders {
 
 /* Returns -1 if there was none. */
 static int take_wish(struct table *wishes, const char *name) {
+    ASSERT(name);
     struct wish *wish = TABLE_FIND_TEXT(wishes, name, struct wish, entry);
     int folder_index = wish ? wish->folder_index : -1;
     if (wish)

@@ -292,11 +292,11 @@ struct journal *journal_file_new(const char *folder) {
     return &journal->base;
 }
 
-void journal_file_free(struct journal *base) {
-    if (!base)
+void journal_file_free(struct journal *journal) {
+    if (!journal)
         return;
-    struct journal_file *journal = file_of(base);
-    file_close(journal->fd);
-    free(journal->path);
-    free(journal);
+    struct journal_file *file = file_of(journal);
+    file_close(file->fd);
+    free(file->path);
+    free(file);
 }

@@ -20,8 +20,10 @@ int main(int argc, char **argv) {
     for (; next < argc && argv[next][0] == '-'; next++) {
         if (text_equal(argv[next], "--trace"))
             options.trace = stdout;
-        else if (!text_equal(argv[next], "--plant") ||
-                 !(options.machines = planted_bug_find(argv[++next])))
+        else if (text_equal(argv[next], "--plant") &&
+                 (options.machines = planted_bug_find(argv[next + 1])))
+            next++;
+        else
             return usage();
     }
     int64_t first, count = 1, failed_count = 0;

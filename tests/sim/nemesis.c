@@ -349,7 +349,8 @@ void nemesis_start(struct world *world) {
         network->late_percent[kind] = chance(world, 60) ? 0 : (int)random_between(world, 1, 10);
     if (chance(world, 50))
         network->late_percent[PROPOSE] = 100;
-    world->fault_mask = (uint32_t)(rng_next(&world->rng) | rng_next(&world->rng));
+    world->fault_mask = (uint32_t)rng_next(&world->rng);
+    world->fault_mask |= (uint32_t)rng_next(&world->rng);
     world->max_calm_ms = random_between(world, 60, 400);
     world->exposure = EXPOSED;
     world->wounded_id = NO_BROKER;

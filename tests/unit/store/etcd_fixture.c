@@ -54,7 +54,7 @@ static void ask_etcd(const struct relay *relay, struct buffer *request, struct b
     static const char closing[] = "Connection: close\r\n";
     struct sockaddr_un address = address_of(relay->etcd_path);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0) {
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0) {
         size_t first_line = strcspn(buffer_text(request), "\n") + 1;
         send_all(fd, request->data, first_line);
         send_all(fd, closing, strlen(closing));
@@ -111,7 +111,7 @@ static struct relay *start_relay(struct test *t, const char *etcd_path) {
     relay->etcd_path = etcd_path;
     relay->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     struct sockaddr_un address = address_of(relay->path);
-    EXPECT(bind(relay->fd, (struct sockaddr *)&address, sizeof(address)) == 0);
+    EXPECT(relay->fd >= 0 && bind(relay->fd, (struct sockaddr *)&address, sizeof(address)) == 0);
     EXPECT(listen(relay->fd, SOMAXCONN) == 0);
     mutex_init(&relay->mutex);
     relay->thread = thread_start("relay", run_relay, relay);
@@ -129,8 +129,11 @@ void set_fault(struct etcd_fixture *f, enum fault fault, int after_count) {
 void deliver_lost_request(struct etcd_fixture *f) {
     struct buffer reply = {0};
     mutex_lock(&f->relay->mutex);
-    ask_etcd(f->relay, &f->relay->lost_request, &reply);
+    struct buffer request = f->relay->lost_request;
+    f->relay->lost_request = (struct buffer){0};
     mutex_unlock(&f->relay->mutex);
+    ask_etcd(f->relay, &request, &reply);
+    buffer_free(&request);
     EXPECT_CONTAINS(buffer_text(&reply), "200 OK");
     buffer_free(&reply);
 }
