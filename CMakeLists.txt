@@ -49,6 +49,8 @@ target_link_libraries(klamm PRIVATE klamm_core)
 
 include(cmake/libklamm.cmake)
 
+include(cmake/plugins.cmake)
+
 include(cmake/bench.cmake)
 
 if(KLAMM_TESTS)

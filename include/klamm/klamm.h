@@ -172,6 +172,82 @@ KLAMM_API klamm_error *klamm_admin_add_partitions(klamm_admin *admin, const char
                                                   int32_t total_count,
                                                   const klamm_call_options *options);
 
+/* Replicas */
+
+typedef struct klamm_stored_replica {
+    uint32_t struct_size;
+    int32_t partition;
+    uint64_t flags; /* KLAMM_REPLICA_... */
+    const char *topic;
+    int64_t size_bytes;
+} klamm_stored_replica;
+/* It is the copy that a move between the broker's folders is making. */
+#define KLAMM_REPLICA_FUTURE 1u
+
+/* One of a broker's log.dirs. */
+typedef struct klamm_folder {
+    uint32_t struct_size;
+    uint32_t replica_count;
+    uint64_t flags; /* KLAMM_FOLDER_... */
+    const char *path;
+    int64_t total_bytes, usable_bytes; /* Of its disk, or -1. */
+    const klamm_stored_replica *const *replicas;
+} klamm_folder;
+#define KLAMM_FOLDER_FAILED 1u
+#define KLAMM_FOLDER_CORDONED 2u
+
+/* Owns its folders. */
+typedef struct klamm_folder_list klamm_folder_list;
+KLAMM_API size_t klamm_folder_list_count(const klamm_folder_list *list);
+/* NULL past the end. */
+KLAMM_API const klamm_folder *klamm_folder_list_get(const klamm_folder_list *list, size_t index);
+/* Takes NULL. */
+KLAMM_API void klamm_folder_list_free(klamm_folder_list *list);
+
+KLAMM_API klamm_error *klamm_admin_describe_folders(klamm_admin *admin, int32_t broker_id,
+                                                    const klamm_call_options *options,
+                                                    klamm_folder_list **list);
+
+/* This struct will never grow. */
+typedef struct klamm_assignment {
+    const char *topic;
+    int32_t partition;
+    uint32_t replica_count;
+    const int32_t *replicas; /* The preferred leader first. */
+} klamm_assignment;
+
+/* Starts moving each partition to those brokers; or, where `replicas` is NULL, cancels any move. It
+ * fails with the first that was refused, and the others take effect all the same. */
+KLAMM_API klamm_error *klamm_admin_reassign(klamm_admin *admin, const klamm_assignment *assignments,
+                                            size_t count, const klamm_call_options *options);
+/* Has each partition's preferred replica lead, if it is in sync. `replicas` makes no difference. */
+KLAMM_API klamm_error *klamm_admin_elect_preferred_leaders(klamm_admin *admin,
+                                                           const klamm_assignment *partitions,
+                                                           size_t count,
+                                                           const klamm_call_options *options);
+
+/* A move that is under way. Until it ends, the partition has the replicas of both lists. */
+typedef struct klamm_reassignment {
+    uint32_t struct_size;
+    int32_t partition;
+    uint32_t from_count, to_count;
+    const char *topic;
+    const int32_t *from, *to;
+} klamm_reassignment;
+
+/* Owns its reassignments. */
+typedef struct klamm_reassignment_list klamm_reassignment_list;
+KLAMM_API size_t klamm_reassignment_list_count(const klamm_reassignment_list *list);
+/* NULL past the end. */
+KLAMM_API const klamm_reassignment *klamm_reassignment_list_get(const klamm_reassignment_list *list,
+                                                                size_t index);
+/* Takes NULL. */
+KLAMM_API void klamm_reassignment_list_free(klamm_reassignment_list *list);
+
+KLAMM_API klamm_error *klamm_admin_list_reassignments(klamm_admin *admin,
+                                                      const klamm_call_options *options,
+                                                      klamm_reassignment_list **list);
+
 /* Settings */
 
 typedef enum klamm_resource {

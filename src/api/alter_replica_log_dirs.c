@@ -26,6 +26,8 @@ static enum kafka_code alter(const struct alteration *alteration, int folder_ind
         return LOG_DIR_NOT_FOUND;
     if (partition_folders_data(hosting->folders)->items[folder_index].has_failed)
         return KAFKA_STORAGE_ERROR;
+    if (partition_folders_data(hosting->folders)->items[folder_index].is_cordoned)
+        return INVALID_REPLICA_ASSIGNMENT;
     if (!topic_name_check(topic_name, &err) || index < 0 ||
         snprintf(NULL, 0, "%s-%d", topic_name, index) >= (int)sizeof(struct partition_folder_name))
         return UNKNOWN_TOPIC_OR_PARTITION;

@@ -27,10 +27,21 @@ static bool grow(struct controller_call *call, const struct create_partitions_re
         !controller_check_request_size(*added_count + wanted.partition_count, err))
         return false;
     *added_count += wanted.partition_count;
-    return (in->assignment_count >= 0 ? read_assignment(call, in, &placement, err)
-                                      : controller_call_place(call, &wanted, &placement, err)) &&
+    const struct properties *settings =
+        &image_find_topic(&call->controller->image, in->name)->settings;
+    return (in->assignment_count >= 0
+                ? read_assignment(call, in, &placement, err)
+                : controller_call_place(call, in->name, settings, &wanted, &placement, err)) &&
            controller_create_partitions(call->controller, in->name, in->count, &placement,
                                         &call->step, err);
+}
+
+bool create_partitions_needs_placer(const void *in) {
+    const struct create_partitions_request *request = in;
+    for (int32_t i = 0; i < request->topic_count; i++)
+        if (request->topics[i].assignment_count < 0)
+            return true;
+    return false;
 }
 
 static int compare_names(const void *a, const void *b) {

@@ -85,7 +85,8 @@ static bool create(struct controller_call *call, const struct create_topics_requ
     bool ok = may_create(call, in->name, err) && read_settings(in, &settings, err) &&
               (!is_assigned || read_assignment(call, in, &spec, &placement, err)) &&
               controller_plan_topic(call->controller, &spec, &wanted, err) &&
-              (is_assigned || controller_call_place(call, &wanted, &placement, err)) &&
+              (is_assigned ||
+               controller_call_place(call, in->name, &settings, &wanted, &placement, err)) &&
               controller_create_topic(call->controller, &spec, &placement, &call->step,
                                       &out->topic_id, err);
     controller_call_settle(call, !validate_only);
@@ -105,6 +106,14 @@ static bool check_size(const struct controller_call *call, const struct create_t
                                                : MAX(topic->num_partitions, 1);
     }
     return controller_check_request_size(count, err);
+}
+
+bool create_topics_needs_placer(const void *in) {
+    const struct create_topics_request *request = in;
+    for (int32_t i = 0; i < request->topic_count; i++)
+        if (request->topics[i].assignment_count <= 0)
+            return true;
+    return false;
 }
 
 static int compare_names(const void *a, const void *b) {

@@ -112,6 +112,7 @@ void handle_describe_log_dirs(struct request *req, const struct describe_log_dir
     out->result_count = folders->log_dir_count;
     for (int i = 0; i < folders->log_dir_count; i++) {
         out->results[i].log_dir = folders->items[i].path;
+        out->results[i].is_cordoned = folders->items[i].is_cordoned;
         if (folders->items[i].has_failed) {
             out->results[i].error_code = KAFKA_STORAGE_ERROR;
             continue;

@@ -13,3 +13,6 @@
 #include "api/table.def"
 #undef API
 #undef CONTROLLER_API
+
+bool create_topics_needs_placer(const void *in);
+bool create_partitions_needs_placer(const void *in);

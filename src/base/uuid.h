@@ -2,6 +2,7 @@
  * characters of URL-safe base64. All zeroes means "none". */
 #pragma once
 
+#include "base/bytes.h"
 #include "base/rng.h"
 
 struct uuid {
@@ -24,3 +25,8 @@ static inline int uuid_compare(struct uuid a, struct uuid b) {
 
 static inline bool uuid_equal(struct uuid a, struct uuid b) { return uuid_compare(a, b) == 0; }
 static inline bool uuid_is_zero(struct uuid uuid) { return uuid_equal(uuid, (struct uuid){{0}}); }
+
+static inline struct bytes uuids_as_bytes(const struct uuid *ids, int64_t count) {
+    return count > 0 ? (struct bytes){(const uint8_t *)ids, (size_t)count * sizeof(*ids)}
+                     : EMPTY_BYTES;
+}

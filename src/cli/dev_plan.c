@@ -280,7 +280,8 @@ static bool write_node(struct dev_plan *plan, const struct dev_node *node, struc
     const char *defaults = arena_printf(&plan->arena,
                                         "# 'klamm dev' writes this file anew at each start.\n"
                                         "offsets.topic.replication.factor=%d\n"
-                                        "group.initial.rebalance.delay.ms=0\n",
+                                        "group.initial.rebalance.delay.ms=0\n"
+                                        "replica.placer.class.name=BalancedReplicaPlacer\n",
                                         MIN(plan->count, 3));
     return folder_create(node->folder, err) &&
            write_properties(node->properties_file, defaults, &node->settings, err);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/command.h"
+#include "plugin/placer_host.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -10,6 +11,7 @@ static const struct command commands[] = {
     {"serve", command_serve, "Run a node."},
     {"dev", command_dev, "Run a cluster on this machine."},
     {"cluster", command_cluster, "Describe a cluster, check it before a stop, back it up."},
+    {"placement", command_placement, "Show, simulate and mend where replicas are."},
     {"topics", command_topics, "List, describe, create, delete and grow topics."},
     {"configs", command_configs, "Show and change settings."},
     {"produce", command_produce, "Send lines to a topic."},
@@ -33,6 +35,8 @@ int main(int argc, char **argv) {
         puts("klamm " KLAMM_VERSION);
         return EXIT_SUCCESS;
     }
+    if (argc == 2 && text_equal(argv[1], PLACER_HOST_COMMAND))
+        return placer_host_run();
     return command_dispatch("klamm",
                             "Event streaming that speaks Apache Kafka's protocol. "
                             "'klamm --version' prints the release.",

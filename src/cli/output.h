@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/buffer.h"
+#include "placement/skew.h"
 
 #include <jansson.h>
 
@@ -22,6 +23,13 @@ void text_table_add_ids(struct text_table *table, const int32_t *ids, size_t cou
 /* Prints it in aligned columns, then releases it. */
 void text_table_print_and_free(struct text_table *table);
 
+/* Returned by value: "12 B", or "3.4 GB". */
+struct size_text {
+    char text[32];
+};
+struct size_text output_size(int64_t size_bytes);
+
+json_t *output_json_skew(struct skew skew);
 /* A JSON string, with U+FFFD for bytes that are not UTF-8; null for NULL. */
 json_t *output_json_text(const char *text);
 json_t *output_json_ids(const int32_t *ids, size_t count);

@@ -78,7 +78,8 @@ bool settings_apply(struct properties *settings, enum settings_scope scope, int 
 }
 
 static bool check_for_broker(const struct setting *setting, const struct property *entry,
-                             enum settings_scope scope, struct err *err) {
+                             enum settings_scope scope, const struct broker_config *config,
+                             struct err *err) {
     if (!setting->is_dynamic && setting->support == SETTING_HONOURED)
         return fail(
             err, INVALID_REQUEST,
@@ -94,7 +95,13 @@ static bool check_for_broker(const struct setting *setting, const struct propert
     if (scope == SCOPE_BROKER && text_equal(entry->key, "min.insync.replicas"))
         return fail(err, INVALID_CONFIG,
                     "min.insync.replicas cannot be set for one broker; set the cluster's default");
-    return true;
+    if (scope == SCOPE_CLUSTER && text_equal(entry->key, CORDONS_KEY))
+        return fail(err, INVALID_REQUEST, CORDONS_KEY " can be set only for one broker at a time");
+    if (scope == SCOPE_BROKER && text_starts_with(entry->key, "auto.replica.rebalance."))
+        return fail(err, INVALID_REQUEST,
+                    "%s cannot be set for one broker; set the cluster's default", entry->key);
+    return !text_equal(entry->key, "auto.replica.rebalance.enable") ||
+           balancing_check(config, entry, err);
 }
 
 static bool check_compaction_lags(const struct properties *settings,
@@ -118,7 +125,7 @@ bool settings_check(const struct properties *settings, enum settings_scope scope
         const struct setting *setting = find_row(scope, entry->key, err);
         if (!setting || !check_size(entry->key, entry->value, err) ||
             !(scope == SCOPE_TOPIC ? setting_check(setting, entry, err)
-                                   : check_for_broker(setting, entry, scope, err)))
+                                   : check_for_broker(setting, entry, scope, config, err)))
             return false;
     }
     return scope != SCOPE_TOPIC || check_compaction_lags(settings, config, err);

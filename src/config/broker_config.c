@@ -35,6 +35,17 @@ const char *broker_config_topic_default(const struct broker_config *config,
     return setting->default_value;
 }
 
+bool names_a_library(const char *value) {
+    return strchr(value, '/') || text_ends_with(value, ".so");
+}
+
+bool balancing_check(const struct broker_config *config, const struct property *property,
+                     struct err *err) {
+    return !broker_config_has_placer_plugin(config) || !strcasestr(property->value, "true") ||
+           setting_reject(property, err,
+                          "false, since balancing would undo the choices of the placer plug-in");
+}
+
 static void store_fields(struct broker_config *config) {
     for (size_t i = 0; i < broker_settings.count; i++) {
         const struct setting *setting = &broker_settings.rows[i];

@@ -59,3 +59,20 @@ const struct property *broker_config_find(const struct broker_config *config, co
 static inline bool broker_config_is_set(const struct broker_config *config, const char *key) {
     return broker_config_find(config, key) != NULL;
 }
+
+/* Whether the value of a setting that takes a class is the path of a plug-in. */
+bool names_a_library(const char *value);
+
+static inline bool broker_config_has_placer_plugin(const struct broker_config *config) {
+    return config->replica_placer_class_name && names_a_library(config->replica_placer_class_name);
+}
+
+#define CORDONS_KEY "cordoned.log.dirs"
+/* `path` is one of the config's log_dirs. */
+bool cordons_include(struct text_list cordoned, const char *path);
+/* Fails with INVALID_CONFIG. */
+MUST_USE bool cordons_check(const struct property *property, struct text_list log_dirs,
+                            struct err *err);
+/* For a value of auto.replica.rebalance.enable. Fails with INVALID_CONFIG. */
+MUST_USE bool balancing_check(const struct broker_config *config, const struct property *property,
+                              struct err *err);

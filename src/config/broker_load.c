@@ -66,6 +66,13 @@ static bool check_session_timeouts(const struct broker_config *config, struct er
                           "at most group.max.session.timeout.ms, which is %d", max);
 }
 
+static bool check_placement(const struct broker_config *config, struct err *err) {
+    const struct property *cordons = broker_config_find(config, CORDONS_KEY);
+    const struct property *balancing = broker_config_find(config, "auto.replica.rebalance.enable");
+    return (!cordons || !config->is_broker || cordons_check(cordons, config->log_dirs, err)) &&
+           (!balancing || balancing_check(config, balancing, err));
+}
+
 /* A line that lost its backslash can turn a piece of a secret into a key. */
 static bool looks_like_a_key(const char *key) {
     return strchr(key, '.') && !key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789._-")];
@@ -95,9 +102,11 @@ static void report_unused(const struct broker_config *config) {
         bool is_ignored = setting ? setting->support == SETTING_IGNORED || is_per_listener
                                   : text_starts_with(entry->key, "rsm.config.") ||
                                         text_starts_with(entry->key, "rlmm.config.");
+        bool is_for_plugin = text_starts_with(entry->key, "replica.placer.") &&
+                             broker_config_has_placer_plugin(config);
         if (is_ignored)
             buffer_printf(&ignored, "%s%s", ignored.size > 0 ? ", " : "", entry->key);
-        else if (!setting && !text_starts_with(entry->key, "config.providers."))
+        else if (!setting && !is_for_plugin && !text_starts_with(entry->key, "config.providers."))
             report_unknown(entry);
     }
     if (ignored.size > 0)
@@ -120,7 +129,7 @@ struct broker_config *broker_config_load(const struct config_sources *sources, s
         config = broker_config_build(&settings, NULL, NULL, err);
     }
     properties_free(&settings);
-    if (!config || !check_session_timeouts(config, err)) {
+    if (!config || !check_session_timeouts(config, err) || !check_placement(config, err)) {
         shared_unref(config);
         return NULL;
     }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "base/bytes.h"
+#include "base/buffer.h"
 #include "base/err.h"
 
 enum {
@@ -46,3 +46,6 @@ bool properties_equal(const struct properties *a, const struct properties *b);
  * space around a value is dropped. Fails with INVALID_CONFIG, naming the file and line. */
 MUST_USE bool properties_parse(struct properties *properties, const char *file_name,
                                struct bytes contents, struct err *err);
+/* Puts a file's text into an empty buffer as UTF-8, by the same rules, and without any byte order
+ * mark. */
+void text_decode(struct bytes contents, struct buffer *out);

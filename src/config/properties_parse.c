@@ -61,6 +61,12 @@ static void convert_to_utf8(struct bytes contents, struct buffer *out) {
     }
 }
 
+void text_decode(struct bytes contents, struct buffer *out) {
+    convert_to_utf8(contents, out);
+    if (text_starts_with(buffer_text(out), BYTE_ORDER_MARK))
+        buffer_drop_front(out, strlen(BYTE_ORDER_MARK));
+}
+
 struct parser {
     const char *next;
     int line_number; /* Of `next`. */

@@ -47,6 +47,8 @@ static const struct setting_choice timestamp_types[] = {
 
 static const struct setting_choice process_roles[] = {{"broker", 1}, {"controller", 2}, {0}};
 
+static const struct setting_choice placer_priorities[] = {{"rack", 1}, {"broker", 2}, {0}};
+
 static const struct setting_choice replica_selectors[] = {
     {"org.apache.kafka.common.replica.RackAwareReplicaSelector", 1},
     {"RackAwareReplicaSelector", 1},

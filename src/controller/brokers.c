@@ -91,7 +91,7 @@ static bool check_form(const struct image *image, const struct register_broker_r
             request->cluster_id, image->cluster_id);
     if (request->broker_id < 0 || uuid_is_zero(request->incarnation_id) ||
         request->endpoint_count < 1 || request->endpoint_count > MAX_BROKER_ENDPOINTS ||
-        request->directory_count > MAX_LOG_DIRS)
+        MAX(request->directory_count, request->directory_path_count) > MAX_LOG_DIRS)
         return fail(
             err, INVALID_REGISTRATION,
             "a broker needs an id, an incarnation, 1 to %d listeners and at most %d folders",
@@ -148,7 +148,10 @@ static void emit_registration(const struct register_broker_request *request, int
                  .is_fenced = true, .min_level = request->min_level,
                  .max_level = request->max_level, .rack = request->rack, .endpoints = endpoints,
                  .endpoint_count = request->endpoint_count, .directories = request->directories,
-                 .directory_count = request->directory_count);
+                 .directory_count = request->directory_count,
+                 .directory_paths = request->directory_paths,
+                 .directory_path_count = request->directory_path_count,
+                 .cordoned_log_dirs = request->cordoned_log_dirs ? request->cordoned_log_dirs : "");
 }
 
 bool controller_register_broker(const struct controller *controller,
@@ -225,6 +228,7 @@ bool controller_heartbeat(const struct controller *controller,
     if (!broker)
         return false;
     struct broker_session *session = renew_session(controller, broker->id, step);
+    session->size_bytes = request->size_bytes;
     session->has_shut_down |= request->wants_shutdown;
     *is_fenced = session->has_shut_down || (broker->is_fenced && !request->is_ready);
     if (*is_fenced && !broker->is_fenced) {

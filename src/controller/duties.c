@@ -1,6 +1,7 @@
 #include "controller/duties.h"
 
 #include "base/logger.h"
+#include "controller/balancer.h"
 #include "controller/brokers.h"
 #include "controller/elections.h"
 #include "controller/partition_change.h"
@@ -37,7 +38,8 @@ static bool expire_a_session(struct controller *controller, struct controller_st
 }
 
 bool controller_do_next_duty(struct controller *controller, struct controller_step *step) {
-    return expire_a_session(controller, step) || controller_rebalance_if_due(controller, step);
+    return expire_a_session(controller, step) || controller_rebalance_if_due(controller, step) ||
+           controller_advance_balancer(controller, step);
 }
 
 void controller_extend_sessions(struct controller *controller, int64_t extra_ms) {

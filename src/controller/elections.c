@@ -1,14 +1,11 @@
 #include "controller/elections.h"
 
 #include "base/logger.h"
+#include "controller/leader_racks.h"
 #include "controller/soft_state.h"
 
 /* A pass goes in parts, which spares the control loop, and gives clients time to follow. */
 enum { VISITS_PER_PART = 10000, MOVES_PER_PART = 1000, PAUSE_BETWEEN_PARTS_MS = 100 };
-
-static bool preferred_can_lead(const struct partition_state *partition) {
-    return brokers_include(partition->isr, partition->isr_count, partition->replicas[0]);
-}
 
 static void elect(const struct controller *controller, const struct topic_state *topic,
                   const struct partition_state *partition, enum election election,
@@ -19,12 +16,13 @@ static void elect(const struct controller *controller, const struct topic_state 
     partition_change_end(&change, step);
 }
 
-static bool check_preferred(const struct partition_state *partition, struct err *err) {
-    int32_t preferred = partition->replicas[0];
+static bool check_preferred(const struct image *image, const struct topic_state *topic,
+                            const struct partition_state *partition, struct err *err) {
+    int32_t preferred = partition_preferred_leader(image, topic, partition);
     if (partition->leader == preferred)
         return fail(err, ELECTION_NOT_NEEDED, "the preferred replica, on broker %d, already leads",
                     preferred);
-    return preferred_can_lead(partition) ||
+    return brokers_include(partition->isr, partition->isr_count, preferred) ||
            fail(err, PREFERRED_LEADER_NOT_AVAILABLE,
                 "the preferred replica, on broker %d, is not in sync", preferred);
 }
@@ -42,7 +40,7 @@ static bool check_unclean(const struct image *image, const struct partition_stat
 bool controller_elect_leader(const struct controller *controller, const struct topic_state *topic,
                              const struct partition_state *partition, enum election election,
                              struct controller_step *step, struct err *err) {
-    if (election == ELECT_PREFERRED ? !check_preferred(partition, err)
+    if (election == ELECT_PREFERRED ? !check_preferred(&controller->image, topic, partition, err)
                                     : !check_unclean(&controller->image, partition, err))
         return false;
     elect(controller, topic, partition, election, step);
@@ -71,7 +69,9 @@ static bool rebalance_part(const struct controller *controller, struct rebalance
                 pass->next_index = partition->index;
                 return false;
             }
-            if (partition->leader != partition->replicas[0] && preferred_can_lead(partition)) {
+            int32_t preferred = partition_preferred_leader(&controller->image, topic, partition);
+            if (partition->leader != preferred &&
+                brokers_include(partition->isr, partition->isr_count, preferred)) {
                 elect(controller, topic, partition, ELECT_PREFERRED, step);
                 move_count++;
                 pass->moved_count++;

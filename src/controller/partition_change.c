@@ -1,6 +1,7 @@
 #include "controller/partition_change.h"
 
 #include "base/logger.h"
+#include "controller/leader_racks.h"
 #include "metadata/record.h"
 
 void partition_change_begin(struct partition_change *change, const struct controller *controller,
@@ -114,8 +115,17 @@ static int32_t first_that_can_serve(const struct partition_change *change,
     return NO_BROKER;
 }
 
+static int32_t choose_by_rack(const struct partition_change *change, const int32_t *brokers,
+                              int32_t count) {
+    return leader_racks_choose(&change->controller->image, &change->topic->settings, brokers, count,
+                               change->isr.ids, change->isr.count);
+}
+
 static int32_t choose_clean(const struct partition_change *change) {
-    int32_t preferred = change->replicas.ids[0];
+    int32_t preferred = choose_by_rack(change, change->replicas.ids, change->replicas.count);
+    if (preferred != NO_BROKER && choose_by_rack(change, &change->leader, 1) == NO_BROKER)
+        return preferred;
+    preferred = preferred != NO_BROKER ? preferred : change->replicas.ids[0];
     if (change->election == ELECT_PREFERRED && broker_set_has(&change->isr, preferred))
         return preferred;
     if (broker_set_has(&change->isr, change->leader))
@@ -271,6 +281,7 @@ static void emit(struct partition_change *change, struct controller_step *step) 
         else /* That log may have been written after another restore of the same backup. */
             record.leader_epoch = MAX(record.leader_epoch, end->last_epoch + 1);
     }
+    partition_record_keep_folder_choices(&record, before, &change->arena);
     metadata_record_write(step->records, &partition_record_type, &record);
 }
 

@@ -1,5 +1,6 @@
 #include "controller/reassignments.h"
 
+#include "controller/cordons.h"
 #include "controller/partition_change.h"
 #include "controller/topics.h"
 
@@ -35,7 +36,11 @@ bool controller_reassign(const struct controller *controller, const struct topic
                          struct err *err) {
     if (!controller_check_replicas(&controller->image, target, target_count, err))
         return false;
-    int32_t count = partition->replica_count - partition->removing_count;
+    for (int32_t i = 0; i < target_count; i++)
+        if (!brokers_include(partition->replicas, partition->replica_count, target[i]) &&
+            !broker_check_not_cordoned(&controller->image, target[i], err))
+            return false;
+    int32_t count = partition_target_count(partition);
     if (target_count != count && !may_change_count)
         return fail(
             err, INVALID_REPLICATION_FACTOR,

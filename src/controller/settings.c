@@ -3,6 +3,8 @@
 #include "base/logger.h"
 #include "base/repeats.h"
 #include "base/text.h"
+#include "controller/cordons.h"
+#include "controller/leader_racks.h"
 #include "controller/partition_change.h"
 #include "metadata/record.h"
 #include "metadata/topic_name.h"
@@ -90,15 +92,26 @@ static bool check_min_isr_stays(const struct target *target, const struct proper
                 "the controller must agree on it");
 }
 
+/* A value that is already set may name a folder that has gone since. */
+static bool check_cordons(const struct image *image, const struct target *target,
+                          const struct properties *wanted, struct err *err) {
+    const char *value = properties_get(wanted, CORDONS_KEY);
+    return target->scope != SCOPE_BROKER ||
+           text_equal(value, properties_get(target->settings, CORDONS_KEY)) ||
+           broker_check_cordons(image_find_broker(image, target->broker_id), value, err);
+}
+
 static void revisit_topic(const struct controller *before, const struct controller *after,
                           struct uuid id, struct controller_step *step) {
     const struct topic_state *topic = image_find_topic_by_id(&after->image, id);
     struct topic_config config = topic_config_resolve(after->config, &topic->settings);
-    struct topic_config old =
-        topic_config_resolve(before->config, &image_find_topic_by_id(&before->image, id)->settings);
+    const struct properties *old_settings = &image_find_topic_by_id(&before->image, id)->settings;
+    struct topic_config old = topic_config_resolve(before->config, old_settings);
     bool is_new_minimum = config.min_insync_replicas != old.min_insync_replicas;
     if (!is_new_minimum &&
-        config.unclean_leader_election_enable == old.unclean_leader_election_enable)
+        config.unclean_leader_election_enable == old.unclean_leader_election_enable &&
+        text_equal(properties_get(&topic->settings, LEADER_RACKS_KEY),
+                   properties_get(old_settings, LEADER_RACKS_KEY)))
         return;
     TREE_EACH(&topic->partitions, struct partition_state, partition) {
         struct partition_change change;
@@ -143,7 +156,8 @@ bool controller_alter_settings(const struct controller *controller,
                             err);
     }
     ok = ok && settings_check(&wanted, target.scope, controller->config, err) &&
-         check_min_isr_stays(&target, &wanted, err);
+         check_min_isr_stays(&target, &wanted, err) &&
+         check_cordons(&controller->image, &target, &wanted, err);
     if (ok && !request->validates_only) {
         size_t mark = step->records->size;
         emit_difference(&target, &wanted, step);

@@ -1,11 +1,14 @@
 #include "controller/soft_state.h"
 
+#include "controller/balancer.h"
+
 void soft_state_free(struct soft_state *soft) {
     if (!soft)
         return;
     TABLE_EACH(&soft->sessions, struct broker_session, session, entry) {
         broker_session_end(soft, session->broker_id);
     }
+    balancer_free(soft->balancer);
     free(soft);
 }
 
@@ -19,6 +22,7 @@ struct broker_session *broker_session_renew(struct soft_state *soft, int32_t bro
     if (!session) {
         session = NEW(struct broker_session);
         session->broker_id = broker_id;
+        session->size_bytes = -1;
         table_add(&soft->sessions, &session->entry, &session->broker_id, sizeof(broker_id));
     }
     session->deadline_ms = deadline_ms;

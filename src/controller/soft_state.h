@@ -10,6 +10,7 @@ struct broker_session {
     struct table_entry entry;
     int32_t broker_id;
     int64_t deadline_ms;
+    int64_t size_bytes; /* As of its last heartbeat, or -1. */
     bool has_shut_down; /* So a heartbeat that was overtaken on its way cannot unfence it. */
 };
 
@@ -23,6 +24,7 @@ struct rebalance {
 struct soft_state {
     struct table sessions;
     struct rebalance rebalance;
+    struct balancer *balancer; /* While it is enabled. */
 };
 
 /* Takes NULL. */

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "config/alter.h"
+#include "controller/cordons.h"
+#include "controller/leader_racks.h"
 #include "metadata/record.h"
 #include "metadata/topic_name.h"
 
@@ -95,6 +97,9 @@ static bool check_replicas(const struct image *image, const int32_t *replicas, i
     if (!controller_check_replicas(image, replicas, count, err))
         return false;
     for (int32_t i = 0; i < count; i++)
+        if (!broker_check_not_cordoned(image, replicas[i], err))
+            return false;
+    for (int32_t i = 0; i < count; i++)
         if (image_broker_is_active(image, replicas[i]))
             return true;
     return fail(err, INVALID_REPLICA_ASSIGNMENT, "none of its brokers is running");
@@ -117,18 +122,43 @@ static bool check_placement(const struct image *image, const struct placement_sp
     return true;
 }
 
-static void emit_partitions(const struct image *image, struct uuid topic_id, int32_t start,
+/* Only where a broker has a choice. */
+static void note_folder_choices(const struct image *image, const struct uuid *directories,
+                                struct partition_record *record) {
+    for (int32_t i = 0; i < record->replica_count; i++)
+        if (!uuid_equal(directories[i], UNASSIGNED_DIRECTORY) &&
+            image_find_broker(image, record->replicas[i])->directory_count > 1)
+            record->folder_choices[record->folder_choice_count++] =
+                (struct partition_record_folder_choice){record->replicas[i], directories[i]};
+}
+
+static void emit_partitions(const struct image *image, struct uuid topic_id,
+                            const struct properties *settings, int32_t start,
                             const struct placement *placement, struct controller_step *step) {
-    int32_t *isr = ARENA_ARRAY(step->arena, int32_t, placement->replica_count);
+    int32_t count = placement->replica_count, *isr = ARENA_ARRAY(step->arena, int32_t, count);
+    struct partition_record_folder_choice *choices =
+        partition_record_folder_choice_new(step->arena, count);
     for (int32_t i = 0; i < placement->partition_count; i++) {
         int32_t *replicas = placement_replicas(placement, i), isr_count = 0;
-        for (int32_t j = 0; j < placement->replica_count; j++)
+        for (int32_t j = 0; j < count; j++)
             if (image_broker_is_active(image, replicas[j]))
                 isr[isr_count++] = replicas[j];
-        WRITE_RECORD(step->records, partition_record, .topic_id = topic_id,
-                     .partition_index = start + i, .leader = isr[0], .last_known_leader = NO_BROKER,
-                     .replicas = replicas, .replica_count = placement->replica_count, .isr = isr,
-                     .isr_count = isr_count);
+        int32_t leader = leader_racks_choose(image, settings, isr, isr_count, isr, isr_count);
+        struct partition_record record = {
+            .topic_id = topic_id,
+            .partition_index = start + i,
+            .leader = leader != NO_BROKER ? leader : isr[0],
+            .last_known_leader = NO_BROKER,
+            .replicas = replicas,
+            .replica_count = count,
+            .isr = isr,
+            .isr_count = isr_count,
+            .folder_choices = choices,
+        };
+        if (placement->directories)
+            note_folder_choices(image, placement->directories + (replicas - placement->brokers),
+                                &record);
+        metadata_record_write(step->records, &partition_record_type, &record);
     }
 }
 
@@ -145,7 +175,7 @@ bool controller_create_topic(const struct controller *controller, const struct t
         const struct property *setting = &spec->settings->entries.items[i];
         WRITE_RECORD(step->records, topic_setting_record, *topic_id, setting->key, setting->value);
     }
-    emit_partitions(&controller->image, *topic_id, 0, placement, step);
+    emit_partitions(&controller->image, *topic_id, spec->settings, 0, placement, step);
     return true;
 }
 
@@ -164,7 +194,7 @@ bool controller_plan_partitions(const struct controller *controller, const char 
     *wanted = (struct placement_spec){
         .start_partition = count,
         .partition_count = total_count - count,
-        .replica_count = first->replica_count - first->removing_count,
+        .replica_count = partition_target_count(first),
     };
     return check_room(&controller->image, wanted, err);
 }
@@ -177,8 +207,8 @@ bool controller_create_partitions(const struct controller *controller, const cha
     if (!controller_plan_partitions(controller, name, total_count, &wanted, err) ||
         !check_placement(image, &wanted, placement, err))
         return false;
-    emit_partitions(image, image_find_topic(image, name)->id, wanted.start_partition, placement,
-                    step);
+    const struct topic_state *topic = image_find_topic(image, name);
+    emit_partitions(image, topic->id, &topic->settings, wanted.start_partition, placement, step);
     return true;
 }
 
@@ -189,16 +219,4 @@ bool controller_delete_topic(const struct controller *controller, struct uuid to
                     uuid_format(topic_id).text);
     WRITE_RECORD(step->records, remove_topic_record, topic_id, step->wall_ms);
     return true;
-}
-
-struct usable_broker *controller_usable_brokers(const struct controller *controller,
-                                                struct arena *arena, int32_t *count) {
-    const struct tree *brokers = &controller->image.brokers;
-    struct usable_broker *usable = ARENA_ARRAY(arena, struct usable_broker, brokers->count);
-    *count = 0;
-    TREE_EACH(brokers, struct broker_state, broker) {
-        usable[(*count)++] =
-            (struct usable_broker){broker->id, arena_text(arena, broker->rack), broker->is_fenced};
-    }
-    return usable;
 }

@@ -51,7 +51,3 @@ MUST_USE bool controller_create_partitions(const struct controller *controller, 
 /* Fails with UNKNOWN_TOPIC_ID. */
 MUST_USE bool controller_delete_topic(const struct controller *controller, struct uuid topic_id,
                                       struct controller_step *step, struct err *err);
-
-/* What a placer may choose from. */
-struct usable_broker *controller_usable_brokers(const struct controller *controller,
-                                                struct arena *arena, int32_t *count);

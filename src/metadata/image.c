@@ -9,6 +9,7 @@ struct image image_copy(const struct image *image) {
     copy.folded_names = tree_copy(&image->folded_names);
     copy.removed_topics = tree_copy(&image->removed_topics);
     copy.broker_settings = tree_copy(&image->broker_settings);
+    copy.loads = tree_copy(&image->loads);
     return copy;
 }
 
@@ -20,6 +21,7 @@ void image_free(struct image *image) {
     tree_free(&image->folded_names);
     tree_free(&image->removed_topics);
     tree_free(&image->broker_settings);
+    tree_free(&image->loads);
     *image = (struct image){0};
 }
 

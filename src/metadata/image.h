@@ -29,6 +29,8 @@ struct broker_state {
     const char *rack;             /* May be null. */
     struct endpoint *endpoints;
     struct uuid *directories;
+    const char **directory_paths;  /* One for each of those. */
+    const char *cordoned_log_dirs; /* As in its file. */
     int32_t endpoint_count, directory_count;
     struct arena arena;
 };
@@ -48,6 +50,11 @@ struct log_end {
     int64_t end_offset;
 };
 
+struct folder_choice {
+    int32_t broker_id;
+    struct uuid directory_id;
+};
+
 struct partition_state {
     struct shared shared;
     int32_t index;
@@ -57,8 +64,9 @@ struct partition_state {
     /* Nobody knows which replica has the most, as after a restore: each is to report where its log
      * ends, unless it is among `log_ends` already. */
     bool awaits_log_ends;
-    int32_t log_end_count;
+    int32_t log_end_count, folder_choice_count;
     struct log_end *log_ends;
+    struct folder_choice *folder_choices; /* Where a placer wanted replicas to start. */
     int32_t replica_count, isr_count, elr_count, adding_count, removing_count, offline_count;
     /* All are subsets of the replicas, and are stored after them. */
     int32_t *isr;
@@ -88,6 +96,13 @@ struct removed_topic {
     int64_t removed_at_ms;
 };
 
+/* As it will be once reassignments have ended. The leaders are the preferred ones. */
+struct broker_load {
+    struct shared shared;
+    int32_t broker_id;
+    int64_t replica_count, leader_count;
+};
+
 struct broker_settings {
     struct shared shared;
     int32_t broker_id; /* NO_BROKER for the whole cluster. */
@@ -110,6 +125,7 @@ struct image {
     struct tree folded_names;    /* The same, where '.' and '_' count as one character. */
     struct tree removed_topics;  /* Of struct removed_topic, by id. */
     struct tree broker_settings; /* Of struct broker_settings, by id. */
+    struct tree loads;           /* Of struct broker_load, by id: all that have a replica. */
 };
 
 struct image image_copy(const struct image *image);
@@ -133,6 +149,7 @@ const struct endpoint *broker_find_endpoint(const struct broker_state *broker,
 /* The static settings of `base` under the image's dynamic ones, for the cluster and that node. */
 struct broker_config *image_broker_config(const struct image *image,
                                           const struct broker_config *base);
+struct broker_load image_broker_load(const struct image *image, int32_t broker_id);
 bool image_has_removed_topic(const struct image *image, struct uuid id);
 bool image_broker_is_active(const struct image *image, int32_t id);
 bool brokers_include(const int32_t *brokers, int32_t count, int32_t id);
@@ -143,6 +160,11 @@ static inline int32_t topic_partition_count(const struct topic_state *topic) {
 
 static inline bool partition_is_reassigning(const struct partition_state *partition) {
     return partition->adding_count > 0 || partition->removing_count > 0;
+}
+
+/* How many of its replicas, from the first on, it will have once any reassignment has ended. */
+static inline int32_t partition_target_count(const struct partition_state *partition) {
+    return partition->replica_count - partition->removing_count;
 }
 
 /* The orders of the trees above. The keys are an int32_t, a struct uuid or a string. */

@@ -64,8 +64,9 @@ struct partition_state *partition_state_new(const struct partition_record *recor
     /* An even number of ids keeps the log ends, which follow them, aligned. */
     size_t head_size =
         sizeof(struct partition_state) + (size_t)(id_count + id_count % 2) * sizeof(int32_t);
-    struct partition_state *partition =
-        memory_alloc(head_size + (size_t)record->log_end_count * sizeof(struct log_end));
+    size_t choices_at = head_size + (size_t)record->log_end_count * sizeof(struct log_end);
+    struct partition_state *partition = memory_alloc(
+        choices_at + (size_t)record->folder_choice_count * sizeof(struct folder_choice));
     *partition = (struct partition_state){
         .index = record->partition_index,
         .leader = record->leader,
@@ -75,6 +76,8 @@ struct partition_state *partition_state_new(const struct partition_record *recor
         .awaits_log_ends = record->awaits_log_ends,
         .log_end_count = record->log_end_count,
         .log_ends = (void *)((char *)partition + head_size),
+        .folder_choice_count = record->folder_choice_count,
+        .folder_choices = (void *)((char *)partition + choices_at),
         .replica_count = record->replica_count,
         .isr_count = record->isr_count,
         .elr_count = record->elr_count,
@@ -94,5 +97,8 @@ struct partition_state *partition_state_new(const struct partition_record *recor
         const struct partition_record_log_end *end = &record->log_ends[i];
         partition->log_ends[i] = (struct log_end){end->broker_id, end->last_epoch, end->end_offset};
     }
+    for (int32_t i = 0; i < record->folder_choice_count; i++)
+        partition->folder_choices[i] = (struct folder_choice){
+            record->folder_choices[i].broker_id, record->folder_choices[i].directory_id};
     return partition;
 }

@@ -22,6 +22,9 @@ struct broker_record broker_record_of(const struct broker_state *broker, struct 
         .endpoint_count = broker->endpoint_count,
         .directories = broker->directories,
         .directory_count = broker->directory_count,
+        .directory_paths = broker->directory_paths,
+        .directory_path_count = broker->directory_count,
+        .cordoned_log_dirs = broker->cordoned_log_dirs,
     };
     for (int32_t i = 0; i < broker->endpoint_count; i++) {
         const struct endpoint *endpoint = &broker->endpoints[i];
@@ -62,7 +65,21 @@ struct partition_record partition_record_of(struct uuid topic_id,
         record.log_ends[i] =
             (struct partition_record_log_end){end->broker_id, end->last_epoch, end->end_offset};
     }
+    partition_record_keep_folder_choices(&record, partition, arena);
     return record;
+}
+
+void partition_record_keep_folder_choices(struct partition_record *record,
+                                          const struct partition_state *partition,
+                                          struct arena *arena) {
+    record->folder_choices =
+        partition_record_folder_choice_new(arena, partition->folder_choice_count);
+    for (int32_t i = 0; i < partition->folder_choice_count; i++) {
+        const struct folder_choice *choice = &partition->folder_choices[i];
+        if (brokers_include(record->replicas, record->replica_count, choice->broker_id))
+            record->folder_choices[record->folder_choice_count++] =
+                (struct partition_record_folder_choice){choice->broker_id, choice->directory_id};
+    }
 }
 
 static void write_topic(const struct topic_state *topic, struct arena *arena, struct buffer *out) {

@@ -21,3 +21,8 @@ struct partition_record partition_record_of(struct uuid topic_id,
 /* Appends records that rebuild the image from an empty one, less the memory of topics that were
  * removed more than a month before `wall_ms`. */
 void image_write_snapshot(const struct image *image, int64_t wall_ms, struct buffer *out);
+
+/* Gives the record those of the partition's choices that are for its own replicas. */
+void partition_record_keep_folder_choices(struct partition_record *record,
+                                          const struct partition_state *partition,
+                                          struct arena *arena);

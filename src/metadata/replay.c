@@ -1,6 +1,7 @@
 #include "metadata/replay.h"
 
 #include "metadata/levels.h"
+#include "metadata/load.h"
 #include "metadata/partition_state.h"
 #include "metadata/record.h"
 #include "metadata/topic_name.h"
@@ -38,6 +39,11 @@ static bool replay_broker(struct image *image, const void *body, struct err *err
     broker->directory_count = record->directory_count;
     broker->directories = arena_copy(arena, record->directories,
                                      (size_t)record->directory_count * sizeof(struct uuid));
+    broker->directory_paths = ARENA_ARRAY(arena, const char *, record->directory_count);
+    for (int32_t i = 0; i < record->directory_count; i++)
+        broker->directory_paths[i] =
+            arena_text(arena, i < record->directory_path_count ? record->directory_paths[i] : "");
+    broker->cordoned_log_dirs = arena_text(arena, record->cordoned_log_dirs);
     broker->endpoint_count = record->endpoint_count;
     broker->endpoints = ARENA_ARRAY(arena, struct endpoint, record->endpoint_count);
     for (int32_t i = 0; i < record->endpoint_count; i++) {
@@ -142,6 +148,7 @@ static bool replay_partition(struct image *image, const void *body, struct err *
     if (!partition)
         return err_prefix(err, "partition %d of '%s'", record->partition_index, topic->name);
     image->partition_count += record->partition_index == count;
+    image_count_load(image, topic_find_partition(topic, partition->index), partition);
     tree_put_take(&topic->partitions, partition_compare_index, &partition->index, partition);
     return true;
 }
@@ -152,6 +159,9 @@ static bool replay_remove_topic(struct image *image, const void *body, struct er
     const struct topic_state *topic = image_find_topic_by_id(image, record->topic_id);
     if (topic) {
         image->partition_count -= topic_partition_count(topic);
+        TREE_EACH(&topic->partitions, struct partition_state, partition) {
+            image_count_load(image, partition, NULL);
+        }
         tree_remove(&image->topic_names, topic_name_compare, topic->name);
         tree_remove(&image->folded_names, topic_name_compare_folded, topic->name);
         tree_remove(&image->topics, topic_compare_id, &record->topic_id);

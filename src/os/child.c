@@ -10,16 +10,22 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { WAIT_STEP_MS = 2, REPORT_FD = 3, EXIT_NOT_EXECUTED = 127 };
+enum { WAIT_STEP_MS = 2, REPORT_FD = CHILD_CHANNEL_FD + 1, EXIT_NOT_EXECUTED = 127 };
 
 struct child {
     pid_t id;
-    int output_fd;
+    int output_fd, channel_fd;
     bool has_ended;
     int status;
+};
+
+/* The child's ends; the first two may be -1. */
+struct ends {
+    int output_fd, channel_fd, report_fd;
 };
 
 /* Links are kept, since a program may go by the name that it is called. */
@@ -51,16 +57,26 @@ char *child_find_program(const char *name) {
 
 /* From here to exec, other threads' locks may be held for ever: only system calls are safe. */
 
-static bool arrange_descriptors(int output_fd, int *report_fd, long fd_limit) {
+static bool arrange_descriptors(struct ends *ends, long fd_limit) {
     int null_fd = open("/dev/null", O_RDONLY);
     if (null_fd < 0 || dup2(null_fd, STDIN_FILENO) < 0)
         return false;
-    if (output_fd >= 0 &&
-        (dup2(output_fd, STDOUT_FILENO) < 0 || dup2(output_fd, STDERR_FILENO) < 0))
+    if (ends->output_fd >= 0 &&
+        (dup2(ends->output_fd, STDOUT_FILENO) < 0 || dup2(ends->output_fd, STDERR_FILENO) < 0))
         return false;
-    if (*report_fd != REPORT_FD && dup3(*report_fd, REPORT_FD, O_CLOEXEC) < 0)
+    /* Out of the way first, as either may have the number that the other is to get. */
+    int report_fd = fcntl(ends->report_fd, F_DUPFD_CLOEXEC, REPORT_FD + 1);
+    if (report_fd < 0)
         return false;
-    *report_fd = REPORT_FD;
+    ends->report_fd = report_fd;
+    if (ends->channel_fd < 0)
+        close(CHILD_CHANNEL_FD);
+    else if (dup2(ends->channel_fd, CHILD_CHANNEL_FD) < 0 ||
+             fcntl(CHILD_CHANNEL_FD, F_SETFD, 0) < 0)
+        return false;
+    if (dup3(report_fd, REPORT_FD, O_CLOEXEC) < 0)
+        return false;
+    ends->report_fd = REPORT_FD;
     if (close_range(REPORT_FD + 1, ~0u, 0) != 0) /* Before Linux 5.9. */
         for (long fd = REPORT_FD + 1; fd < fd_limit; fd++)
             close((int)fd);
@@ -77,22 +93,21 @@ static void reset_signals(void) {
 }
 
 static _Noreturn void become_program(const struct child_options *options, pid_t parent,
-                                     int output_fd, int report_fd, long fd_limit) {
+                                     struct ends ends, long fd_limit) {
     /* The parent may have died before the kernel was asked to watch it. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && setpgid(0, 0) == 0 &&
-        arrange_descriptors(output_fd, &report_fd, fd_limit) &&
-        (!options->folder || chdir(options->folder) == 0)) {
+        arrange_descriptors(&ends, fd_limit) && (!options->folder || chdir(options->folder) == 0)) {
         reset_signals();
         execve(options->program, (char *const *)options->arguments,
                options->environment ? (char *const *)options->environment : environ);
     }
     int number = errno;
-    (void)!write(report_fd, &number, sizeof(number));
+    (void)!write(ends.report_fd, &number, sizeof(number));
     _exit(EXIT_NOT_EXECUTED);
 }
 
 /* Signals are blocked meanwhile, so that none of this process's handlers runs in the child. */
-static pid_t fork_program(const struct child_options *options, int output_fd, int report_fd) {
+static pid_t fork_program(const struct child_options *options, struct ends ends) {
     pid_t parent = getpid();
     long fd_limit = sysconf(_SC_OPEN_MAX);
     sigset_t all, previous;
@@ -100,7 +115,7 @@ static pid_t fork_program(const struct child_options *options, int output_fd, in
     ASSERT(pthread_sigmask(SIG_SETMASK, &all, &previous) == 0);
     pid_t id = fork();
     if (id == 0)
-        become_program(options, parent, output_fd, report_fd, fd_limit);
+        become_program(options, parent, ends, fd_limit);
     ASSERT(pthread_sigmask(SIG_SETMASK, &previous, NULL) == 0);
     return id;
 }
@@ -114,20 +129,25 @@ static int read_report(int fd) {
 }
 
 struct child *child_start(const struct child_options *options, struct err *err) {
-    int report[2] = {-1, -1}, output[2] = {-1, -1};
-    bool has_pipes = pipe2(report, O_CLOEXEC) == 0 &&
-                     (!options->captures_output || (pipe2(output, O_CLOEXEC) == 0 &&
-                                                    fcntl(output[0], F_SETFL, O_NONBLOCK) == 0));
-    pid_t id = has_pipes ? fork_program(options, output[1], report[1]) : -1;
+    int report[2] = {-1, -1}, output[2] = {-1, -1}, channel[2] = {-1, -1};
+    bool has_pipes =
+        pipe2(report, O_CLOEXEC) == 0 &&
+        (!options->captures_output ||
+         (pipe2(output, O_CLOEXEC) == 0 && fcntl(output[0], F_SETFL, O_NONBLOCK) == 0)) &&
+        (!options->has_channel || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) == 0);
+    pid_t id =
+        has_pipes ? fork_program(options, (struct ends){output[1], channel[1], report[1]}) : -1;
     int number = errno;
     file_close(report[1]);
     file_close(output[1]);
+    file_close(channel[1]);
     if (id > 0)
         number = read_report(report[0]);
     file_close(report[0]);
 
     struct child *child = NEW(struct child);
-    *child = (struct child){.id = id, .output_fd = output[0], .has_ended = id < 0};
+    *child = (struct child){
+        .id = id, .output_fd = output[0], .channel_fd = channel[0], .has_ended = id < 0};
     if (id > 0 && number == 0)
         return child;
     child_free(child);
@@ -153,12 +173,20 @@ void child_free(struct child *child) {
     child_signal(child, SIGKILL);
     reap(child, 0);
     file_close(child->output_fd);
+    file_close(child->channel_fd);
     free(child);
 }
 
 pid_t child_id(const struct child *child) { return child->id; }
 
 int child_output_fd(const struct child *child) { return child->output_fd; }
+
+int child_channel_fd(const struct child *child) { return child->channel_fd; }
+
+void child_close_channel(struct child *child) {
+    file_close(child->channel_fd);
+    child->channel_fd = -1;
+}
 
 void child_signal(struct child *child, int number) {
     if (!child->has_ended)

@@ -1,6 +1,6 @@
 /* os/child.h: another program, run as a child that cannot outlive this process, even after kill -9.
  * It has a process group of its own, so a Ctrl-C reaches only this process, which can then stop it
- * in good order. It inherits no descriptor but standard output and error, and reads nothing.
+ * in good order. It inherits no descriptor but standard output and error, and any channel.
  *
  * Threads: the kernel kills a child when the *thread* that started it ends, so start it from one
  * that lasts. Afterwards, one at a time. */
@@ -18,7 +18,10 @@ struct child_options {
     const char *const *environment; /* NAME=VALUE, and then NULL; or NULL for this process's. */
     const char *folder;             /* To run in, or NULL. */
     bool captures_output;           /* Both streams go to one pipe, in place of this process's. */
+    bool has_channel;               /* A socket to this process, at CHILD_CHANNEL_FD. */
 };
+
+enum { CHILD_CHANNEL_FD = 3 };
 
 /* Returned by value: "exited with status 1", or "was killed by signal 9 (Killed)". */
 struct child_ending {
@@ -38,6 +41,9 @@ void child_free(struct child *child);
 pid_t child_id(const struct child *child);
 /* The pipe, which does not block and must be drained; it ends when the child does. Else -1. */
 int child_output_fd(const struct child *child);
+/* This end of the channel, or -1. */
+int child_channel_fd(const struct child *child);
+void child_close_channel(struct child *child);
 /* Does nothing once the child has been seen to end, as its id may be another's by then. */
 void child_signal(struct child *child, int number);
 /* Whether it has ended, waiting that long for it; 0 only looks. */

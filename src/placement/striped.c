@@ -91,24 +91,17 @@ static void place_partition(struct ring *ring, int32_t first_rack, int32_t parti
     }
 }
 
-bool striped_place(const struct placement_spec *spec, const struct usable_broker *brokers,
-                   int32_t broker_count, struct rng *rng, struct arena *arena,
-                   struct placement *placement, struct err *err) {
+bool striped_place(const struct placement_spec *spec, struct usable_brokers brokers,
+                   struct rng *rng, struct arena *arena, struct placement *placement,
+                   struct err *err) {
+    if (!placement_check_question(spec, brokers, err))
+        return false;
     int32_t unfenced_count = 0;
-    for (int32_t i = 0; i < broker_count; i++)
-        unfenced_count += !brokers[i].is_fenced;
-    if (spec->replica_count <= 0)
-        return fail(err, INVALID_REPLICATION_FACTOR,
-                    "the replication factor is %d but must be at least 1", spec->replica_count);
-    if (unfenced_count == 0)
-        return fail(err, INVALID_REPLICATION_FACTOR, "no broker is running to take a partition");
-    if (spec->replica_count > broker_count)
-        return fail(err, INVALID_REPLICATION_FACTOR,
-                    "the replication factor is %d but the cluster has only %d broker%s",
-                    spec->replica_count, broker_count, broker_count == 1 ? "" : "s");
-
-    struct ring ring = ring_of(brokers, broker_count, rng, arena);
-    ASSERT(ring.count > 0);
+    for (int32_t i = 0; i < brokers.count; i++)
+        unfenced_count += !brokers.items[i].is_fenced;
+    struct arena scratch = {0};
+    struct ring ring = ring_of(brokers.items, brokers.count, rng, &scratch);
+    ASSERT(ring.count > 0 && unfenced_count > 0);
     int32_t first_rack = (int32_t)rng_below(rng, (uint64_t)ring.count);
     *placement = placement_new(arena, spec->partition_count, spec->replica_count);
     for (int32_t i = 0; i < spec->partition_count; i++) {
@@ -117,5 +110,6 @@ bool striped_place(const struct placement_spec *spec, const struct usable_broker
         place_partition(&ring, (first_rack + i) % ring.count, i, placement_replicas(placement, i),
                         spec->replica_count);
     }
+    arena_free(&scratch);
     return true;
 }

@@ -6,6 +6,6 @@
 #include "placement/placement.h"
 
 /* Fails with INVALID_REPLICATION_FACTOR. */
-MUST_USE bool striped_place(const struct placement_spec *spec, const struct usable_broker *brokers,
-                            int32_t broker_count, struct rng *rng, struct arena *arena,
-                            struct placement *placement, struct err *err);
+MUST_USE bool striped_place(const struct placement_spec *spec, struct usable_brokers brokers,
+                            struct rng *rng, struct arena *arena, struct placement *placement,
+                            struct err *err);

@@ -17,6 +17,7 @@ struct api {
     /* The handler is done with the request's bytes and records when it returns, so the frame is not
      * copied; and such a request may start while others of its API are still parked. */
     bool streams;
+    bool (*needs_placer)(const void *in); /* NULL if no request does. */
     const char *doc;
     /* One of the two: on the connection's loop, or on the controller's. */
     void (*handle)(struct request *req, const void *in);

@@ -25,6 +25,7 @@ struct broker {
     struct data_folders *folders;
     struct hosting *hosting;
     struct quorum *quorum; /* NULL unless the node is a voter. */
+    struct placing *placing;
     struct control *control;
     struct publisher *publisher;
     struct fetch_sessions *fetch_sessions;

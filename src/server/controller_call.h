@@ -6,6 +6,7 @@
 #include "controller/controller.h"
 #include "net/outbound.h"
 #include "placement/placement.h"
+#include "server/api.h"
 #include "server/broker.h"
 
 /* What the answer waits for, beyond the commit of all that it rests on. */
@@ -47,7 +48,9 @@ struct controller_call {
     struct link link;
     struct timer deadline;
     struct list *queue; /* The one that it is in, if any. */
-    bool has_expired;
+    bool has_expired, is_rehearsal;
+    bool is_behind_placer; /* That, and no lack of a controller, is why it was refused. */
+    int64_t placing_work;
 };
 
 /* From any thread. A shard that calls must be held until the call is done. */
@@ -58,6 +61,10 @@ struct controller_call controller_call_of_node(const struct broker *broker, int 
                                                const void *in, struct loop *loop,
                                                void (*done)(struct controller_call *call));
 
+static inline bool controller_call_needs_placer(const struct controller_call *call) {
+    return call->api->needs_placer && call->api->needs_placer(call->in);
+}
+
 /* The rest is for `decide`. */
 
 /* It asks this before each decision. That is also where a call without a controller gets its
@@ -67,5 +74,9 @@ MUST_USE bool controller_call_authorize(const struct controller_call *call,
                                         struct err *err);
 /* After each decision: replays the records that it emitted, or for a mere validation drops them. */
 void controller_call_settle(struct controller_call *call, bool takes_effect);
-MUST_USE bool controller_call_place(struct controller_call *call, const struct placement_spec *spec,
-                                    struct placement *placement, struct err *err);
+/* For a call that needs the placer, which may be decided more than once: see
+ * server/control/placing.h. The placement lasts until `decide` returns. */
+MUST_USE bool controller_call_place(struct controller_call *call, const char *topic,
+                                    const struct properties *settings,
+                                    const struct placement_spec *spec, struct placement *placement,
+                                    struct err *err);

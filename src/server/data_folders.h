@@ -25,7 +25,7 @@ struct data_folder {
     int64_t restored_at_ms;
     int lock_fd;
     bool is_essential; /* It holds a voter's metadata, or nothing else. */
-    atomic_bool has_failed;
+    atomic_bool has_failed, is_cordoned;
     atomic_bool is_suspect; /* One of its partitions has met a fault. */
 };
 

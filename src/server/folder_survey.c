@@ -161,13 +161,19 @@ bool folder_survey_check_losses(struct folder_survey *survey, const struct image
     while (usable->has_failed)
         usable++;
     const struct broker_state *broker = image_find_broker(image, survey->data->node_id);
+    bool may_be_namesake = true;
+    for (int i = 0; i < survey->data->count; i++)
+        may_be_namesake &= !survey->data->items[i].cluster_id;
     for (int32_t i = 0; survey->lost_count > 0 && broker && i < broker->directory_count; i++)
         if (data_folders_find_id(survey->data, broker->directories[i]) < 0 && !accepts_loss(survey))
             return fail(err, KAFKA_STORAGE_ERROR,
-                        "%" PRId64
+                        "%s%" PRId64
                         " partitions with no other replica are missing, as is the data folder with "
                         "directory.id %s; mount it and list it in log.dirs, or, to start them "
                         "empty, create the file %s/" ACCEPT_LOSS_FILE,
+                        may_be_namesake ? "this node has none of the folders that its node.id is "
+                                          "known by, so check that the id is its own. If it is: "
+                                        : "",
                         survey->lost_count, uuid_format(broker->directories[i]).text, usable->path);
     return true;
 }

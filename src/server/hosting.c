@@ -59,14 +59,21 @@ static void consider(struct advance *advance, const struct hosted_topic *topic, 
     ARRAY_PUSH(&advance->candidates, (struct concern){topic->state->id, index, is_unreadable});
 }
 
+static int find_chosen_folder(const struct advance *advance, const struct partition_state *state) {
+    for (int32_t i = 0; i < state->folder_choice_count; i++)
+        if (state->folder_choices[i].broker_id == advance->data->node_id)
+            return data_folders_find_id(advance->data, state->folder_choices[i].directory_id);
+    return -1;
+}
+
 /* Fills the partition's slot, which is empty. A folder index of -1 leaves the choice open. */
 static void add_partition(struct advance *advance, struct hosted_topic *topic,
                           const struct partition_state *state, int folder_index) {
     struct partition_folder_name name = partition_folder_name(topic->state->name, state->index);
     struct opening opening = {topic, state};
     if (folder_index < 0)
-        folder_index =
-            partition_folders_place(advance->hosting->folders, name.text, &opening.is_new);
+        folder_index = partition_folders_place(advance->hosting->folders, name.text,
+                                               find_chosen_folder(advance, state), &opening.is_new);
     topic->partitions[state->index] =
         partition_new(advance->hosting->services, name.text, folder_index);
     ARRAY_PUSH(&advance->openings, opening);
@@ -332,6 +339,11 @@ const struct view *hosting_advance(struct hosting *hosting, const struct view *b
     view->image = image_copy(image);
     view->topics = tree_copy(&before->topics);
 
+    struct data_folders *data = partition_folders_data(hosting->folders);
+    for (int i = 0; i < data->log_dir_count; i++)
+        data->items[i].is_cordoned =
+            cordons_include(view->config->cordoned_log_dirs, view->config->log_dirs.items[i]);
+
     bool is_first = before->image.sequence == 0;
     if (is_first) {
         hosting->services->on_fault = note_fault;
@@ -341,7 +353,7 @@ const struct view *hosting_advance(struct hosting *hosting, const struct view *b
         folder_moves_set_rate(hosting->moves,
                               view->config->replica_alter_log_dirs_io_max_bytes_per_second);
     }
-    struct advance advance = {hosting, partition_folders_data(hosting->folders), before, view};
+    struct advance advance = {hosting, data, before, view};
     image_diff_topics(&before->image, image, topic_changed, &advance);
     if (has_new_config)
         TREE_EACH(&image->topics, struct topic_state, topic) {

@@ -10,6 +10,7 @@ struct hosting {
     struct partition_folders *folders;
     struct partition_services *services;
     int recovery_threads;
+    _Atomic int64_t size_bytes; /* Of all its partitions at the last upkeep, or -1. */
 
     /* The rest starts zeroed. */
     struct folder_moves *moves; /* From the first view on. */

@@ -7,6 +7,7 @@
 #include "os/clock.h"
 #include "os/machine.h"
 #include "os/pool.h"
+#include "server/control/placing.h"
 #include "server/fetch_session.h"
 #include "server/group_service.h"
 #include "server/local_snapshot.h"
@@ -97,7 +98,8 @@ static void assemble(struct node *node) {
     node->services.flush_pool = pool_new("klamm-flush", config->background_threads);
     node->services.alarm_loop = broker->control_loop;
     node->hosting = (struct hosting){.services = &node->services,
-                                     .recovery_threads = storage->recovery_threads};
+                                     .recovery_threads = storage->recovery_threads,
+                                     .size_bytes = -1};
     node->pool = pool_new("klamm-start", 1);
     node->local_snapshot =
         local_snapshot_new(storage->data_folders->journal_path, broker->control_loop, node->pool);
@@ -137,7 +139,8 @@ struct node *node_open(const struct broker_config *config, const struct api_tabl
         .control_loop = loop_new(),
     };
     bool is_voter = config->is_controller;
-    if (!inspect_storage(node, err) || (is_voter && !open_quorum(node, &rng, err)) ||
+    if (!(node->broker.placing = placing_open(config, err)) || !inspect_storage(node, err) ||
+        (is_voter && !open_quorum(node, &rng, err)) ||
         !(node->listeners = listeners_open(config, err)) || !open_http(node, err) ||
         (is_voter &&
          !(storage_create(&node->storage, err) && quorum_start(node->broker.quorum, err)))) {
@@ -163,6 +166,7 @@ void node_close(struct node *node) {
     local_snapshot_close(node->local_snapshot);
     membership_free(node->membership);
     control_free(broker->control);
+    placing_free(broker->placing);
     quorum_close(broker->quorum);
     publisher_free(broker->publisher);
     fetch_sessions_free(broker->fetch_sessions);

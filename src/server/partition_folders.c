@@ -259,27 +259,38 @@ void partition_folders_end_survey(struct partition_folders *folders) {
     mutex_unlock(&folders->mutex);
 }
 
-static int choose_folder(struct partition_folders *folders, const char *name, bool *is_new) {
+/* A cordoned one is the last resort, for a replica that this broker has been given all the same. */
+static int64_t rate_folder(const struct partition_folders *folders, int index, int preferred) {
+    return folders->data->items[index].is_cordoned ? INT32_MAX + folders->partition_counts[index]
+           : index == preferred                    ? -1
+                                                   : folders->partition_counts[index];
+}
+
+static int choose_folder(struct partition_folders *folders, const char *name, int chosen,
+                         bool *is_new) {
     const struct data_folder *items = folders->data->items;
-    int preferred = take_wish(&folders->preferences, name), emptiest = -1;
+    int wished = take_wish(&folders->preferences, name), best = -1;
+    int preferred = wished >= 0 ? wished : chosen;
     *is_new = false;
     for (int i = 0; i < folders->data->log_dir_count; i++) {
         if (items[i].has_failed && folders->is_surveying)
             return i;
-        if (!items[i].has_failed &&
-            (emptiest < 0 || folders->partition_counts[i] < folders->partition_counts[emptiest]))
-            emptiest = i;
+        if (!items[i].has_failed && (best < 0 || rate_folder(folders, i, preferred) <
+                                                     rate_folder(folders, best, preferred)))
+            best = i;
     }
-    *is_new = emptiest >= 0;
-    return preferred >= 0 && !items[preferred].has_failed ? preferred : MAX(emptiest, 0);
+    *is_new = best >= 0;
+    return MAX(best, 0);
 }
 
-int partition_folders_place(struct partition_folders *folders, const char *name, bool *is_new) {
+int partition_folders_place(struct partition_folders *folders, const char *name, int chosen,
+                            bool *is_new) {
     mutex_lock(&folders->mutex);
     const struct finding *finding =
         TABLE_FIND_TEXT(&folders->survey.kept, name, struct finding, entry);
     *is_new = false;
-    int folder_index = finding ? finding->folder_index : choose_folder(folders, name, is_new);
+    int folder_index =
+        finding ? finding->folder_index : choose_folder(folders, name, chosen, is_new);
     folders->partition_counts[folder_index] += !finding;
     mutex_unlock(&folders->mutex);
     return folder_index;

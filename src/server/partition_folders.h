@@ -25,9 +25,10 @@ void partition_folders_tidy(struct partition_folders *folders, const struct imag
 void partition_folders_end_survey(struct partition_folders *folders);
 
 /* The data folder where the survey found the partition; else, during the survey, a failed one that
- * it may be in. Otherwise it `is_new`, and goes to the one preferred for it or that has the fewest.
- */
-int partition_folders_place(struct partition_folders *folders, const char *name, bool *is_new);
+ * it may be in. Otherwise it `is_new`, and goes to the one that is preferred for it, that was
+ * `chosen` by a placer unless that is -1, or that has the fewest. */
+int partition_folders_place(struct partition_folders *folders, const char *name, int chosen,
+                            bool *is_new);
 /* For a partition that is not here yet; -1 for no preference. Only the latest are remembered. */
 enum { MAX_PREFERENCES = 100000 };
 void partition_folders_prefer(struct partition_folders *folders, const char *name,

@@ -24,7 +24,7 @@ struct upkeep {
     struct replica_watch *watch;
     atomic_bool is_stopping;
     struct round tick, compaction;
-    int64_t next_retention_ms;
+    int64_t next_retention_ms, size_bytes;
     bool applies_retention;
 };
 
@@ -32,6 +32,7 @@ static void tick_partition(void *context, struct partition *partition) {
     struct upkeep *upkeep = context;
     if (!atomic_load(&upkeep->is_stopping))
         partition_tick(partition, upkeep->applies_retention, clock_wall_ms());
+    upkeep->size_bytes += partition_size_bytes(partition);
 }
 
 static int64_t run_tick(struct round *round) {
@@ -41,7 +42,9 @@ static int64_t run_tick(struct round *round) {
     upkeep->applies_retention = now_ms >= upkeep->next_retention_ms;
     if (upkeep->applies_retention)
         upkeep->next_retention_ms = add_saturating(now_ms, config->log_retention_check_interval_ms);
+    upkeep->size_bytes = 0;
     view_each_partition(round->view, tick_partition, upkeep);
+    upkeep->broker->hosting->size_bytes = upkeep->size_bytes;
     int64_t longest_ms = MIN(LONGEST_TICK_MS, config->producer_id_expiration_check_interval_ms);
     return MIN(longest_ms, upkeep->next_retention_ms - now_ms);
 }

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness import kafka
+from harness.cli import Cli
 from harness.client import BROKER, TOPIC
 from harness.errors import Code
 from harness.steering import reassign, reassignments, wait_until_reassigned
@@ -103,3 +104,13 @@ def test_features_describes_raises_and_lowers_the_level(new_node):
     assert level() == 2
     assert "was downgraded to 1" in features("downgrade", "--feature", "klamm.version=1")
     assert level() == 1
+
+
+def test_reassign_partitions_runs_a_plan_of_klamms(shared_cluster, pytestconfig, tmp_path):
+    cluster, path = shared_cluster, tmp_path / "plan.json"
+    topic = cluster.create_topic(assignment=[[1]] * 3)
+    cli = Cli(pytestconfig.getoption("klamm").resolve(), cluster[1].address)
+    path.write_bytes(cli.run("placement", "plan", "--drain=1", "--topic", topic.name).stdout)
+    tool(cluster, "reassign-partitions", "--execute", "--reassignment-json-file", path)
+    wait_until_reassigned(cluster, topic)
+    assert all(cluster.replicas_of(topic, index) != [cluster[1]] for index in range(3))

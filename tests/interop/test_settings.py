@@ -12,6 +12,8 @@ from harness.node import Program
 OUR_OWN = {
     "http.listener",
     *(f"metadata.etcd.{key}" for key in ("endpoints", "prefix", "program", "peer.port")),
+    *(f"replica.placer.{key}" for key in ("class.name", "priority", "timeout.ms")),
+    *(f"auto.replica.rebalance.{key}" for key in ("enable", "delay.ms", "max.moves")),
 }
 # Kafka keeps these in a table apart, and describes them only when they are set.
 THROTTLES = {
@@ -57,7 +59,9 @@ def test_every_broker_key_has_a_row_with_kafkas_type_and_default(kafka_tables):
 
 
 def test_every_topic_key_has_a_row_with_kafkas_type_and_default(kafka_tables):
-    assert our_table("topic.def") == kafka_tables["topic"]
+    ours = our_table("topic.def")
+    del ours["leader.preferred.racks"]
+    assert ours == kafka_tables["topic"]
 
 
 @pytest.mark.full

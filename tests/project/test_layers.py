@@ -10,7 +10,7 @@ from harness.kafka import ROOT
 CLIENT = {"os", "protocol", "config", "net"}
 STATE_MACHINE = {"protocol", "config", "metadata"}
 MACHINES = {"controller", "replica", "group", "access"}
-BELOW_SERVER = CLIENT | MACHINES | {"log", "metadata", "store", "placement"}
+BELOW_SERVER = CLIENT | MACHINES | {"log", "metadata", "store", "placement", "plugin"}
 MAY_INCLUDE = {
     "base": set(),
     "os": set(),
@@ -21,6 +21,7 @@ MAY_INCLUDE = {
     "metadata": {"protocol", "config"},
     "store": {"os", "protocol", "config", "net"},
     "placement": set(),
+    "plugin": {"os", "protocol", "config", "placement", "klamm"},
     "controller": STATE_MACHINE | {"placement"},
     "replica": STATE_MACHINE,
     "group": STATE_MACHINE,
@@ -65,7 +66,7 @@ def test_a_layer_includes_only_what_it_may(layer):
 
 
 def test_only_commands_that_work_on_a_nodes_own_files_reach_into_the_broker():
-    outside = MAY_INCLUDE["admin"] | {"base", "admin", "cli"}
+    outside = MAY_INCLUDE["admin"] | {"base", "admin", "cli", "placement", "plugin"}
     reach = {
         path.name: included_layers(path.read_text()) - outside
         for path in (ROOT / "src/cli").iterdir()

@@ -4,6 +4,7 @@
 #include "server/control/controller_runtime.h"
 #include "server/control/feed.h"
 #include "server/control/liveness.h"
+#include "server/control/placing.h"
 #include "server/control/router.h"
 #include "server/control/succession.h"
 #include "server/control/voter_links.h"
@@ -21,6 +22,7 @@ struct control *control_new(struct broker *broker, const char *cluster_id, int64
         .cluster_id = cluster_id,
         .seen_sequence = seen_sequence,
         .quorum = quorum,
+        .placing = broker->placing,
         .lookup_pool = pool_new("klamm-lookup", MAX_LOOKUP_THREADS),
     };
     control->feed = feed_new(control);
@@ -48,6 +50,7 @@ void control_stop(struct control *control) {
         controller_runtime_resign(control->runtime, NULL);
         succession_stop(control->succession);
         quorum_interrupt(control->quorum);
+        placing_interrupt(control->placing);
     }
     voter_links_stop(control->links);
     router_stop(control->router);
@@ -56,6 +59,7 @@ void control_stop(struct control *control) {
 void control_join(struct control *control) {
     if (control->runtime)
         controller_runtime_join(control->runtime);
+    placing_join(control->placing);
     pool_free(control->lookup_pool);
     control->lookup_pool = NULL;
 }

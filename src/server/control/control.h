@@ -6,6 +6,7 @@
  *     router        takes each call to the active controller, and its answer back
  *     succession    a voter's watch on the active controller, and its takeover
  *     runtime       the active controller: decide, replay, append, answer
+ *     placing       its placer, which may be a plug-in
  *     liveness      its probes of brokers whose connections have closed
  *
  * Threads: the control loop. */
@@ -27,9 +28,10 @@ struct control_observer {
 struct control {
     struct broker *broker;
     struct control_observer observer;
-    const char *cluster_id; /* As the data folders have it, or NULL. */
-    int64_t seen_sequence;  /* The last entry that an earlier run is known to have had, or -1. */
-    struct quorum *quorum;  /* NULL unless this node is a voter; as are the last three parts. */
+    const char *cluster_id;  /* As the data folders have it, or NULL. */
+    int64_t seen_sequence;   /* The last entry that an earlier run is known to have had, or -1. */
+    struct quorum *quorum;   /* NULL unless this node is a voter; as are the last three parts. */
+    struct placing *placing; /* The node's. */
     struct pool *lookup_pool;
     enum voter_role role;
     int32_t epoch;        /* The latest that it knows of. */

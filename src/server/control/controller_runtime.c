@@ -1,14 +1,14 @@
 #include "server/control/controller_runtime.h"
 
 #include "base/logger.h"
+#include "controller/balancer.h"
 #include "controller/duties.h"
-#include "controller/topics.h"
 #include "metadata/record.h"
 #include "os/clock.h"
 #include "os/machine.h"
-#include "placement/striped.h"
 #include "server/api.h"
 #include "server/control/feed.h"
+#include "server/control/placing.h"
 #include "server/control/router.h"
 #include "server/control/succession.h"
 
@@ -42,6 +42,15 @@ struct controller_runtime {
     int64_t snapshot_limit_bytes;
     bool succeeded, wants_snapshot;
     struct err err;
+
+    struct planning {
+        struct pool *pool;
+        bool is_busy; /* Then the rest is that pool's. */
+        struct job job;
+        struct image image;
+        enum placement_priority priority;
+        struct balance_plan plan;
+    } planning;
 };
 
 struct controller_runtime *controller_runtime_new(struct control *control) {
@@ -49,12 +58,14 @@ struct controller_runtime *controller_runtime_new(struct control *control) {
     runtime->control = control;
     runtime->rng = machine_rng();
     runtime->pool = pool_new("klamm-journal", 1);
+    runtime->planning.pool = pool_new("klamm-balance", 1);
     return runtime;
 }
 
 void controller_runtime_join(struct controller_runtime *runtime) {
     pool_free(runtime->pool);
-    runtime->pool = NULL;
+    pool_free(runtime->planning.pool);
+    runtime->pool = runtime->planning.pool = NULL;
 }
 
 void controller_runtime_free(struct controller_runtime *runtime) { free(runtime); }
@@ -210,24 +221,34 @@ void controller_call_settle(struct controller_call *call, bool takes_effect) {
     if (call->refusal != NO_ERROR)
         return;
     struct controller_runtime *runtime = call->control->runtime;
-    if (!takes_effect)
+    if (!takes_effect || call->is_rehearsal)
         runtime->gathered.size = runtime->replayed_size;
     replay_gathered(runtime);
 }
 
-bool controller_call_place(struct controller_call *call, const struct placement_spec *spec,
-                           struct placement *placement, struct err *err) {
-    int32_t count;
-    struct usable_broker *brokers =
-        controller_usable_brokers(call->controller, &call->arena, &count);
-    return striped_place(spec, brokers, count, call->step.rng, &call->arena, placement, err);
-}
-
-void controller_runtime_decide(struct controller_runtime *runtime, struct controller_call *call) {
+static void ask_api(struct controller_runtime *runtime, struct controller_call *call) {
     call->controller = &runtime->controller;
+    call->placing_work = 0;
     call->step = step_of(runtime, &call->arena);
     call->response = call->api->decide(call, call->in);
     ASSERT(runtime->gathered.size == runtime->replayed_size);
+}
+
+void controller_runtime_rehearse(struct controller_runtime *runtime, struct controller_call *call) {
+    call->is_rehearsal = true;
+    ask_api(runtime, call);
+    call->is_rehearsal = false;
+    arena_free(&call->arena);
+}
+
+void controller_runtime_decide(struct controller_runtime *runtime, struct controller_call *call) {
+    if (!placing_defers(runtime->control->placing, call))
+        controller_runtime_decide_now(runtime, call);
+}
+
+void controller_runtime_decide_now(struct controller_runtime *runtime,
+                                   struct controller_call *call) {
+    ask_api(runtime, call);
 
     /* Even a refusal may rest on records that are not committed yet. */
     call->sequence = runtime->controller.image.sequence + (runtime->gathered.size > 0);
@@ -246,6 +267,31 @@ void controller_runtime_broker_is_gone(struct controller_runtime *runtime, int32
     append_gathered(runtime);
 }
 
+static void make_plan(struct job *job) {
+    struct planning *planning = CONTAINER_OF(job, struct planning, job);
+    balance_plan_make(&planning->image, planning->priority, &planning->plan);
+    image_free(&planning->image);
+}
+
+static void plan_made(struct job *job) {
+    struct controller_runtime *runtime = CONTAINER_OF(job, struct controller_runtime, planning.job);
+    runtime->planning.is_busy = false;
+    if (runtime->control->role == VOTER_ACTIVE)
+        controller_take_balance_plan(&runtime->controller, &runtime->planning.plan,
+                                     loop_now_ms(loop_of(runtime)));
+    balance_plan_free(&runtime->planning.plan);
+}
+
+static void plan_if_wanted(struct controller_runtime *runtime, int64_t now_ms) {
+    struct planning *planning = &runtime->planning;
+    if (planning->is_busy || !controller_wants_balance_plan(&runtime->controller, now_ms))
+        return;
+    planning->is_busy = true;
+    planning->image = image_copy(&runtime->controller.image);
+    planning->priority = placing_priority(runtime->control->placing);
+    pool_submit(planning->pool, &planning->job, make_plan, loop_of(runtime), plan_made);
+}
+
 static void tick(struct timer *timer) {
     struct controller_runtime *runtime = CONTAINER_OF(timer, struct controller_runtime, tick);
     struct arena arena = {0};
@@ -259,6 +305,7 @@ static void tick(struct timer *timer) {
         replay_gathered(runtime);
     arena_free(&arena);
     append_gathered(runtime);
+    plan_if_wanted(runtime, step.now_ms);
     /* Else one that was deposed while it was paused or cut off would keep its brokers for ever. */
     if (runtime->errand == NO_ERRAND &&
         step.now_ms - runtime->confirmed_ms >= patience_ms(runtime) / 4)
@@ -301,6 +348,7 @@ void controller_runtime_resign(struct controller_runtime *runtime, const char *r
     runtime->replayed_size = 0;
     succession_note_deposed(control->succession);
     control_set_role(control, VOTER_STANDBY);
+    placing_resign(control->placing);
     /* Newest first, since each goes to the front of its queue. */
     for (struct controller_call *call;
          (call = LIST_ITEM(runtime->calls.last, struct controller_call, link));) {

@@ -23,7 +23,11 @@ void controller_runtime_activate(struct controller_runtime *runtime);
 /* Does nothing unless it is active. The reason, if there is one, is logged. */
 void controller_runtime_resign(struct controller_runtime *runtime, const char *reason);
 
-/* While it is active, both. */
+/* While it is active, all of the rest. */
 void controller_runtime_decide(struct controller_runtime *runtime, struct controller_call *call);
+/* These two are for server/control/placing.h. A rehearsal changes and answers nothing. */
+void controller_runtime_rehearse(struct controller_runtime *runtime, struct controller_call *call);
+void controller_runtime_decide_now(struct controller_runtime *runtime,
+                                   struct controller_call *call);
 void controller_runtime_broker_is_gone(struct controller_runtime *runtime, int32_t broker_id,
                                        int64_t broker_epoch);

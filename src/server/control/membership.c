@@ -5,7 +5,7 @@
 #include "schema/broker_calls.h"
 #include "server/control/feed.h"
 #include "server/controller_call.h"
-#include "server/data_folders.h"
+#include "server/hosting.h"
 
 enum {
     RETRY_MS = 100,
@@ -136,8 +136,9 @@ static void call_next(struct timer *timer) {
     struct membership *membership = CONTAINER_OF(timer, struct membership, timer);
     struct broker *broker = membership->broker;
     bool registers = membership->phase == REGISTERING;
-    membership->heartbeat = (struct broker_heartbeat_request){
-        broker->node_id, membership->epoch, membership->is_ready, membership->is_leaving};
+    membership->heartbeat =
+        (struct broker_heartbeat_request){broker->node_id, membership->epoch, membership->is_ready,
+                                          membership->is_leaving, broker->hosting->size_bytes};
     membership->call = controller_call_of_node(
         broker, registers ? API_KEY_REGISTER_BROKER : API_KEY_BROKER_HEARTBEAT,
         registers ? (const void *)&membership->registration : &membership->heartbeat,
@@ -178,12 +179,17 @@ static void register_broker(struct membership *membership, const char *cluster_i
         .rack = config->broker_rack,
         .endpoints = register_broker_request_endpoint_new(arena, (int32_t)config->listeners.count),
         .directories = ARENA_ARRAY(arena, struct uuid, broker->folders->log_dir_count),
+        .directory_paths = ARENA_ARRAY(arena, const char *, broker->folders->log_dir_count),
+        .cordoned_log_dirs = text_list_join(config->cordoned_log_dirs, arena),
     };
     add_endpoints(membership, true);
     add_endpoints(membership, false);
-    for (int i = 0; i < broker->folders->log_dir_count; i++)
-        if (!uuid_is_zero(broker->folders->items[i].id))
-            out->directories[out->directory_count++] = broker->folders->items[i].id;
+    for (int i = 0; i < broker->folders->log_dir_count; i++) {
+        if (uuid_is_zero(broker->folders->items[i].id))
+            continue;
+        out->directories[out->directory_count++] = broker->folders->items[i].id;
+        out->directory_paths[out->directory_path_count++] = config->log_dirs.items[i];
+    }
     membership->phase = REGISTERING;
     call_next(&membership->timer);
 }

@@ -23,7 +23,7 @@ struct lane {
 
 struct router {
     struct control *control;
-    struct lane lanes[2]; /* The urgent one, then the other. */
+    struct lane lanes[LANE_COUNT];
     struct list decided;
     int64_t visible_sequences[VISIBLE_TO_SHARDS + 1];
     struct timer pause;
@@ -33,7 +33,8 @@ struct router {
 struct router *router_new(struct control *control) {
     struct router *router = NEW(struct router);
     router->control = control;
-    router->lanes[0].router = router->lanes[1].router = router;
+    for (int i = 0; i < LANE_COUNT; i++)
+        router->lanes[i].router = router;
     router->visible_sequences[VISIBLE_LATER] = INT64_MAX;
     router->rng = machine_rng();
     return router;
@@ -42,7 +43,9 @@ struct router *router_new(struct control *control) {
 void router_free(struct router *router) { free(router); }
 
 static struct lane *lane_of(struct router *router, const struct controller_call *call) {
-    return &router->lanes[call->is_urgent ? 0 : 1];
+    return &router->lanes[call->is_urgent                      ? URGENT_LANE
+                          : controller_call_needs_placer(call) ? PLACING_LANE
+                                                               : USUAL_LANE];
 }
 
 static void enqueue(struct list *queue, struct controller_call *call) {
@@ -76,6 +79,8 @@ static void refuse(struct router *router, struct controller_call *call) {
     controller_init(&controller, image ? image : &(struct image){0},
                     control->broker->static_config);
     call->refusal = call->is_forwarded ? NOT_CONTROLLER : REQUEST_TIMED_OUT;
+    call->is_behind_placer =
+        control_active_id(control) != NO_BROKER && controller_call_needs_placer(call);
     call->controller = &controller;
     call->step = (struct controller_step){.now_ms = clock_now_ms(),
                                           .wall_ms = clock_wall_ms(),
@@ -154,6 +159,7 @@ static void forward(struct lane *lane, struct controller_call *call, struct outb
         .principal_host = call->principal.host,
         .api_key = type->key,
         .api_version = (int16_t)call->version,
+        .timeout_ms = (int32_t)MIN(timer_remaining_ms(&call->deadline), INT32_MAX),
         .body = buffer_bytes(&lane->body),
     };
     /* A connection that has silently died must not hold up the heartbeats behind this call. */
@@ -184,7 +190,7 @@ void router_dispatch(struct router *router) {
             if (is_local)
                 controller_runtime_decide(control->runtime, call);
             else
-                forward(lane, call, call->is_urgent ? active->urgent_calls : active->calls);
+                forward(lane, call, active->lanes[i]);
         }
     }
 }
@@ -246,6 +252,11 @@ struct controller_call controller_call_of_node(const struct broker *broker, int 
 
 bool controller_call_authorize(const struct controller_call *call, enum acl_operation operation,
                                struct resource resource, struct err *err) {
+    if (call->refusal != NO_ERROR && call->is_behind_placer)
+        return fail(
+            err, call->refusal,
+            "the controller did not decide in time; the request may yet take effect. If its "
+            "placer is a plug-in, see its log for whether that is slow");
     if (call->refusal != NO_ERROR)
         return fail(err, call->refusal,
                     "no controller answered in time; the request may yet take effect. Are most of "

@@ -57,15 +57,14 @@ static struct poller *add_poller(struct voter_links *links, struct voter voter) 
     };
     struct poller *poller = &links->pollers[links->count++];
     *poller = (struct poller){
-        .link = {.node_id = voter.node_id,
-                 .role = VOTER_UNKNOWN,
-                 .calls = outbound_new(loop, control->lookup_pool, &options),
-                 .urgent_calls = outbound_new(loop, control->lookup_pool, &options)},
+        .link = {.node_id = voter.node_id, .role = VOTER_UNKNOWN},
         .links = links,
         .address = {arena_text(&links->arena, voter.address.host), voter.address.port},
         .polls = outbound_new(loop, control->lookup_pool, &options),
         .timeout_ms = patience_ms_of(links),
     };
+    for (int i = 0; i < LANE_COUNT; i++)
+        poller->link.lanes[i] = outbound_new(loop, control->lookup_pool, &options);
     return poller;
 }
 
@@ -83,8 +82,8 @@ void voter_links_free(struct voter_links *links) {
     for (size_t i = 0; i < links->count; i++) {
         struct poller *poller = &links->pollers[i];
         outbound_free(poller->polls);
-        outbound_free(poller->link.calls);
-        outbound_free(poller->link.urgent_calls);
+        for (int j = 0; j < LANE_COUNT; j++)
+            outbound_free(poller->link.lanes[j]);
     }
     arena_free(&links->arena);
     free(links);
@@ -92,8 +91,8 @@ void voter_links_free(struct voter_links *links) {
 
 static void drop_calls(struct poller *poller) {
     static const struct err why = {NOT_CONTROLLER, "it is no longer the active controller"};
-    outbound_reset(poller->link.calls, &why);
-    outbound_reset(poller->link.urgent_calls, &why);
+    for (int i = 0; i < LANE_COUNT; i++)
+        outbound_reset(poller->link.lanes[i], &why);
 }
 
 static void choose_active(struct voter_links *links) {

@@ -6,6 +6,9 @@
 #include "net/outbound.h"
 #include "server/control/control.h"
 
+/* Each is a connection for calls, so that neither heartbeats nor other calls wait for a placer. */
+enum { URGENT_LANE, USUAL_LANE, PLACING_LANE, LANE_COUNT };
+
 struct voter_link {
     int32_t node_id; /* -1 until it is known. */
     enum voter_role role;
@@ -13,7 +16,7 @@ struct voter_link {
     int64_t heard_ms;
     bool is_answering; /* Its last poll was answered. */
     bool is_refusing;  /* Nothing listens at its address. */
-    struct outbound *calls, *urgent_calls;
+    struct outbound *lanes[LANE_COUNT];
 };
 
 struct voter_links *voter_links_new(struct control *control);

@@ -22,11 +22,13 @@ bool throttle_applies(const struct throttle *throttle, const struct view *view,
     const struct hosted_topic *topic = view_find_topic_by_id(view, id.topic_id);
     const struct partition_state *state =
         topic ? topic_find_partition(topic->state, id.index) : NULL;
-    const bool *is_listed = !state                              ? NULL
-                            : throttle->side == THROTTLE_LEADER ? topic->is_throttled_as_leader
-                                                                : topic->is_throttled_as_follower;
-    return is_listed && is_listed[id.index] &&
-           !brokers_include(state->isr, state->isr_count, follower_id);
+    if (!state || brokers_include(state->isr, state->isr_count, follower_id))
+        return false;
+    const bool *is_listed = throttle->side == THROTTLE_LEADER ? topic->is_throttled_as_leader
+                                                              : topic->is_throttled_as_follower;
+    return (is_listed && is_listed[id.index]) ||
+           (view->config->auto_replica_rebalance_enable &&
+            brokers_include(state->adding, state->adding_count, follower_id));
 }
 
 /* Pays off what the time allows, adds the bytes, and returns the debt. */

@@ -19,7 +19,8 @@ struct throttle {
 void throttle_init(struct throttle *throttle, enum throttle_side side);
 void throttle_destroy(struct throttle *throttle);
 
-/* Whether a rate is set, the topic lists this broker's replica, and the follower is out of sync. */
+/* Whether a rate is set, the follower is out of sync, and the topic lists this broker's replica. In
+ * a cluster that balances itself, every replica that is being added counts as listed. */
 bool throttle_applies(const struct throttle *throttle, const struct view *view,
                       struct partition_id id, int32_t follower_id);
 

@@ -1,0 +1,173 @@
+#include "cli/placement_view.h"
+
+#include "base/text.h"
+
+enum { TOPICS_PER_CALL = 10000 };
+
+void placement_view_free(struct placement_view *view) {
+    cluster_health_free(&view->health);
+    klamm_reassignment_list_free(view->reassignments);
+    arena_free(&view->arena);
+    *view = (struct placement_view){0};
+}
+
+static int compare_to_topic(const void *name, const void *topic) {
+    return strcmp(name, ((const struct layout_topic *)topic)->name);
+}
+
+int32_t placement_view_find_topic(const struct placement_view *view, const char *name) {
+    const struct layout *layout = &view->layout;
+    const struct layout_topic *topic = bsearch(name, layout->topics, (size_t)layout->topic_count,
+                                               sizeof(*topic), compare_to_topic);
+    return topic ? (int32_t)(topic - layout->topics) : -1;
+}
+
+int32_t placement_view_find_partition(const struct placement_view *view, const char *topic,
+                                      int32_t index) {
+    int32_t place = placement_view_find_topic(view, topic);
+    return place >= 0 && index >= 0 &&
+                   (uint32_t)index < view->health.topics.items[place].topic->partition_count
+               ? view->first_partitions[place] + index
+               : -1;
+}
+
+static bool read_leader_racks(struct placement_view *view, struct invocation *call,
+                              struct layout_topic *topics, size_t count) {
+    const char **names = ARENA_ARRAY(&view->arena, const char *, count);
+    for (size_t i = 0; i < count; i++)
+        names[i] = topics[i].name;
+    klamm_setting_list *settings;
+    bool ok = invocation_check(call, klamm_admin_describe_topics_setting(call->admin, names, count,
+                                                                         "leader.preferred.racks",
+                                                                         NULL, &settings));
+    for (size_t i = 0; ok && i < count; i++) {
+        struct text_list racks =
+            text_list_split(klamm_setting_list_get(settings, i)->value, &view->arena);
+        topics[i].leader_racks = racks.items;
+        topics[i].leader_rack_count = racks.count;
+    }
+    klamm_setting_list_free(settings);
+    return ok;
+}
+
+static bool read_topics(struct placement_view *view, struct invocation *call) {
+    struct layout *layout = &view->layout;
+    size_t count = view->health.topics.count;
+    struct layout_topic *topics = ARENA_ARRAY(&view->arena, struct layout_topic, count);
+    view->first_partitions = ARENA_ARRAY(&view->arena, int32_t, count);
+    for (size_t i = 0; i < count; i++) {
+        topics[i].name = view->health.topics.items[i].topic->name;
+        view->first_partitions[i] = layout->partition_count;
+        layout->partition_count += (int32_t)view->health.topics.items[i].topic->partition_count;
+    }
+    layout->topics = topics;
+    layout->topic_count = (int32_t)count;
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i += TOPICS_PER_CALL)
+        ok = read_leader_racks(view, call, topics + i, MIN(count - i, TOPICS_PER_CALL));
+    return ok;
+}
+
+static void list_partitions(struct placement_view *view) {
+    struct layout *layout = &view->layout;
+    layout->partitions = view->partitions =
+        ARENA_ARRAY(&view->arena, struct layout_partition, layout->partition_count);
+    view->viewed = ARENA_ARRAY(&view->arena, struct viewed_partition, layout->partition_count);
+    for (int32_t i = 0, next = 0; i < layout->topic_count; i++) {
+        const klamm_topic *topic = view->health.topics.items[i].topic;
+        for (uint32_t j = 0; j < topic->partition_count; j++, next++) {
+            const klamm_partition *state = view->viewed[next].state = topic->partitions[j];
+            int32_t count = (int32_t)state->replica_count;
+            view->partitions[next] = (struct layout_partition){
+                i, state->index, {state->replicas, count}, count, state->leader < 0 || count == 0};
+        }
+    }
+    for (size_t i = 0; i < klamm_reassignment_list_count(view->reassignments); i++) {
+        const klamm_reassignment *move = klamm_reassignment_list_get(view->reassignments, i);
+        int32_t place = placement_view_find_partition(view, move->topic, move->partition);
+        if (place < 0)
+            continue;
+        view->viewed[place].reassignment = move;
+        view->partitions[place].replicas = (struct replica_list){move->to, (int32_t)move->to_count};
+        view->partitions[place].is_held = true;
+    }
+}
+
+static int compare_brokers(const void *a, const void *b) {
+    return COMPARE(((const struct layout_broker *)a)->id, ((const struct layout_broker *)b)->id);
+}
+
+/* With those that are no longer registered, but still have replicas. */
+static void list_brokers(struct placement_view *view) {
+    const klamm_cluster *cluster = view->health.cluster;
+    ARRAY(struct layout_broker) found = {0};
+    for (uint32_t i = 0; i < cluster->broker_count; i++) {
+        const klamm_broker *broker = cluster->brokers[i];
+        ARRAY_PUSH(&found, (struct layout_broker){
+                               broker->id, broker->rack,
+                               broker->flags & KLAMM_BROKER_FENCED ? BROKER_HELD : BROKER_OPEN});
+    }
+    for (int32_t i = 0; i < view->layout.partition_count; i++) {
+        struct replica_list replicas = view->partitions[i].replicas;
+        for (int32_t j = 0; j < replicas.count; j++)
+            if (cluster_health_find_broker(&view->health, replicas.ids[j]) < 0)
+                ARRAY_PUSH(&found,
+                           (struct layout_broker){replicas.ids[j], NULL, BROKER_HELD, true});
+    }
+    ARRAY_SORT(&found, compare_brokers);
+    view->layout.brokers = view->brokers =
+        ARENA_ARRAY(&view->arena, struct layout_broker, found.count);
+    for (size_t i = 0; i < found.count; i++)
+        if (i == 0 || found.items[i].id != found.items[i - 1].id)
+            view->brokers[view->layout.broker_count++] = found.items[i];
+    ARRAY_FREE(&found);
+}
+
+static bool read_folders(struct placement_view *view, struct invocation *call, int32_t place) {
+    klamm_folder_list *folders;
+    if (!invocation_check(call, klamm_admin_describe_folders(call->admin, view->brokers[place].id,
+                                                             NULL, &folders)))
+        return err_prefix(&call->err, "cannot read the folders of broker %d",
+                          view->brokers[place].id);
+    bool has_cordon = false, has_room = false;
+    view->broker_bytes[place] = 0;
+    for (size_t i = 0; i < klamm_folder_list_count(folders); i++) {
+        const klamm_folder *folder = klamm_folder_list_get(folders, i);
+        has_cordon |= (folder->flags & KLAMM_FOLDER_CORDONED) != 0;
+        has_room |= !(folder->flags & (KLAMM_FOLDER_CORDONED | KLAMM_FOLDER_FAILED));
+        for (uint32_t j = 0; j < folder->replica_count; j++) {
+            const klamm_stored_replica *replica = folder->replicas[j];
+            int32_t partition =
+                placement_view_find_partition(view, replica->topic, replica->partition);
+            view->broker_bytes[place] =
+                add_saturating(view->broker_bytes[place], replica->size_bytes);
+            if (partition >= 0)
+                view->viewed[partition].size_bytes =
+                    MAX(view->viewed[partition].size_bytes, replica->size_bytes);
+        }
+    }
+    if (has_cordon && !has_room)
+        view->brokers[place].role = BROKER_DRAINED;
+    klamm_folder_list_free(folders);
+    return true;
+}
+
+bool placement_view_read(struct placement_view *view, struct invocation *call) {
+    if (!cluster_health_read(&view->health, call) || !read_topics(view, call) ||
+        (!view->health.cluster->quorum_problem &&
+         !invocation_check(
+             call, klamm_admin_list_reassignments(call->admin, NULL, &view->reassignments))))
+        return false;
+    if (view->health.cluster->quorum_problem)
+        command_note("no controller answers, so this may be out of date: %s",
+                     view->health.cluster->quorum_problem);
+    list_partitions(view);
+    list_brokers(view);
+    view->broker_bytes = ARENA_ARRAY(&view->arena, int64_t, view->layout.broker_count);
+    for (int32_t i = 0; i < view->layout.broker_count; i++) {
+        view->broker_bytes[i] = -1;
+        if (view->brokers[i].role == BROKER_OPEN && !read_folders(view, call, i))
+            return false;
+    }
+    return true;
+}
