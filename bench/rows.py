@@ -180,6 +180,11 @@ ROWS = (
         ),
     ),
     Row(
+        "placer",
+        "place 100,000 partitions on 1,000 brokers: Kafka striped, Klamm balanced",
+        (_taken("time_ms", "ms"),),
+    ),
+    Row(
         "cluster-small",
         "3 nodes: produce one 100 B record a request, 12 connections",
         (_cpu_a_request("CPU µs a request", 5, 15), _REQUESTS_A_SECOND),
