@@ -4,13 +4,13 @@
 #include "placement/balanced.h"
 #include "placement/striped.h"
 
+static const char *without(const char *name, const char *package) {
+    return text_starts_with(name, package) ? name + strlen(package) : name;
+}
+
 bool builtin_placer_find(const char *name, struct builtin_placer *placer) {
-    static const char *const packages[] = {"org.apache.kafka.metadata.placement.internal.",
-                                           "org.apache.kafka.metadata.placement.", ""};
-    const char *const *package = packages;
-    while (!text_starts_with(name, *package))
-        package++;
-    name += strlen(*package);
+    name = without(name, "org.apache.kafka.metadata.placement.internal.");
+    name = without(name, "org.apache.kafka.metadata.placement.");
     placer->is_balanced = text_equal(name, BALANCED_PLACER_NAME);
     return placer->is_balanced || text_equal(name, STRIPED_PLACER_NAME);
 }

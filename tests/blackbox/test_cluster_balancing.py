@@ -8,6 +8,7 @@ import pytest
 from harness.batches import build
 from harness.client import BROKER, TOPIC, succeeded
 from harness.errors import Code
+from harness.kafka import ROOT
 from harness.load import IMPATIENT_CLIENT
 from harness.placement import layout, leader_counts, replica_counts
 from harness.steering import PREFERRED, elect, reassign, reassignments
@@ -152,3 +153,16 @@ def test_leaders_keep_to_their_topics_racks_while_a_replica_there_is_in_sync(new
         cluster.wait_for_leader(topic, cluster[2])
         load.wait_for_progress()
     cluster.assert_holds(topic, load)
+
+
+def test_the_sample_files_make_a_cluster_that_places_evenly(new_cluster):
+    cluster = new_cluster(combined=3)
+    of_this_machine = {"listeners", "controller.quorum.voters", "log.dirs"}
+    for node in cluster.nodes:
+        lines = (ROOT / f"config/cluster/node-{node.id}.properties").read_text().splitlines()
+        pairs = (line.split("=", 1) for line in lines if line and not line.startswith("#"))
+        node.settings |= {key: value for key, value in pairs if key not in of_this_machine}
+    cluster.start()
+    for _ in range(6):
+        cluster.create_topic(replicas=-1)
+    wait_for_loads(cluster, {1: 6, 2: 6, 3: 6}, {1: 2, 2: 2, 3: 2})

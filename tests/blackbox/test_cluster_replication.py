@@ -171,6 +171,7 @@ def test_a_deposed_leader_drops_what_it_alone_had_and_a_consumer_can_find_out(cl
     assert (diverging.epoch, diverging.end_offset) == (old_epoch, old_end)
 
 
+@pytest.mark.klamm_only("Kafka does not stop a broker until the paused one has been fenced")
 def test_a_follower_that_had_to_cut_its_log_learns_how_an_idle_partition_stands(cluster):
     topic = cluster.create_topic(assignment=[[1, 2]])
     cluster.produce(topic, 10)
@@ -286,6 +287,7 @@ def test_a_followers_session_refuses_what_is_wrong_and_goes_on(cluster):
     assert fetched_partitions(go_on(2, 4, forgotten_topics_data=forgotten)) == []
 
 
+@pytest.mark.klamm_only("Kafka does not stop a broker until the paused one has been fenced")
 def test_a_new_leader_gives_no_latest_offset_until_its_high_watermark_has_caught_up(cluster):
     topic = cluster.create_topic(assignment=[[1, 2, 3]])
     cluster[3].pause()
@@ -451,6 +453,7 @@ def test_a_coordinator_commits_no_offset_with_too_few_replicas(new_cluster):
     assert group.offsets() == {(topic.name, 0): 3}
 
 
+@pytest.mark.klamm_only("Kafka does not stop a broker until the paused one has been fenced")
 def test_a_new_coordinator_shows_no_offset_that_is_not_yet_committed(new_cluster):
     settings = PATIENT | {"offsets.topic.num.partitions": 1, "offsets.commit.timeout.ms": 500}
     cluster = new_cluster(controllers=1, brokers=3, settings=settings).start()

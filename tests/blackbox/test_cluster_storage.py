@@ -15,6 +15,7 @@ MIB = 2**20
 
 def with_two_folders(node):
     node.settings["log.dirs"] = f"{node.folder}/first,{node.folder}/second"
+    node.settings["log.segment.delete.delay.ms"] = 0
     return node
 
 
@@ -88,11 +89,13 @@ def reassign(cluster, topic, replicas):
 def throttle(node, rate):
     with node.client() as client:
         client.alter_configs_or_fail(BROKER, str(node.id), {THROTTLE: rate})
-        name = str(node.id)
-        wait_until(
-            lambda: rate is None or client.configs(BROKER, name)[THROTTLE].value == str(rate),
-            "the throttle",
-        )
+        wait_until(lambda: rate is None or is_throttled(client, node, rate), "the throttle")
+
+
+def is_throttled(client, node, rate):
+    """Kafka leaves out a throttle that is not set, and hides the value of one that is."""
+    entry = client.configs(BROKER, str(node.id)).get(THROTTLE)
+    return entry is not None and (entry.is_sensitive or entry.value == str(rate))
 
 
 def filled_topic(node):

@@ -8,6 +8,7 @@ import pytest
 from harness.cluster import BOOTSTRAP_SERVERS
 
 
+@pytest.mark.klamm_only("Kafka's broker finds no controller once the one it was given is dead")
 def test_a_broker_that_is_given_one_voter_finds_the_others(new_cluster):
     cluster = new_cluster(controllers=3, brokers=1, quorum_key=BOOTSTRAP_SERVERS)
     cluster.start(*cluster.voters)

@@ -50,7 +50,8 @@ def test_a_feature_can_be_set_to_its_level_but_not_beyond_what_is_supported(clie
         ]
     assert "metadata.version" in refusal(update("metadata.version", 999))
     assert "no.such.version" in refusal(update("no.such.version", 1))
-    assert update("no.such.version", 0).error_code == Code.NONE
+    assert "no.such.version" in refusal(update("no.such.version", 0))
+    assert update("kraft.version", before.get("kraft.version", 0)).error_code == Code.NONE
     assert levels(client) == before
 
 

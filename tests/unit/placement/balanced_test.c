@@ -15,7 +15,7 @@ static struct skew skew_of(struct usable_brokers brokers, bool of_leaders) {
 
 static void expect_as_even_as_numbers_allow(struct usable_brokers brokers, bool of_leaders) {
     struct skew skew = skew_of(brokers, of_leaders);
-    EXPECT_INT(skew_spread(skew), skew.total % skew.count != 0);
+    EXPECT_INT(skew_spread(skew), skew.count == 0 || skew.total % skew.count != 0);
 }
 
 /* With 0 partitions, each topic has from 1 to 12. Leaders are checked after every topic, and so are
