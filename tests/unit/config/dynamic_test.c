@@ -125,6 +125,7 @@ TEST(describe, what_is_writable_is_accepted_when_written_back) {
             if (setting->value && !setting->is_read_only)
                 properties_set(settings, setting->name, setting->value);
         }
+        properties_remove(settings, CORDONS_KEY); /* It is for one broker at a time. */
         EXPECT(settings->entries.count > 30);
         EXPECT_OK(settings_check(settings, scope, config, t->err));
     }
