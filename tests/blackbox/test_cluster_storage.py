@@ -120,6 +120,7 @@ def damage(node, topic):
 # Moves between folders
 
 
+@pytest.mark.klamm_only("Kafka's follower may stop for good if it appends as its log is swapped")
 def test_a_replica_moves_between_folders_under_load_as_leader_and_as_follower(cluster):
     topic = cluster.create_topic({"segment.bytes": MIB}, assignment=[[1, 2, 3]])
     with cluster.load(topic) as load:
@@ -218,7 +219,9 @@ def test_a_reassigned_replica_arrives_in_the_folder_asked_for_and_leaves_nothing
     cluster[2].stop()
     reassign(cluster, topic, [3, 1])
     cluster.start()
-    wait_for_value(lambda: folders_like(cluster[2], f"{topic.name}*"), [])
+    # Kafka only renames a replica that was taken away while its broker was down.
+    left = f"{topic.name}*" if cluster.is_klamm else f"{topic.name}-0"
+    wait_for_value(lambda: folders_like(cluster[2], left), [])
     assert cluster.consume_all(topic) == values
 
 
