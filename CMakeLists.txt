@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(klamm VERSION 0.1.0 LANGUAGES C)
+project(klamm VERSION 0.1.0 LANGUAGES C CXX)
 
 option(KLAMM_TESTS "Build the unit tests and fuzz targets" OFF)
 option(KLAMM_LIBFUZZER "Link the fuzz targets with libFuzzer (needs clang)" OFF)
@@ -9,12 +9,14 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 KLAMM_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wconversion -Wformat=2 -Wvla -Wundef
-  -Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough -Wno-missing-field-initializers
+  "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
+  -Wimplicit-fallthrough -Wno-missing-field-initializers
   -fstack-protector-strong -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_link_options(-Wl,--as-needed -Wl,-z,relro)
 if(KLAMM_SANITIZE)
@@ -29,7 +31,7 @@ find_package(Threads REQUIRED)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
-  libuv libisal libdeflate liblz4 libzstd snappy libmicrohttpd jansson)
+  libuv libisal libdeflate liblz4 libzstd snappy libmicrohttpd jansson re2)
 # Only its headers: src/store/etcd/curl_library.c loads it when it is needed.
 pkg_check_modules(curl REQUIRED libcurl>=7.68)
 set_source_files_properties(src/store/etcd/curl_library.c src/store/etcd/gateway.c
@@ -38,7 +40,7 @@ set_source_files_properties(src/store/etcd/curl_library.c src/store/etcd/gateway
 include(cmake/schema.cmake)
 
 # One archive holds every layer; tests/project/test_layers.py keeps them apart.
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c src/*.cc)
 list(REMOVE_ITEM core_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
 add_library(klamm_core STATIC ${core_sources} ${schema_sources})
 add_dependencies(klamm_core schema)

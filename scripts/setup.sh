@@ -5,8 +5,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 readonly root
 
 readonly BUILD_PACKAGES=(
-  gcc libc6-dev cmake ninja-build pkg-config python3 libuv1-dev libisal-dev libdeflate-dev liblz4-dev
-  libzstd-dev libsnappy-dev libmicrohttpd-dev libjansson-dev uthash-dev libcurl4-openssl-dev
+  gcc g++ libc6-dev cmake ninja-build pkg-config python3 libuv1-dev libisal-dev libdeflate-dev
+  liblz4-dev libzstd-dev libsnappy-dev libmicrohttpd-dev libjansson-dev uthash-dev
+  libcurl4-openssl-dev libre2-dev
 )
 
 as_root() {

@@ -12,9 +12,10 @@ static bool alter(struct controller_call *call, const struct settings_request *r
                   enum repeat repeat, struct err *err) {
     if (repeat != NOT_REPEATED)
         return fail(err, INVALID_REQUEST, "the request names this resource more than once");
-    struct resource resource = request->resource_type == CONFIG_RESOURCE_TOPIC
-                                   ? TOPIC_RESOURCE(request->resource_name)
-                                   : CLUSTER_RESOURCE;
+    struct resource resource =
+        request->resource_type == CONFIG_RESOURCE_TOPIC   ? TOPIC_RESOURCE(request->resource_name)
+        : request->resource_type == CONFIG_RESOURCE_GROUP ? GROUP_RESOURCE(request->resource_name)
+                                                          : CLUSTER_RESOURCE;
     return controller_call_authorize(call, ACL_ALTER_CONFIGS, resource, err) &&
            controller_alter_settings(call->controller, request, &call->step, err);
 }

@@ -36,21 +36,26 @@ static void list_apis(struct request *req, struct api_versions_response *out) {
     }
 }
 
+static void add_feature(struct api_versions_response *out, const char *name, int16_t min,
+                        int16_t max, int16_t level) {
+    out->supported_features[out->supported_feature_count++] =
+        (struct api_versions_response_supported_feature){name, min, max};
+    out->finalized_features[out->finalized_feature_count++] =
+        (struct api_versions_response_finalized_feature){name, level, level};
+}
+
 static void list_features(struct request *req, struct api_versions_response *out) {
     const struct view *view = request_view(req);
-    int16_t level = MAX(view->image.level, FIRST_LEVEL);
-    const struct api_versions_response_supported_feature supported[] = {
-        {LEVEL_FEATURE, FIRST_LEVEL, highest_supported_level(view->config)},
-        {KAFKA_FEATURE, KAFKA_FEATURE_LEVEL, KAFKA_FEATURE_LEVEL},
-    };
-    const struct api_versions_response_finalized_feature finalized[] = {
-        {LEVEL_FEATURE, level, level},
-        {KAFKA_FEATURE, KAFKA_FEATURE_LEVEL, KAFKA_FEATURE_LEVEL},
-    };
-    out->supported_features = arena_copy(req->arena, supported, sizeof(supported));
-    out->supported_feature_count = COUNT_OF(supported);
-    out->finalized_features = arena_copy(req->arena, finalized, sizeof(finalized));
-    out->finalized_feature_count = COUNT_OF(finalized);
+    const int32_t count = COUNT_OF(kafka_features) + 1;
+    out->supported_features = api_versions_response_supported_feature_new(req->arena, count);
+    out->finalized_features = api_versions_response_finalized_feature_new(req->arena, count);
+    add_feature(out, LEVEL_FEATURE, FIRST_LEVEL, highest_supported_level(view->config),
+                MAX(view->image.level, FIRST_LEVEL));
+    for (size_t i = 0; i < COUNT_OF(kafka_features); i++) {
+        int16_t level = kafka_features[i].level;
+        if (level > 0)
+            add_feature(out, kafka_features[i].name, level, level, level);
+    }
     out->finalized_features_epoch = view->image.sequence;
 }
 

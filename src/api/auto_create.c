@@ -32,6 +32,30 @@ static struct create_topics_request_topic offsets_topic(const struct broker_conf
     };
 }
 
+static struct create_topics_request_topic share_state_topic(const struct broker_config *config,
+                                                            struct arena *arena) {
+    const struct create_topics_request_config settings[] = {
+        {"cleanup.policy", "compact"},
+        {"compression.type", "producer"},
+        {"segment.bytes", arena_printf(arena, "%d", config->share_state_topic_segment_bytes)},
+        {"min.insync.replicas", arena_printf(arena, "%d", config->share_state_topic_min_isr)},
+    };
+    return (struct create_topics_request_topic){
+        .name = SHARE_STATE_TOPIC,
+        .num_partitions = config->share_state_topic_num_partitions,
+        .replication_factor = config->share_state_topic_replication_factor,
+        .configs = arena_copy(arena, settings, sizeof(settings)),
+        .config_count = COUNT_OF(settings),
+    };
+}
+
+static const char *replication_setting(const char *topic) {
+    if (text_equal(topic, SHARE_STATE_TOPIC))
+        return "share.coordinator.state.topic.replication.factor";
+    return text_equal(topic, OFFSETS_TOPIC) ? "offsets.topic.replication.factor"
+                                            : "default.replication.factor";
+}
+
 /* Clients ask again and again, so one line stands for a while of failures. */
 static void log_failure(struct shard *shard, const struct create_topics_response_topic *topic) {
     int64_t now_ms = loop_now_ms(shard->loop);
@@ -39,10 +63,9 @@ static void log_failure(struct shard *shard, const struct create_topics_response
         return;
     shard->next_creation_warning_ms = now_ms + FAILURE_LOG_INTERVAL_MS;
     bool blames_setting = topic->error_code == INVALID_REPLICATION_FACTOR;
-    LOG_WARN("cannot create the topic '%s' on first use: %s%s", topic->name, topic->error_message,
-             !blames_setting                          ? ""
-             : text_equal(topic->name, OFFSETS_TOPIC) ? "; lower offsets.topic.replication.factor"
-                                                      : "; lower default.replication.factor");
+    LOG_WARN("cannot create the topic '%s' on first use: %s%s%s", topic->name, topic->error_message,
+             blames_setting ? "; lower " : "",
+             blames_setting ? replication_setting(topic->name) : "");
 }
 
 static void controller_answered(struct request *req, void *response, void *context) {
@@ -66,6 +89,8 @@ void auto_create_topics(struct request *req, const char *const *names, int32_t c
         struct create_topics_request_topic topic = {names[i], config->num_partitions, -1};
         if (text_equal(names[i], OFFSETS_TOPIC))
             topic = offsets_topic(config, req->arena);
+        else if (text_equal(names[i], SHARE_STATE_TOPIC))
+            topic = share_state_topic(config, req->arena);
         else if (topic_name_is_internal(names[i]))
             continue; /* Its settings are for its own coordinator to choose. */
         partition_count += topic.num_partitions;
@@ -79,4 +104,12 @@ void auto_create_topics(struct request *req, const char *const *names, int32_t c
     const struct api *api = req->shard->broker->apis->by_key[API_KEY_CREATE_TOPICS];
     request_ask_controller(req, api, api->versions.min, in, CREATION_WAIT_MS, controller_answered,
                            creation);
+}
+
+void auto_create_if_missing(struct request *req, const char *name,
+                            void (*done)(struct request *req, void *context), void *context) {
+    if (image_find_topic(&request_view(req)->image, name))
+        done(req, context);
+    else
+        auto_create_topics(req, &name, 1, done, context);
 }

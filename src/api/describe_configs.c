@@ -22,6 +22,18 @@ static bool describe_topic(struct request *req, const char *name, struct describ
     return true;
 }
 
+static bool describe_group(struct request *req, const char *name, struct described_settings *found,
+                           struct err *err) {
+    if (!request_authorize(req, ACL_DESCRIBE_CONFIGS, GROUP_RESOURCE(name), err))
+        return false;
+    if (!*name)
+        return fail(err, INVALID_REQUEST, "the group's name is empty");
+    const struct view *view = request_view(req);
+    *found = settings_describe_group(view->config, image_find_group_settings(&view->image, name),
+                                     req->arena);
+    return true;
+}
+
 static bool describe_broker(struct request *req, const char *name, struct described_settings *found,
                             struct err *err) {
     if (!request_authorize(req, ACL_DESCRIBE_CONFIGS, CLUSTER_RESOURCE, err))
@@ -43,10 +55,8 @@ static bool describe(struct request *req, const struct describe_configs_request_
     switch (resource->resource_type) {
     case CONFIG_RESOURCE_TOPIC: return describe_topic(req, name, found, err);
     case CONFIG_RESOURCE_BROKER: return describe_broker(req, name, found, err);
+    case CONFIG_RESOURCE_GROUP: return describe_group(req, name, found, err);
     /* These kinds have no settings here. */
-    case CONFIG_RESOURCE_GROUP:
-        return request_authorize(req, ACL_DESCRIBE_CONFIGS, GROUP_RESOURCE(name), err) &&
-               (*name || fail(err, INVALID_REQUEST, "the group's name is empty"));
     case CONFIG_RESOURCE_BROKER_LOGGER:
     case CONFIG_RESOURCE_CLIENT_METRICS:
         return request_authorize(req, ACL_DESCRIBE_CONFIGS, CLUSTER_RESOURCE, err) &&

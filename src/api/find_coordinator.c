@@ -19,7 +19,8 @@ static bool check_key(const struct request *req, int8_t type, const char *key, s
         /* Not COORDINATOR_NOT_AVAILABLE, which a client would retry without a word. */
         return request_authorize(req, ACL_DESCRIBE, TRANSACTIONAL_ID_RESOURCE(key), err) &&
                fail(err, INVALID_REQUEST, "this broker does not support transactions");
-    case SHARE_KEY: return fail(err, INVALID_REQUEST, "this broker does not support share groups");
+    case SHARE_KEY:
+        return fail(err, INVALID_REQUEST, "brokers alone reach the coordinators of share state");
     default: return fail(err, INVALID_REQUEST, "key type %d is none of 0, 1 and 2", type);
     }
 }

@@ -45,7 +45,6 @@ void handle_join_group(struct request *req, const struct join_group_request *in)
     }
     struct join *join = ARENA_NEW(req->arena, struct join);
     join->in = in;
-    /* As Java prints an address, which is what tools show. */
-    join->client_host = arena_printf(req->arena, "/%s", req->principal.host);
+    join->client_host = request_client_host(req);
     inquire(req, &kind, in->group_id, join, out);
 }

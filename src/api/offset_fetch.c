@@ -16,10 +16,14 @@ static void decide(const struct inquiry *inquiry, int32_t item, const struct gro
     const struct offset_fetch_request *in = inquiry->in;
     struct offset_fetch_response *out = inquiry->out;
     struct arena *arena = &step->call->arena;
-    if (wants_all(&in->groups[item]))
-        groups_fetch_all_offsets(step->groups, step->image, &out->groups[item], arena);
+    struct offset_fetch_response_group *group = &out->groups[item];
+    group->error_code = (int16_t)groups_admit_fetch(step->groups, &in->groups[item]);
+    if (group->error_code != NO_ERROR)
+        group->topic_count = 0;
+    else if (wants_all(&in->groups[item]))
+        groups_fetch_all_offsets(step->groups, step->image, group, arena);
     else
-        groups_fetch_offsets(step->groups, step->image, &out->groups[item], arena);
+        groups_fetch_offsets(step->groups, step->image, group, arena);
 }
 
 static void refuse_topic(struct offset_fetch_response_group_topic *topic, enum kafka_code code) {

@@ -9,32 +9,17 @@
 
 enum upgrade_type { UPGRADE = 1, SAFE_DOWNGRADE, UNSAFE_DOWNGRADE };
 
-static bool is_lacking_feature(const char *name) {
-    static const char *const names[] = {"eligible.leader.replicas.version",
-                                        "group.version",
-                                        "kraft.version",
-                                        "share.version",
-                                        "streams.version",
-                                        "transaction.version"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (text_equal(name, names[i]))
-            return true;
-    return false;
-}
-
-/* Kafka's own features stay as they are, and those that Klamm lacks are at 0. */
 static bool check_is_unchanged(const struct update_features_request_update *update,
                                struct err *err) {
-    bool is_kafkas = text_equal(update->feature, KAFKA_FEATURE);
-    if (!is_kafkas && !is_lacking_feature(update->feature))
-        return fail(err, INVALID_UPDATE_VERSION,
-                    "there is no feature %s; the one that can change is " LEVEL_FEATURE,
-                    update->feature);
-    int level = is_kafkas ? KAFKA_FEATURE_LEVEL : 0;
-    return update->max_version_level == level ||
-           fail(err, INVALID_UPDATE_VERSION,
-                "%s can only be at level %d; the feature that can change is " LEVEL_FEATURE,
-                update->feature, level);
+    for (size_t i = 0; i < COUNT_OF(kafka_features); i++)
+        if (text_equal(update->feature, kafka_features[i].name))
+            return update->max_version_level == kafka_features[i].level ||
+                   fail(err, INVALID_UPDATE_VERSION,
+                        "%s can only be at level %d; the feature that can change is " LEVEL_FEATURE,
+                        update->feature, kafka_features[i].level);
+    return fail(err, INVALID_UPDATE_VERSION,
+                "there is no feature %s; the one that can change is " LEVEL_FEATURE,
+                update->feature);
 }
 
 /* All of the updates or none. Of several for one feature the last counts, as in Kafka. */

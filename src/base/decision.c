@@ -2,6 +2,7 @@
 
 enum {
     SIZES_BYTES = 8, /* Also about what a record's framing takes in a batch. */
+    MAX_FRAMING_BYTES = 32,
     BATCH_OVERHEAD_BYTES = 61,
 };
 
@@ -43,6 +44,17 @@ bool decision_next_record(const struct decision *decision, size_t *position, str
 
 bool decision_fits_one_batch(const struct decision *decision) {
     return decision->records.size + BATCH_OVERHEAD_BYTES <= decision->max_batch_bytes;
+}
+
+size_t decision_largest_record_bytes(const struct decision *decision, size_t position) {
+    size_t largest = 0;
+    for (struct bytes key, value; decision_next_record(decision, &position, &key, &value);)
+        largest = MAX(largest, key.size + value.size);
+    return largest;
+}
+
+bool decision_fits_alone(const struct decision *decision, size_t size_bytes) {
+    return size_bytes + MAX_FRAMING_BYTES + BATCH_OVERHEAD_BYTES <= decision->max_batch_bytes;
 }
 
 void deadline_set(struct heap *deadlines, struct deadline *deadline, int64_t at_ms,

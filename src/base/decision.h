@@ -21,6 +21,7 @@ struct decision {
     size_t max_batch_bytes;
 
     struct buffer records; /* Each is two 32-bit sizes (-1 for null), a key and a value. */
+    size_t settled_bytes;  /* Of those: what the machine has already replayed, to go on from. */
     struct list answered;  /* Calls that the machine had kept waiting. */
     struct buffer notes;   /* C strings for the operator, end to end. */
 };
@@ -38,7 +39,20 @@ bool decision_next_record(const struct decision *decision, size_t *position, str
 /* Records that fit one batch survive a crash together or not at all. Others are split. */
 bool decision_fits_one_batch(const struct decision *decision);
 
-static inline void decision_drop_records(struct decision *decision) { decision->records.size = 0; }
+/* The size of the largest record from that position on. */
+size_t decision_largest_record_bytes(const struct decision *decision, size_t position);
+/* Whether a record of that size fits a batch of its own. */
+bool decision_fits_alone(const struct decision *decision, size_t size_bytes);
+
+/* Those that are not settled. */
+static inline void decision_drop_records(struct decision *decision) {
+    decision->records.size = decision->settled_bytes;
+}
+
+/* For whoever runs the machine, once the records have been taken. */
+static inline void decision_clear_records(struct decision *decision) {
+    decision->records.size = decision->settled_bytes = 0;
+}
 
 static inline void decision_answer(struct decision *decision, struct call *call) {
     list_append(&decision->answered, &call->link);

@@ -277,12 +277,15 @@ static bool write_properties(const char *path, const char *preamble, const word_
 
 /* The defaults are only in the file, so that the environment can replace them. */
 static bool write_node(struct dev_plan *plan, const struct dev_node *node, struct err *err) {
-    const char *defaults = arena_printf(&plan->arena,
-                                        "# 'klamm dev' writes this file anew at each start.\n"
-                                        "offsets.topic.replication.factor=%d\n"
-                                        "group.initial.rebalance.delay.ms=0\n"
-                                        "replica.placer.class.name=BalancedReplicaPlacer\n",
-                                        MIN(plan->count, 3));
+    const char *defaults =
+        arena_printf(&plan->arena,
+                     "# 'klamm dev' writes this file anew at each start.\n"
+                     "offsets.topic.replication.factor=%d\n"
+                     "share.coordinator.state.topic.replication.factor=%d\n"
+                     "share.coordinator.state.topic.min.isr=%d\n"
+                     "group.initial.rebalance.delay.ms=0\n"
+                     "replica.placer.class.name=BalancedReplicaPlacer\n",
+                     MIN(plan->count, 3), MIN(plan->count, 3), plan->count >= 3 ? 2 : 1);
     return folder_create(node->folder, err) &&
            write_properties(node->properties_file, defaults, &node->settings, err);
 }

@@ -6,13 +6,18 @@
 #include <inttypes.h>
 
 static const struct setting *find_row(enum settings_scope scope, const char *key, struct err *err) {
-    const struct setting_table *table = scope == SCOPE_TOPIC ? &topic_settings : &broker_settings;
+    const struct setting_table *table = scope == SCOPE_TOPIC   ? &topic_settings
+                                        : scope == SCOPE_GROUP ? &group_settings
+                                                               : &broker_settings;
     const struct setting *setting = setting_find(table, key);
     if (setting)
         return setting;
     const struct setting *nearest = setting_find_nearest(table, key);
     err_set(err, INVALID_CONFIG, "Unknown %s config name: %.*s",
-            scope == SCOPE_TOPIC ? "topic" : "broker", utf8_prefix_length(key, 200), key);
+            scope == SCOPE_TOPIC   ? "topic"
+            : scope == SCOPE_GROUP ? "group"
+                                   : "broker",
+            utf8_prefix_length(key, 200), key);
     if (nearest)
         err_set(err, INVALID_CONFIG, "%s; did you mean %s?", err->message, nearest->name);
     return NULL;
@@ -124,9 +129,12 @@ bool settings_check(const struct properties *settings, enum settings_scope scope
         const struct property *entry = &settings->entries.items[i];
         const struct setting *setting = find_row(scope, entry->key, err);
         if (!setting || !check_size(entry->key, entry->value, err) ||
-            !(scope == SCOPE_TOPIC ? setting_check(setting, entry, err)
-                                   : check_for_broker(setting, entry, scope, config, err)))
+            !(scope == SCOPE_TOPIC || scope == SCOPE_GROUP
+                  ? setting_check(setting, entry, err)
+                  : check_for_broker(setting, entry, scope, config, err)))
             return false;
     }
+    if (scope == SCOPE_GROUP)
+        return group_settings_check(settings, config, err);
     return scope != SCOPE_TOPIC || check_compaction_lags(settings, config, err);
 }

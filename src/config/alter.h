@@ -1,5 +1,6 @@
-/* config/alter.h: the rules for changing a topic's or a broker's dynamic settings. Copy the stored
- * settings, apply a request's operations to the copy, check the result, then record it. */
+/* config/alter.h: the rules for changing a topic's, a group's or a broker's dynamic settings. Copy
+ * the stored settings, apply a request's operations to the copy, check the result, then record it.
+ */
 #pragma once
 
 #include "config/broker_config.h"
@@ -7,7 +8,7 @@
 /* A value travels in a record, as one string. */
 enum { SETTING_MAX_VALUE_BYTES = INT16_MAX };
 
-enum settings_scope { SCOPE_TOPIC, SCOPE_BROKER, SCOPE_CLUSTER };
+enum settings_scope { SCOPE_TOPIC, SCOPE_GROUP, SCOPE_BROKER, SCOPE_CLUSTER };
 
 /* Numbered as in IncrementalAlterConfigs. */
 enum config_operation { CONFIG_SET, CONFIG_DELETE, CONFIG_APPEND, CONFIG_SUBTRACT };
@@ -19,7 +20,7 @@ enum config_operation { CONFIG_SET, CONFIG_DELETE, CONFIG_APPEND, CONFIG_SUBTRAC
 MUST_USE bool settings_apply(struct properties *settings, enum settings_scope scope, int operation,
                              const char *key, const char *value, struct err *err);
 
-/* Checks the whole of what a topic, a broker or the cluster would have, with the code that Kafka
- * gives. `config` supplies the values that are not among them. */
+/* Checks the whole of what a topic, a group, a broker or the cluster would have, with the code that
+ * Kafka gives. `config` supplies the values that are not among them. */
 MUST_USE bool settings_check(const struct properties *settings, enum settings_scope scope,
                              const struct broker_config *config, struct err *err);

@@ -11,9 +11,11 @@ MUST_USE struct broker_config *broker_config_build(const struct properties *stat
 
 /* The value in force for a broker setting, as it was written. May be null. */
 const char *broker_config_value(const struct broker_config *config, const struct setting *setting);
-/* The value that a topic setting has when the topic does not set it. May be null. */
-const char *broker_config_topic_default(const struct broker_config *config,
-                                        const struct setting *setting, struct arena *arena);
+/* The value that a topic's or a group's setting has when it is not set there. May be null. */
+const char *broker_config_default_for(const struct broker_config *config,
+                                      const struct setting *setting, struct arena *arena);
 
+/* From group_config.c. */
+struct group_config group_config_defaults(const struct broker_config *broker, struct arena *arena);
 /* From voters.c, once the roles and listeners have been read. */
 MUST_USE bool broker_config_read_voters(struct broker_config *config, struct err *err);

@@ -18,8 +18,8 @@ const char *broker_config_value(const struct broker_config *config, const struct
     return property ? property->value : setting->default_value;
 }
 
-const char *broker_config_topic_default(const struct broker_config *config,
-                                        const struct setting *setting, struct arena *arena) {
+const char *broker_config_default_for(const struct broker_config *config,
+                                      const struct setting *setting, struct arena *arena) {
     for (size_t i = 0; i < COUNT_OF(setting->synonyms) && setting->synonyms[i].name; i++) {
         const struct setting_synonym *synonym = &setting->synonyms[i];
         const struct property *property = broker_config_find(config, synonym->name);
@@ -55,9 +55,10 @@ static void store_fields(struct broker_config *config) {
     for (size_t i = 0; i < topic_settings.count; i++) {
         const struct setting *setting = &topic_settings.rows[i];
         if (setting->has_field)
-            setting_store(setting, broker_config_topic_default(config, setting, &config->arena),
+            setting_store(setting, broker_config_default_for(config, setting, &config->arena),
                           &config->topic_defaults, NULL);
     }
+    config->group_defaults = group_config_defaults(config, &config->arena);
 }
 
 static bool read_roles(struct broker_config *config, struct err *err) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/shared.h"
+#include "config/group_config.h"
 #include "config/listeners.h"
 #include "config/sources.h"
 #include "config/topic_config.h"
@@ -11,6 +12,14 @@
 enum { MAX_LOG_DIRS = 256 };
 
 enum { MAX_VOTERS = 9 };
+
+/* Flags. Only the second has an effect. */
+enum group_protocols {
+    CLASSIC_PROTOCOL = 1,
+    CONSUMER_PROTOCOL = 2,
+    SHARE_PROTOCOL = 4,
+    STREAMS_PROTOCOL = 8
+};
 
 struct voter {
     int32_t node_id; /* -1 from controller.quorum.bootstrap.servers, unless it is this node. */
@@ -21,12 +30,15 @@ struct broker_config {
     struct shared shared;
 
 #define SETTING(type, field, ...) SETTING_FIELD_##type field;
+#define CHOICE(type, tag, field, ...) enum tag field;
 #define NO_FIELD(...)
 #include "config/broker.def"
 #undef SETTING
+#undef CHOICE
 #undef NO_FIELD
 
     struct topic_config topic_defaults;
+    struct group_config group_defaults;
     bool is_broker, is_controller;
     struct listener_configs listeners; /* There may be none for the controller. */
     const struct voter *voters;        /* None for a node that is alone. */

@@ -9,6 +9,8 @@ static const struct property without_a_file[] = {
     {"listeners", "PLAINTEXT://localhost:9092"},
     {"log.dir", "./klamm-data"},
     {"offsets.topic.replication.factor", "1"},
+    {"share.coordinator.state.topic.replication.factor", "1"},
+    {"share.coordinator.state.topic.min.isr", "1"},
     {"group.initial.rebalance.delay.ms", "0"},
 };
 
@@ -129,7 +131,8 @@ struct broker_config *broker_config_load(const struct config_sources *sources, s
         config = broker_config_build(&settings, NULL, NULL, err);
     }
     properties_free(&settings);
-    if (!config || !check_session_timeouts(config, err) || !check_placement(config, err)) {
+    if (!config || !check_session_timeouts(config, err) || !group_defaults_check(config, err) ||
+        !check_placement(config, err)) {
         shared_unref(config);
         return NULL;
     }

@@ -11,10 +11,11 @@ struct synonyms {
     int32_t count;
 };
 
-/* Kafka gives none for its throttles' rates, the only dynamic keys that it hides while unset. */
+/* Kafka gives none for its throttles' rates. */
 static const char *described_default(const char *key) {
     const struct setting *setting = setting_find(&broker_settings, key);
-    return setting->is_internal && setting->is_dynamic ? NULL : setting->default_value;
+    bool is_rate = setting->is_internal && setting->is_dynamic && setting->type == SETTING_LONG;
+    return is_rate ? NULL : setting->default_value;
 }
 
 /* Adds the values of a broker key and of its other names. Kafka's list starts at the first value
@@ -75,13 +76,14 @@ static struct described_settings sorted(struct described_settings settings) {
     return settings;
 }
 
-struct described_settings settings_describe_topic(const struct broker_config *config,
-                                                  const struct properties *overrides,
-                                                  struct arena *arena) {
-    struct described_settings all = {
-        ARENA_ARRAY(arena, struct described_setting, topic_settings.count)};
-    for (size_t i = 0; i < topic_settings.count; i++) {
-        const struct setting *setting = &topic_settings.rows[i];
+static struct described_settings describe_table(const struct setting_table *table,
+                                                enum config_source own_source,
+                                                const struct broker_config *config,
+                                                const struct properties *overrides,
+                                                struct arena *arena) {
+    struct described_settings all = {ARENA_ARRAY(arena, struct described_setting, table->count)};
+    for (size_t i = 0; i < table->count; i++) {
+        const struct setting *setting = &table->rows[i];
         const struct property *own = properties_find(overrides, setting->name);
         struct err ignored;
         if (own && !setting_check(setting, own, &ignored))
@@ -91,12 +93,24 @@ struct described_settings settings_describe_topic(const struct broker_config *co
         struct synonyms synonyms = {0};
         if (own)
             synonyms.items[synonyms.count++] = (struct described_synonym){
-                setting->name, setting_normalize(setting, own->value, arena), CONFIG_SOURCE_TOPIC};
+                setting->name, setting_normalize(setting, own->value, arena), own_source};
         add_broker_synonyms(&synonyms, config, setting->synonyms[0].name, setting->synonyms, arena);
-        const char *value = own ? own->value : broker_config_topic_default(config, setting, arena);
+        const char *value = own ? own->value : broker_config_default_for(config, setting, arena);
         all.items[all.count++] = describe(setting, value, &synonyms, arena);
     }
     return sorted(all);
+}
+
+struct described_settings settings_describe_topic(const struct broker_config *config,
+                                                  const struct properties *overrides,
+                                                  struct arena *arena) {
+    return describe_table(&topic_settings, CONFIG_SOURCE_TOPIC, config, overrides, arena);
+}
+
+struct described_settings settings_describe_group(const struct broker_config *config,
+                                                  const struct properties *overrides,
+                                                  struct arena *arena) {
+    return describe_table(&group_settings, CONFIG_SOURCE_GROUP, config, overrides, arena);
 }
 
 /* The topic setting whose default has this among several names, or NULL. */

@@ -19,6 +19,7 @@ enum config_source {
     CONFIG_SOURCE_CLUSTER = 3,
     CONFIG_SOURCE_STATIC = 4,
     CONFIG_SOURCE_DEFAULT = 5,
+    CONFIG_SOURCE_GROUP = 8,
 };
 
 struct described_synonym {
@@ -42,6 +43,10 @@ struct described_settings {
 
 /* Every topic setting. `overrides` may be null. */
 struct described_settings settings_describe_topic(const struct broker_config *config,
+                                                  const struct properties *overrides,
+                                                  struct arena *arena);
+/* The same for a group. */
+struct described_settings settings_describe_group(const struct broker_config *config,
                                                   const struct properties *overrides,
                                                   struct arena *arena);
 /* Every broker setting. */

@@ -1,5 +1,5 @@
 /* config/setting.h: one row of a table of settings, and the parsing of its values. The tables are
- * broker.def and topic.def. */
+ * broker.def, topic.def and group.def. */
 #pragma once
 
 #include "base/arena.h"
@@ -46,7 +46,7 @@ struct setting_choice {
     int value;
 };
 
-/* A broker setting that gives a topic setting its default. */
+/* A broker setting that gives a topic's or a group's setting its default. */
 struct setting_synonym {
     const char *name;
     int64_t unit_ms; /* 0 if it needs no conversion. */
@@ -66,7 +66,8 @@ struct setting {
     /* A further rule for the trimmed value, and a phrase for all that is allowed. */
     bool (*is_valid)(const char *value);
     const char *expected;
-    struct setting_synonym synonyms[3]; /* Strongest first. */
+    struct setting_synonym synonyms[3];  /* Strongest first. */
+    const char *floor_key, *ceiling_key; /* The broker settings that bound a group's. */
     bool has_field;
     size_t offset;
 };
@@ -76,7 +77,7 @@ struct setting_table {
     size_t count;
 };
 
-extern const struct setting_table broker_settings, topic_settings;
+extern const struct setting_table broker_settings, topic_settings, group_settings;
 
 const struct setting *setting_find(const struct setting_table *table, const char *name);
 /* The row whose name is a few slips of the finger away, or NULL. */

@@ -3,12 +3,20 @@
 #include "config/broker_config.h"
 #include "config/setting_rows.h"
 
+#include <strings.h>
+
 #define NEVER "9223372036854775807"
 #define MAX_THREADS 1024
 
 #define DYNAMIC .is_dynamic = true
 #define FROM(broker_key) .synonyms = {{broker_key}}
 #define DEFAULT_FOR(topic_key) DYNAMIC, .doc = "The default " topic_key "."
+#define BOUNDED(kind, key)                                                                         \
+    FROM("group." kind "." key), .floor_key = "group." kind ".min." key,                           \
+        .ceiling_key = "group." kind ".max." key
+#define GROUP_DEFAULT(group_key) .doc = "The default " group_key "."
+#define GROUP_FLOOR(group_key) .doc = "The least " group_key "."
+#define GROUP_CEILING(group_key) .doc = "The greatest " group_key "."
 
 #define GZIP_LEVELS                                                                                \
     BETWEEN(-1, 9), .is_valid = is_not_zero, .expected = "-1, or a level from 1 to 9"
@@ -16,13 +24,14 @@
     .is_valid = is_not_zero, .expected = "a whole number above 0, or -1 for no limit"
 #define REPLICA_LIST .is_valid = is_replica_list, .expected = "*, or a list of PARTITION:BROKER"
 
-#define CLASSIC_GROUPS_ONLY "Klamm has only classic consumer groups."
 #define JVM_TUNING "It tunes a part of Kafka that Klamm does not have."
 #define NO_ACCESS_CONTROL "Klamm has no access control."
+#define NO_DEAD_LETTERS "Klamm's share groups have no dead letter queues."
 #define NO_DELETE_DELAY "Klamm frees a deleted segment when its last reader is done."
 #define NO_JAVA "Klamm cannot load Java classes."
 #define NO_PREALLOCATION "Klamm never preallocates segments."
 #define NO_QUOTAS "Klamm has no quotas."
+#define NO_STREAMS_GROUPS "Klamm has no streams groups."
 #define NO_TIERING "Klamm has no tiered storage."
 #define NO_TRANSACTIONS "Klamm has no transactions."
 #define OWN_JOURNAL "Klamm keeps metadata in a journal of its own."
@@ -55,6 +64,47 @@ static const struct setting_choice replica_selectors[] = {
     {0},
 };
 
+static const struct setting_choice group_protocols[] = {
+    {"classic", CLASSIC_PROTOCOL},
+    {"consumer", CONSUMER_PROTOCOL},
+    {"share", SHARE_PROTOCOL},
+    {"streams", STREAMS_PROTOCOL},
+    {0},
+};
+
+static const struct setting_choice share_assignors[] = {
+    {"simple", 1}, {"org.apache.kafka.coordinator.group.assignor.SimpleAssignor", 1}, {0}};
+
+static const struct setting_choice isolation_levels[] = {
+    {"read_uncommitted", SHARE_READ_UNCOMMITTED}, {"read_committed", SHARE_READ_COMMITTED}, {0}};
+
+static bool is_not_empty(const char *value) { return *value; }
+
+/* Not a list of choices, since its order counts. */
+static bool is_assignor_list(const char *value) {
+    static const char *names[] = {
+        "uniform", "org.apache.kafka.coordinator.group.assignor.UniformAssignor", "range",
+        "org.apache.kafka.coordinator.group.assignor.RangeAssignor"};
+    struct arena arena = {0};
+    struct text_list list = text_list_split(value, &arena);
+    size_t good = 0;
+    while (good < list.count &&
+           text_list_holds((struct text_list){names, COUNT_OF(names)}, list.items[good]))
+        good++;
+    arena_free(&arena);
+    return good == list.count && good > 0 && good <= COUNT_OF(names);
+}
+
+static bool is_migration_policy(const char *value) {
+    return strcasecmp(value, "bidirectional") == 0 || strcasecmp(value, "upgrade") == 0 ||
+           strcasecmp(value, "downgrade") == 0 || strcasecmp(value, "disabled") == 0;
+}
+
+static bool is_offset_reset(const char *value) {
+    struct share_reset reset;
+    return share_reset_parse(value, &reset);
+}
+
 static bool is_not_zero(const char *value) {
     int64_t number;
     return text_to_i64(value, &number) && number != 0;
@@ -86,6 +136,13 @@ static const struct setting broker_rows[] = {
 static const struct setting topic_rows[] = {
 #include "config/topic.def"
 };
+#undef CONFIG
+
+#define CONFIG group_config
+static const struct setting group_rows[] = {
+#include "config/group.def"
+};
 
 const struct setting_table broker_settings = {broker_rows, COUNT_OF(broker_rows)};
 const struct setting_table topic_settings = {topic_rows, COUNT_OF(topic_rows)};
+const struct setting_table group_settings = {group_rows, COUNT_OF(group_rows)};

@@ -11,12 +11,26 @@
 
 #define MIN_ISR_KEY "min.insync.replicas"
 
+enum { MAX_GROUPS_WITH_SETTINGS = 1000 * 1000 };
+
 struct target {
     enum settings_scope scope;
     struct uuid topic_id;
     int32_t broker_id;
     const struct properties *settings; /* May be null. */
+    const char *group_id;
 };
+
+static bool find_group(const struct image *image, const char *id, struct target *target,
+                       struct err *err) {
+    *target = (struct target){SCOPE_GROUP, .settings = image_find_group_settings(image, id),
+                              .group_id = id};
+    if (id[0] == '\0')
+        return fail(err, INVALID_REQUEST, "the group's name is empty");
+    return target->settings || image->group_overrides.count < MAX_GROUPS_WITH_SETTINGS ||
+           fail(err, POLICY_VIOLATION, "%d groups have settings, which is the limit; delete some",
+                MAX_GROUPS_WITH_SETTINGS);
+}
 
 static bool find_target(const struct image *image, const struct settings_request *request,
                         struct target *target, struct err *err) {
@@ -31,9 +45,12 @@ static bool find_target(const struct image *image, const struct settings_request
         *target = (struct target){SCOPE_TOPIC, topic->id, NO_BROKER, &topic->settings};
         return true;
     }
+    if (request->resource_type == CONFIG_RESOURCE_GROUP)
+        return find_group(image, name, target, err);
     if (request->resource_type != CONFIG_RESOURCE_BROKER)
         return fail(err, INVALID_REQUEST,
-                    "the resource type is %d, but only topics (2) and brokers (4) have settings",
+                    "the resource type is %d, but only topics (2), brokers (4) and groups (32) "
+                    "have settings",
                     request->resource_type);
     *target = (struct target){name[0] ? SCOPE_BROKER : SCOPE_CLUSTER, .broker_id = NO_BROKER};
     if (name[0] &&
@@ -48,6 +65,8 @@ static void emit_setting(const struct target *target, const char *key, const cha
                          struct controller_step *step) {
     if (target->scope == SCOPE_TOPIC)
         WRITE_RECORD(step->records, topic_setting_record, target->topic_id, key, value);
+    else if (target->scope == SCOPE_GROUP)
+        WRITE_RECORD(step->records, group_setting_record, target->group_id, key, value);
     else
         WRITE_RECORD(step->records, broker_setting_record, target->broker_id, key, value);
 }

@@ -1,4 +1,5 @@
-/* controller/settings.h: changing the dynamic settings of a topic, a broker or the cluster. */
+/* controller/settings.h: changing the dynamic settings of a topic, a group, a broker or the
+ * cluster. */
 #pragma once
 
 #include "config/alter.h"

@@ -2,9 +2,11 @@
  * state machine (base/decision.h).
  *
  * Its life is: new, a replay of each stored record, activate, then requests and deadlines. After
- * each decision the caller replays the records that came out, before anything else. Replay alone
- * writes what is durable: the offsets and each group's last record. Who has joined since that
- * record is held only in memory, as in Kafka; members rejoin a coordinator that has lost it.
+ * each decision the caller replays the records that came out and are not settled, before anything
+ * else, and takes any errand (group/errand.h). Replay alone writes what is durable: the offsets,
+ * consumer and share groups, and each classic group's last record. Who has joined a classic group
+ * since that record is held only in memory, as in Kafka; members rejoin a coordinator that has lost
+ * it.
  *
  * Requests are borrowed for the length of the function, and answers never point into the machine.
  * Threads: one at a time. */
@@ -13,6 +15,8 @@
 #include "base/decision.h"
 #include "config/broker_config.h"
 #include "metadata/image.h"
+#include "schema/consumer_group_describe.h"
+#include "schema/consumer_group_heartbeat.h"
 #include "schema/describe_groups.h"
 #include "schema/heartbeat.h"
 #include "schema/join_group.h"
@@ -21,6 +25,8 @@
 #include "schema/offset_commit.h"
 #include "schema/offset_delete.h"
 #include "schema/offset_fetch.h"
+#include "schema/share_group_describe.h"
+#include "schema/share_group_heartbeat.h"
 #include "schema/sync_group.h"
 
 /* A request may name one thing many times, so its size does not bound that of its answer. */
@@ -39,12 +45,15 @@ void groups_free(struct groups *groups);
  * decoded fails with CORRUPT_MESSAGE and changes nothing. */
 MUST_USE bool groups_replay(struct groups *groups, struct bytes key, struct bytes value,
                             struct err *err);
+/* Before it is activated, and whenever either changes. It keeps what it needs of them. */
+void groups_observe(struct groups *groups, const struct image *image,
+                    const struct broker_config *config);
 /* Ends loading: gives each recorded member a full session, and drops the offsets of topics that
  * were deleted meanwhile. */
 void groups_activate(struct groups *groups, const struct image *image, struct decision *decision);
 struct heap *groups_deadlines(struct groups *groups);
 
-/* Membership. A join or sync may wait for other members, so its answer comes through
+/* The classic protocol. A join or sync may wait for other members, so its answer comes through
  * decision_answer(), in this decision or a later one. `call` and `out` must last until then. */
 
 struct join_call {
@@ -70,12 +79,43 @@ void groups_leave(struct groups *groups, const char *group_id,
                   const struct leave_group_request_member *members, int32_t count,
                   struct leave_group_response_member *results, struct decision *decision);
 
+/* Consumer and share groups. After a failure, `out` is void. */
+
+struct consumer_heartbeat {
+    const struct consumer_group_heartbeat_request *in;
+    struct consumer_group_heartbeat_response *out;
+    struct arena *arena;
+    int version;
+    const char *client_id, *client_host;
+};
+
+struct share_heartbeat {
+    const struct share_group_heartbeat_request *in;
+    struct share_group_heartbeat_response *out;
+    struct arena *arena;
+    const char *client_id, *client_host;
+};
+
+MUST_USE bool groups_consumer_heartbeat(struct groups *groups,
+                                        const struct consumer_heartbeat *beat,
+                                        struct decision *decision, struct err *err);
+MUST_USE bool groups_share_heartbeat(struct groups *groups, const struct share_heartbeat *beat,
+                                     struct decision *decision, struct err *err);
+/* Whether a share group's offsets may be changed. Fails with GROUP_ID_NOT_FOUND or NON_EMPTY_GROUP.
+ */
+MUST_USE bool groups_check_idle_share_group(struct groups *groups, const char *group_id,
+                                            bool creates, struct decision *decision,
+                                            struct err *err);
+
 /* Offsets. For a commit or a deletion, `out` already mirrors the request, with each topic's name.
  * Partitions whose error code is set there are left alone. */
 
 void groups_commit_offsets(struct groups *groups, const struct image *image,
                            const struct offset_commit_request *in, int version,
                            struct offset_commit_response *out, struct decision *decision);
+/* Whether the sender may fetch the group's offsets. */
+enum kafka_code groups_admit_fetch(const struct groups *groups,
+                                   const struct offset_fetch_request_group *in);
 /* Fills in the partitions of the topics that `out` names, but for those that have an error.
  * It stops short once the arena has passed GROUPS_MAX_ANSWER_BYTES. */
 void groups_fetch_offsets(const struct groups *groups, const struct image *image,
@@ -92,11 +132,18 @@ void groups_topic_deleted(const struct groups *groups, const char *name, struct 
 
 /* Administration. */
 
-/* Describes the group that `out` names. */
+/* Each describes the group that `out` names, if it is of its kind. */
 void groups_describe(const struct groups *groups, int version,
                      struct describe_groups_response_group *out, struct arena *arena);
+MUST_USE bool groups_describe_consumer(const struct groups *groups,
+                                       struct consumer_group_describe_response_group *out,
+                                       struct arena *arena, struct err *err);
+MUST_USE bool groups_describe_share(const struct groups *groups,
+                                    struct share_group_describe_response_group *out,
+                                    struct arena *arena, struct err *err);
 /* Sets the groups of `out` to those that pass the request's filters. */
 void groups_list(const struct groups *groups, const struct list_groups_request *in,
                  struct list_groups_response *out, struct arena *arena);
+/* A share group's state must have been deleted first. */
 enum kafka_code groups_delete(const struct groups *groups, const char *group_id,
                               struct decision *decision);

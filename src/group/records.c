@@ -8,9 +8,8 @@ enum {
     GROUP_VALUE_VERSION = 3,
 };
 
-static void emit_record(struct decision *decision, const struct message_type *key_type,
-                        const void *key, const struct message_type *value_type, const void *value,
-                        int16_t value_version) {
+void emit_record(struct decision *decision, const struct message_type *key_type, const void *key,
+                 const struct message_type *value_type, const void *value, int16_t value_version) {
     struct buffer *out = &decision->records;
     size_t record = decision_begin_record(decision);
     write_i16(out, key_type->key);

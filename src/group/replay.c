@@ -1,5 +1,6 @@
 /* Replay: the only writer of the durable state. */
 #include "group/group.h"
+#include "group/modern/records.h"
 #include "group/records.h"
 
 enum { LEGACY_OFFSET_COMMIT_KEY_TYPE = 0 };
@@ -37,8 +38,7 @@ static bool replay_group(struct groups *groups, struct reader *key_reader, struc
         group = groups_add(groups, key.group);
     bytes_free(group->recorded);
     group->recorded = bytes_copy(value);
-    if (!value.data && offset_store_is_empty(&group->offsets))
-        groups_remove(group);
+    groups_remove_if_bare(group);
     return true;
 }
 
@@ -52,12 +52,41 @@ bool groups_replay(struct groups *groups, struct bytes key, struct bytes value, 
     struct arena arena;
     arena_init(&arena, scratch, sizeof(scratch));
     bool ok = true;
+    enum group_kind kind;
+    enum modern_record record;
     if (type == OFFSET_COMMIT_KEY_TYPE || type == LEGACY_OFFSET_COMMIT_KEY_TYPE)
         ok = replay_offset(groups, &key_reader, value, &arena, err);
     else if (type == GROUP_METADATA_KEY_TYPE)
         ok = replay_group(groups, &key_reader, value, &arena, err);
+    else if (modern_record_identify(type, &kind, &record))
+        ok = modern_replay(groups, kind, record, &key_reader, value, &arena, err);
     arena_free(&arena);
     if (!ok)
         err->code = CORRUPT_MESSAGE;
     return ok;
+}
+
+void groups_settle(struct groups *groups, struct decision *decision) {
+    struct bytes key, value;
+    struct err err;
+    while (decision_next_record(decision, &decision->settled_bytes, &key, &value)) {
+        bool is_sound = groups_replay(groups, key, value, &err);
+        ASSERT(is_sound);
+    }
+}
+
+bool groups_try_settle(struct groups *groups, const char *group_id, struct decision *decision,
+                       struct err *err) {
+    size_t size = decision_largest_record_bytes(decision, decision->settled_bytes);
+    if (decision_fits_alone(decision, size)) {
+        groups_settle(groups, decision);
+        return true;
+    }
+    decision_drop_records(decision);
+    fail(err, UNKNOWN_SERVER_ERROR,
+         "one of its records takes %zu bytes, but max.message.bytes of __consumer_offsets is %zu; "
+         "raise that setting",
+         size, decision->max_batch_bytes);
+    group_note(group_id, decision, "%s", err->message);
+    return false;
 }

@@ -9,6 +9,7 @@ struct image image_copy(const struct image *image) {
     copy.folded_names = tree_copy(&image->folded_names);
     copy.removed_topics = tree_copy(&image->removed_topics);
     copy.broker_settings = tree_copy(&image->broker_settings);
+    copy.group_overrides = tree_copy(&image->group_overrides);
     copy.loads = tree_copy(&image->loads);
     return copy;
 }
@@ -21,6 +22,7 @@ void image_free(struct image *image) {
     tree_free(&image->folded_names);
     tree_free(&image->removed_topics);
     tree_free(&image->broker_settings);
+    tree_free(&image->group_overrides);
     tree_free(&image->loads);
     *image = (struct image){0};
 }
@@ -62,6 +64,10 @@ int broker_settings_compare_id(const void *key, const void *value) {
     return COMPARE(*(const int32_t *)key, ((const struct broker_settings *)value)->broker_id);
 }
 
+int group_overrides_compare_id(const void *key, const void *value) {
+    return strcmp(key, ((const struct group_overrides *)value)->group_id);
+}
+
 const struct broker_state *image_find_broker(const struct image *image, int32_t id) {
     return tree_find(&image->brokers, broker_compare_id, &id);
 }
@@ -88,6 +94,13 @@ const char *image_find_similar_name(const struct image *image, const char *name)
 const struct properties *image_find_broker_settings(const struct image *image, int32_t broker_id) {
     const struct broker_settings *entry =
         tree_find(&image->broker_settings, broker_settings_compare_id, &broker_id);
+    return entry ? &entry->settings : NULL;
+}
+
+const struct properties *image_find_group_settings(const struct image *image,
+                                                   const char *group_id) {
+    const struct group_overrides *entry =
+        tree_find(&image->group_overrides, group_overrides_compare_id, group_id);
     return entry ? &entry->settings : NULL;
 }
 

@@ -109,6 +109,12 @@ struct broker_settings {
     struct properties settings;
 };
 
+struct group_overrides {
+    struct shared shared;
+    struct properties settings; /* Never empty. */
+    char group_id[];
+};
+
 struct image {
     int64_t sequence; /* Of the last journal entry in it. */
     char cluster_id[MAX_CLUSTER_ID_BYTES + 1];
@@ -125,6 +131,7 @@ struct image {
     struct tree folded_names;    /* The same, where '.' and '_' count as one character. */
     struct tree removed_topics;  /* Of struct removed_topic, by id. */
     struct tree broker_settings; /* Of struct broker_settings, by id. */
+    struct tree group_overrides; /* Of struct group_overrides, by group id. */
     struct tree loads;           /* Of struct broker_load, by id: all that have a replica. */
 };
 
@@ -140,6 +147,7 @@ const struct topic_state *image_find_topic_by_id(const struct image *image, stru
 const char *image_find_similar_name(const struct image *image, const char *name);
 /* The dynamic settings of one broker, or of the cluster for NO_BROKER. */
 const struct properties *image_find_broker_settings(const struct image *image, int32_t broker_id);
+const struct properties *image_find_group_settings(const struct image *image, const char *group_id);
 const struct partition_state *topic_find_partition(const struct topic_state *topic, int32_t index);
 const struct log_end *partition_find_log_end(const struct partition_state *partition,
                                              int32_t broker_id);
@@ -170,7 +178,7 @@ static inline int32_t partition_target_count(const struct partition_state *parti
 /* The orders of the trees above. The keys are an int32_t, a struct uuid or a string. */
 tree_compare broker_compare_id, controller_compare_id, partition_compare_index, topic_compare_id,
     topic_name_compare, topic_name_compare_folded, removed_topic_compare_id,
-    broker_settings_compare_id;
+    broker_settings_compare_id, group_overrides_compare_id;
 
 /* Visits each topic that was added (`before` is NULL), removed (`after` is NULL) or changed. */
 void image_diff_topics(const struct image *before, const struct image *after,

@@ -7,10 +7,22 @@
 
 #define LEVEL_FEATURE "klamm.version"
 
-/* Tools read this feature to learn what a cluster can do. Klamm's own records do not depend on it;
- * it names the Kafka whose behaviour Klamm has, 4.4-IV2. */
-#define KAFKA_FEATURE "metadata.version"
-enum { KAFKA_FEATURE_LEVEL = 33 };
+/* Tools read Kafka's features to learn what a cluster can do. Here they cannot change, and nothing
+ * depends on them. */
+struct kafka_feature {
+    const char *name;
+    int16_t level; /* 0 for one that Klamm lacks. */
+};
+
+static const struct kafka_feature kafka_features[] = {
+    {"metadata.version", 33}, /* 4.4-IV2, the Kafka whose behaviour Klamm has. */
+    {"eligible.leader.replicas.version", 0},
+    {"group.version", 1},
+    {"kraft.version", 0},
+    {"share.version", 1},
+    {"streams.version", 0},
+    {"transaction.version", 0},
+};
 
 enum {
     FIRST_LEVEL = 1,

@@ -119,6 +119,12 @@ void image_write_snapshot(const struct image *image, int64_t wall_ms, struct buf
                          setting->value);
         }
     }
+    TREE_EACH(&image->group_overrides, struct group_overrides, entry) {
+        for (size_t i = 0; i < entry->settings.entries.count; i++) {
+            const struct property *setting = &entry->settings.entries.items[i];
+            WRITE_RECORD(out, group_setting_record, entry->group_id, setting->key, setting->value);
+        }
+    }
     TREE_EACH(&image->removed_topics, struct removed_topic, removed) {
         if (removed->removed_at_ms > wall_ms - REMOVED_TOPIC_MEMORY_MS)
             WRITE_RECORD(out, remove_topic_record, removed->id, removed->removed_at_ms);

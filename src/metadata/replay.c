@@ -208,6 +208,29 @@ static bool replay_broker_setting(struct image *image, const void *body, struct 
     return true;
 }
 
+static void group_overrides_destroy(void *value) {
+    properties_free(&((struct group_overrides *)value)->settings);
+    free(value);
+}
+
+static bool replay_group_setting(struct image *image, const void *body, struct err *err) {
+    (void)err;
+    const struct group_setting_record *record = body;
+    const struct properties *old = image_find_group_settings(image, record->group_id);
+    size_t id_size = strlen(record->group_id) + 1;
+    struct group_overrides *entry = memory_zeroed(1, sizeof(*entry) + id_size);
+    shared_init(&entry->shared, group_overrides_destroy);
+    memcpy(entry->group_id, record->group_id, id_size);
+    if (old)
+        entry->settings = properties_copy(old);
+    set_or_remove(&entry->settings, record->key, record->value);
+    bool is_empty = entry->settings.entries.count == 0;
+    tree_put_take(&image->group_overrides, group_overrides_compare_id, entry->group_id, entry);
+    if (is_empty)
+        tree_remove(&image->group_overrides, group_overrides_compare_id, record->group_id);
+    return true;
+}
+
 static bool replay_producer_ids(struct image *image, const void *body, struct err *err) {
     (void)err;
     image->next_producer_id = ((const struct producer_ids_record *)body)->next_producer_id;
@@ -260,6 +283,7 @@ static const struct record_kind {
     [LEVEL_RECORD_TYPE] = {&level_record_type, replay_level},
     [RESTORE_RECORD_TYPE] = {&restore_record_type, replay_restore},
     [TRIAL_RECORD_TYPE] = {&trial_record_type, replay_trial, TRIAL_LEVEL},
+    [GROUP_SETTING_RECORD_TYPE] = {&group_setting_record_type, replay_group_setting},
 };
 
 static bool replay_next(struct image *image, struct reader *reader, int16_t max_level,

@@ -30,5 +30,6 @@ struct broker {
     struct publisher *publisher;
     struct fetch_sessions *fetch_sessions;
     struct group_service *groups;
+    struct share_service *shares;
     struct replication *replication;
 };

@@ -71,7 +71,7 @@ static void notice_deleted_topic(void *context, const struct topic_state *before
     const struct coordinator_shard *owner = context;
     for (size_t slot = 0; !after && slot < owner->tenures.count; slot++)
         if (owner->tenures.items[slot])
-            tenure_topic_deleted(owner->tenures.items[slot], before->name);
+            tenure_topic_deleted(owner->tenures.items[slot], before);
 }
 
 void coordinator_view_changed(struct coordinator *coordinator, struct shard *shard,
@@ -82,6 +82,9 @@ void coordinator_view_changed(struct coordinator *coordinator, struct shard *sha
     const struct hosted_topic *topic = view_find_topic(shard->view, owner->machine->topic);
     if (owner->tenures.count == 0 || topic != view_find_topic(before, owner->machine->topic))
         follow_topic(owner, topic);
+    for (size_t slot = 0; slot < owner->tenures.count; slot++)
+        if (owner->tenures.items[slot])
+            tenure_view_changed(owner->tenures.items[slot]);
     if (owner->tenures.count > 0)
         image_diff_topics(&before->image, &shard->view->image, notice_deleted_topic, owner);
 }

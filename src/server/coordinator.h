@@ -21,8 +21,11 @@ struct coordinator_machine {
     void (*destroy)(void *machine);
     bool (*replay)(void *machine, struct bytes key, struct bytes value, struct err *err);
 
+    /* May be null. Before the machine is activated, and whenever either changes. */
+    void (*observe)(void *machine, const struct image *image, const struct broker_config *config);
     void (*activate)(void *machine, const struct image *image, struct decision *decision);
-    void (*topic_deleted)(void *machine, const char *name, struct decision *decision);
+    void (*topic_deleted)(void *machine, const struct topic_state *topic,
+                          struct decision *decision);
     struct heap *(*deadlines)(void *machine);
 };
 

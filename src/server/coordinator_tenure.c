@@ -170,11 +170,12 @@ static void take_records(struct tenure *tenure, struct decision *decision) {
     struct err err;
     for (size_t position = 0; decision_next_record(decision, &position, &key, &value);
          tenure->end_offset++) {
-        bool is_sound = tenure->owner->machine->replay(tenure->machine, key, value, &err);
+        bool is_sound = position <= decision->settled_bytes ||
+                        tenure->owner->machine->replay(tenure->machine, key, value, &err);
         ASSERT(is_sound);
     }
     coordinator_batches_add(&tenure->batches, decision);
-    decision_drop_records(decision);
+    decision_clear_records(decision);
     if (decision->records.capacity > KEPT_DECISION_BYTES)
         buffer_free(&decision->records);
     if (!tenure->is_append_posted) {
@@ -244,17 +245,25 @@ void tenure_run(struct tenure *tenure, struct operation *operation) {
     end_decision(tenure, decision);
 }
 
-void tenure_topic_deleted(struct tenure *tenure, const char *name) {
+void tenure_view_changed(struct tenure *tenure) {
+    const struct coordinator_machine *kind = tenure->owner->machine;
+    const struct view *view = tenure->owner->shard->view;
+    if (tenure->machine && kind->observe)
+        kind->observe(tenure->machine, &view->image, view->config);
+}
+
+void tenure_topic_deleted(struct tenure *tenure, const struct topic_state *topic) {
     if (!tenure->machine)
         return; /* It will be activated with an image that tells the same. */
     struct decision *decision = begin_decision(tenure);
-    tenure->owner->machine->topic_deleted(tenure->machine, name, decision);
+    tenure->owner->machine->topic_deleted(tenure->machine, topic, decision);
     end_decision(tenure, decision);
 }
 
 static void activate(struct tenure *tenure, void *machine) {
     tenure->machine = machine;
     tenure->has_failed_to_load = false;
+    tenure_view_changed(tenure);
     struct decision *decision = begin_decision(tenure);
     tenure->owner->machine->activate(machine, &tenure->owner->shard->view->image, decision);
     end_decision(tenure, decision);

@@ -22,7 +22,8 @@ bool tenure_is_for(const struct tenure *tenure, const struct partition *partitio
                    int32_t leader_epoch);
 
 void tenure_run(struct tenure *tenure, struct operation *operation);
-void tenure_topic_deleted(struct tenure *tenure, const char *name);
+void tenure_view_changed(struct tenure *tenure);
+void tenure_topic_deleted(struct tenure *tenure, const struct topic_state *topic);
 
 /* Sends an operation back to the shard that submitted it. */
 void operation_return(struct operation *operation, enum kafka_code failure);

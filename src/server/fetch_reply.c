@@ -12,8 +12,12 @@ enum {
 };
 
 int32_t fetch_reply_limit_bytes(const struct view *view, const struct fetch_request *in) {
+    return fetch_limit_bytes(view, in->max_bytes);
+}
+
+int32_t fetch_limit_bytes(const struct view *view, int32_t wanted_bytes) {
     int32_t limit_bytes = MIN(view->config->fetch_max_bytes, MAX_RECORD_BYTES);
-    return MAX(MIN(in->max_bytes, limit_bytes), 0);
+    return MAX(MIN(wanted_bytes, limit_bytes), 0);
 }
 
 struct fetch_reply fetch_reply_begin(struct request *req, int32_t session_id,
@@ -26,9 +30,8 @@ struct fetch_reply fetch_reply_begin(struct request *req, int32_t session_id,
     return reply;
 }
 
-/* Takes the range. */
-static bool attach_records(struct arena *arena, struct log_range range, struct records *records,
-                           struct err *err) {
+bool fetch_attach_records(struct arena *arena, struct log_range range, struct records *records,
+                          struct err *err) {
     records->size = (size_t)range.size_bytes;
     if (range.size_bytes >= MIN_SENDFILE_BYTES) {
         struct file_range *source = ARENA_NEW(arena, struct file_range);
@@ -55,7 +58,7 @@ struct fetch_response_partition fetch_reply_result(const struct fetch_reply *rep
     result.high_watermark = -1;
     result.records.data = EMPTY_BYTES.data;
     struct err err;
-    if (!attach_records(reply->req->arena, part->reading.range, &result.records, &err)) {
+    if (!fetch_attach_records(reply->req->arena, part->reading.range, &result.records, &err)) {
         LOG_ERROR("%s: %s", partition_name(part->partition), err.message);
         result.error_code = (int16_t)err.code;
         result.records.size = 0;

@@ -14,6 +14,10 @@ struct fetch_reply {
 
 /* The most record bytes that the reply may hold, beyond a first batch. */
 int32_t fetch_reply_limit_bytes(const struct view *view, const struct fetch_request *in);
+int32_t fetch_limit_bytes(const struct view *view, int32_t wanted_bytes);
+/* Takes the range, and makes it the records of a reply that lasts no longer than the arena. */
+MUST_USE bool fetch_attach_records(struct arena *arena, struct log_range range,
+                                   struct records *records, struct err *err);
 
 struct fetch_reply fetch_reply_begin(struct request *req, int32_t session_id,
                                      int32_t max_partition_count);

@@ -1,9 +1,12 @@
 #include "server/group_service.h"
 
+#include "group/errand.h"
+#include "os/pool.h"
 #include "server/coordinator.h"
 
 struct group_service {
     struct coordinator *coordinator;
+    struct pool *errand_pool;
 };
 
 static void *create(const struct broker_config *config) { return groups_new(config); }
@@ -18,12 +21,17 @@ static bool replay(void *groups, struct bytes key, struct bytes value, struct er
     return groups_replay(groups, key, value, err);
 }
 
+static void observe(void *groups, const struct image *image, const struct broker_config *config) {
+    groups_observe(groups, image, config);
+}
+
 static void activate(void *groups, const struct image *image, struct decision *decision) {
     groups_activate(groups, image, decision);
 }
 
-static void topic_deleted(void *groups, const char *name, struct decision *decision) {
-    groups_topic_deleted(groups, name, decision);
+static void topic_deleted(void *groups, const struct topic_state *topic,
+                          struct decision *decision) {
+    groups_topic_deleted(groups, topic->name, decision);
 }
 
 static const struct coordinator_machine group_machine = {
@@ -32,6 +40,7 @@ static const struct coordinator_machine group_machine = {
     .create = create,
     .destroy = destroy,
     .replay = replay,
+    .observe = observe,
     .activate = activate,
     .topic_deleted = topic_deleted,
     .deadlines = deadlines,
@@ -40,6 +49,8 @@ static const struct coordinator_machine group_machine = {
 struct group_service *group_service_new(const struct broker *broker) {
     struct group_service *service = NEW(struct group_service);
     service->coordinator = coordinator_new(broker, &group_machine);
+    service->errand_pool =
+        pool_new("klamm-groups", broker->static_config->group_coordinator_background_threads);
     return service;
 }
 
@@ -53,14 +64,28 @@ void group_service_stop(struct group_service *service, struct shard *shard) {
 }
 
 void group_service_free(struct group_service *service) {
-    if (service)
-        coordinator_free(service->coordinator);
+    if (!service)
+        return;
+    pool_free(service->errand_pool);
+    coordinator_free(service->coordinator);
     free(service);
 }
 
 int32_t offsets_topic_partition_count(const struct view *view) {
     const struct topic_state *topic = image_find_topic(&view->image, OFFSETS_TOPIC);
     return topic ? topic_partition_count(topic) : 0;
+}
+
+const char *request_client_host(struct request *req) {
+    return arena_printf(req->arena, "/%s", req->principal.host);
+}
+
+bool request_authorize_topics(const struct request *req, const char *const *names, int32_t count,
+                              struct err *err) {
+    for (int32_t i = 0; i < count; i++)
+        if (!request_authorize(req, ACL_DESCRIBE, TOPIC_RESOURCE(names[i]), err))
+            return false;
+    return true;
 }
 
 enum kafka_code request_check_group(const struct request *req, enum acl_operation operation,
@@ -82,6 +107,10 @@ struct part {
     struct inquiry *inquiry;
     struct link link;
     struct item first, *last;
+
+    struct errand *errand; /* What the last decision left. */
+    struct job job;
+    struct operation errand_operation;
 };
 
 struct inquiry *inquiry_new(struct request *req, const struct inquiry_kind *kind, const void *in,
@@ -112,6 +141,7 @@ static void decide_part(struct operation *operation, void *groups, const struct 
         if (arena->size_bytes > size_before)
             atomic_fetch_add(&inquiry->answer_bytes, arena->size_bytes - size_before);
     }
+    part->errand = groups_take_errand(groups);
 }
 
 static void finish_part(struct inquiry *inquiry) {
@@ -120,9 +150,60 @@ static void finish_part(struct inquiry *inquiry) {
     if (is_too_large(inquiry))
         request_close_connection(inquiry->req, "the answer to its %s would be over %d bytes",
                                  inquiry->req->api->name, GROUPS_MAX_ANSWER_BYTES);
+    else if (inquiry->kind->carry_on)
+        inquiry->kind->carry_on(inquiry);
     else
         request_reply(inquiry->req,
                       inquiry->kind->finish ? inquiry->kind->finish(inquiry) : inquiry->out);
+}
+
+static bool may_describe(const void *req, const struct image *image, const char *topic) {
+    struct err err;
+    return authorize(image, &((const struct request *)req)->principal, ACL_DESCRIBE,
+                     TOPIC_RESOURCE(topic), &err);
+}
+
+static void run_errand(struct job *job) {
+    struct part *part = CONTAINER_OF(job, struct part, job);
+    part->errand->work(part->errand, (struct topic_gate){may_describe, part->inquiry->req});
+}
+
+static void decide_errand(struct operation *operation, void *groups, const struct image *image,
+                          struct decision *decision) {
+    (void)image;
+    struct part *part = CONTAINER_OF(operation, struct part, errand_operation);
+    groups_finish_errand(groups, part->errand, decision);
+    errand_free(part->errand);
+    part->errand = groups_take_errand(groups);
+}
+
+static void carry_errand(struct part *part);
+
+static void errand_returned(struct operation *operation) {
+    struct part *part = CONTAINER_OF(operation, struct part, errand_operation);
+    if (operation->failure != NO_ERROR) {
+        errand_free(part->errand);
+        part->errand = NULL;
+    }
+    carry_errand(part);
+}
+
+static void errand_done(struct job *job) {
+    struct part *part = CONTAINER_OF(job, struct part, job);
+    struct shard *shard = part->inquiry->req->shard;
+    part->errand_operation =
+        (struct operation){part->operation.partition_index, decide_errand, .done = errand_returned};
+    coordinator_submit(shard->broker->groups->coordinator, shard, &part->errand_operation);
+}
+
+/* The reply waits for it, so that each connection has at most one under way. */
+static void carry_errand(struct part *part) {
+    const struct shard *shard = part->inquiry->req->shard;
+    if (part->errand)
+        pool_submit(shard->broker->groups->errand_pool, &part->job, run_errand, shard->loop,
+                    errand_done);
+    else
+        finish_part(part->inquiry);
 }
 
 static void free_answer(void *arena) { arena_free(arena); }
@@ -135,7 +216,7 @@ static void part_returned(struct operation *operation) {
     if (operation->failure != NO_ERROR)
         for (const struct item *item = &part->first; item; item = item->next)
             inquiry->kind->refuse(inquiry, item->number, operation->failure);
-    finish_part(inquiry);
+    carry_errand(part);
 }
 
 static void add_part(struct inquiry *inquiry, int32_t partition_index, int32_t item) {

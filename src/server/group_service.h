@@ -48,6 +48,9 @@ struct inquiry_kind {
     void (*refuse)(const struct inquiry *inquiry, int32_t item, enum kafka_code code);
     /* On the request's loop, when all are back. Returns the response; if absent, that is `out`. */
     const void *(*finish)(const struct inquiry *inquiry);
+    /* In place of `finish`, for a request with more to do. It must end the request, now or later.
+     */
+    void (*carry_on)(const struct inquiry *inquiry);
 };
 
 /* It lives in the request's arena. */
@@ -67,3 +70,8 @@ int32_t offsets_topic_partition_count(const struct view *view);
 /* NO_ERROR if the client may do that to the group, whose id may not be empty. */
 enum kafka_code request_check_group(const struct request *req, enum acl_operation operation,
                                     const char *group_id);
+/* Whether the client may describe all of the topics. */
+MUST_USE bool request_authorize_topics(const struct request *req, const char *const *names,
+                                       int32_t count, struct err *err);
+/* As Java prints an address, which is what tools show. */
+NEVER_NULL const char *request_client_host(struct request *req);

@@ -14,6 +14,7 @@
 #include "server/metrics_page.h"
 #include "server/node_private.h"
 #include "server/replication/replication.h"
+#include "server/share/service.h"
 #include "server/upkeep.h"
 
 enum { MAX_SHARDS = 256, HTTP_BACKLOG = 128 };
@@ -122,6 +123,7 @@ static void assemble(struct node *node) {
         broker->shards[i] = shard_new(broker, i, view);
     if (config->is_broker) {
         broker->groups = group_service_new(broker);
+        broker->shares = share_service_new(broker);
         broker->replication = replication_new(broker);
     }
 }
@@ -155,8 +157,8 @@ void node_close(struct node *node) {
     if (!node)
         return;
     struct broker *broker = &node->broker;
-    if (broker->groups)
-        group_service_free(broker->groups);
+    group_service_free(broker->groups);
+    share_service_free(broker->shares);
     replication_free(broker->replication);
     for (int i = 0; i < broker->shard_count; i++)
         shard_free(broker->shards[i]);

@@ -20,6 +20,7 @@ struct peer {
     struct inbox inbox;
     struct outbox outbox;
     struct principal principal;
+    struct attachment *attachment;
     struct list requests; /* Started and not yet answered, oldest first. */
     int request_count;
     int64_t active_ms;
@@ -52,6 +53,13 @@ static void peer_close(struct peer *peer) {
     outbox_free(&peer->outbox);
     admission->closed(admission);
     hurry_requests(peer);
+    if (peer->attachment)
+        peer->attachment->closed(peer->attachment);
+}
+
+struct attachment **peer_attachment(struct peer *peer) {
+    ASSERT(peer->admission);
+    return &peer->attachment;
 }
 
 void peer_refuse(struct peer *peer, const char *reason) {

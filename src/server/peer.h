@@ -20,6 +20,14 @@ void peers_close_all(struct shard *shard);
 /* Closes those that have neither sent nor taken a byte for that long, and wait for nothing. */
 void peers_close_idle(struct shard *shard, int64_t idle_ms);
 
+/* What a handler keeps for as long as the connection is open. */
+struct attachment {
+    void (*closed)(struct attachment *attachment);
+};
+
+/* A connection has room for one. It may be set while a handler is being called. */
+struct attachment **peer_attachment(struct peer *peer);
+
 /* For server/request.c: the request has ended, with or without a response. */
 void peer_end_request(struct peer *peer, struct request *req);
 /* Logs why, starts no more requests, and closes once the earlier ones are answered. */

@@ -6,6 +6,7 @@
 #include "server/peer.h"
 #include "server/producer_ids.h"
 #include "server/replication/replication.h"
+#include "server/share/service.h"
 
 #define LONGEST_SWEEP_INTERVAL_MS (10 * SECOND_MS)
 
@@ -60,6 +61,7 @@ void shard_set_view(struct shard *shard, const struct view *view) {
     if (shard->index != CONTROL_SHARD) {
         replication_view_changed(shard->broker->replication, shard, before);
         group_service_view_changed(shard->broker->groups, shard, before);
+        share_service_view_changed(shard->broker->shares, shard, before);
         if (view->config->voter_count > 1 || !view->config->is_controller)
             producer_ids_replenish(shard->producer_ids);
     }
@@ -83,6 +85,7 @@ void shard_stop(struct shard *shard, struct task *stopped) {
     if (shard->index != CONTROL_SHARD) {
         replication_stop(shard->broker->replication, shard);
         group_service_stop(shard->broker->groups, shard);
+        share_service_stop(shard->broker->shares, shard);
     }
     shard_release(shard);
 }

@@ -60,7 +60,7 @@ def test_an_update_is_whole_or_nothing_and_an_older_release_stays_out(new_cluste
     cluster = new_cluster(combined=1, settings={NEWER: "true"}).start()
     node = cluster[1]
     assert update_features(cluster, {FEATURE: 2}, validate_only=True).error_code == Code.NONE
-    assert "group.version" in refusal(update_features(cluster, {FEATURE: 2, "group.version": 1}))
+    assert "group.version" in refusal(update_features(cluster, {FEATURE: 2, "group.version": 0}))
     assert "does not include 3" in refusal(update_features(cluster, {FEATURE: 3}))
     assert "upgrade type is 0" in refusal(update_features(cluster, {FEATURE: 2}, 0))
     assert levels(node.client())[FEATURE] == 1

@@ -2,17 +2,14 @@
  * An input is a run of records: a byte for the key's size, one for the value's, and the two. */
 #include "fuzz.h"
 
-#include "group/groups.h"
+#include "group/modern/records.h"
 #include "group/records.h"
 
 enum { TOMBSTONE = 0xff, MAX_DEADLINES = 10000 };
 
 static void replay_decision(struct groups *groups, struct decision *decision) {
-    struct bytes key, value;
-    struct err err;
-    for (size_t position = 0; decision_next_record(decision, &position, &key, &value);)
-        ASSERT(groups_replay(groups, key, value, &err));
-    decision_drop_records(decision);
+    groups_settle(groups, decision);
+    decision_clear_records(decision);
 }
 
 static void describe_all(const struct groups *groups) {
@@ -21,19 +18,32 @@ static void describe_all(const struct groups *groups) {
     groups_list(groups, &list_groups_request_defaults, &list, &arena);
     for (int32_t i = 0; i < list.group_count; i++) {
         struct describe_groups_response_group group = {.group_id = list.groups[i].group_id};
+        struct consumer_group_describe_response_group consumer = {.group_id = group.group_id};
+        struct share_group_describe_response_group share = {.group_id = group.group_id};
+        struct err err;
         groups_describe(groups, 6, &group, &arena);
-        ASSERT(group.error_code == NO_ERROR);
+        int kind_count = (group.error_code == NO_ERROR) +
+                         groups_describe_consumer(groups, &consumer, &arena, &err) +
+                         groups_describe_share(groups, &share, &arena, &err);
+        ASSERT(kind_count == 1);
     }
     arena_free(&arena);
 }
 
+static const struct broker_config *the_config(void) {
+    static const struct broker_config *config;
+    struct bytes file = bytes_of_text(
+        "group.max.size=1\noffsets.retention.minutes=1\n"
+        "offsets.retention.check.interval.ms=864000000\noffsets.topic.replication.factor=1");
+    struct err err;
+    if (!config)
+        config = broker_config_load(&(struct config_sources){"fuzz", file}, &err);
+    ASSERT(config);
+    return config;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const struct broker_config config = {
-        .group_max_size = 1,
-        .offsets_retention_minutes = 1,
-        .offsets_retention_check_interval_ms = 10 * DAY_MS,
-    };
-    struct groups *groups = groups_new(&config);
+    struct groups *groups = groups_new(the_config());
     struct reader reader = reader_of((struct bytes){data, size});
     while (reader_left(&reader) > 0) {
         uint8_t key_size = (uint8_t)read_i8(&reader), value_size = (uint8_t)read_i8(&reader);
@@ -46,6 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
 
     struct decision decision = {.max_batch_bytes = MIB};
+    groups_observe(groups, &(struct image){0}, the_config());
     groups_activate(groups, &(struct image){0}, &decision);
     replay_decision(groups, &decision);
     describe_all(groups);
@@ -59,11 +70,38 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct arena arena = {0};
     struct list_groups_response list;
     groups_list(groups, &list_groups_request_defaults, &list, &arena);
-    ASSERT(list.group_count == 0); /* They had no live members, and offsets of no live topic. */
+    /* They had no live members, and offsets of no live topic. */
+    for (int32_t i = 0; i < list.group_count; i++)
+        ASSERT(strcmp(list.groups[i].group_type, "share") == 0 &&
+               strcmp(list.groups[i].group_state, "Empty") == 0);
     arena_free(&arena);
     decision_free(&decision);
     groups_free(groups);
     return 0;
+}
+
+static void emit_modern_group(struct recorder to, struct bytes subscription) {
+    struct consumer_group_member_metadata_value_protocol protocol = {"range", subscription};
+    struct consumer_group_member_metadata_value_classic classic = {50000, &protocol, 1};
+    const char *topics[] = {"t"};
+    member_profile profile = {"B", "rack", "client", "/host", topics, 1, "t.*", 1000};
+    set_builder builder = {0};
+    set_builder_add(&builder, (struct uuid){{1}}, (int32_t[]){0, 2}, 2, 1);
+    const struct partition_set *set = set_builder_finish(&builder);
+    const struct name_list *matches = name_list_new(topics, 1);
+    emit_epoch(to, 3, 7);
+    emit_profile(to, "a", &profile);
+    emit_target(to, "a", set);
+    emit_progress(to, "a", &(struct progress){2, 1, MEMBER_REVOKING, set, set});
+    profile.instance_id = NULL;
+    profile.classic_member_metadata = &classic;
+    emit_profile(to, "b", &profile);
+    emit_assignment_epoch(to, 2, 5);
+    if (to.kind == CONSUMER_GROUP)
+        emit_matches(to, "t.*", matches, 0);
+    emit_member_removal(to, "c");
+    shared_unref(set);
+    shared_unref(matches);
 }
 
 void fuzz_seeds(void (*add)(struct bytes seed)) {
@@ -81,6 +119,8 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
     emit_offset_record(&decision, "h", "t", 0, &offset);
     emit_offset_record(&decision, "h", "t", 0, NULL);
     emit_group_record(&decision, "h", NULL);
+    emit_modern_group((struct recorder){&decision, CONSUMER_GROUP, "i"}, subscription);
+    emit_modern_group((struct recorder){&decision, SHARE_GROUP, "j"}, subscription);
 
     struct buffer seed = {0};
     struct bytes key, value;

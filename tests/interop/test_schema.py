@@ -59,6 +59,7 @@ def kafka_fields(fields, version, common):
         element = field["type"].removeprefix("[]")
         members = field.get("fields") or common.get(element)
         kind = field["type"].replace(element, "struct") if members else field["type"]
+        default = field.get("default", "")
         is_tagged = version in Versions.parse(field.get("taggedVersions", "none"))
         result.append(
             {
@@ -66,7 +67,7 @@ def kafka_fields(fields, version, common):
                 "type": kind,
                 "nullable": version in Versions.parse(field.get("nullableVersions", "none")),
                 "tag": int(field["tag"]) if is_tagged else None,
-                "default": default_of(field.get("default"), kind),
+                "default": default_of("null" if default is None else default, kind),
                 "never_flexible": field.get("flexibleVersions") == "none",
                 "fields": members and kafka_fields(members, version, common),
             }

@@ -1,6 +1,25 @@
 #include "group/classic/answers.h"
 
-enum { FIRST_JOIN_VERSION_THAT_SKIPS_ASSIGNMENT = 9 };
+#include <inttypes.h>
+
+enum {
+    FIRST_JOIN_VERSION_THAT_SKIPS_ASSIGNMENT = 9,
+    /* Of the client or instance id, so that a member id always fits a string on the wire. */
+    MAX_ID_PREFIX_BYTES = 1000,
+};
+
+const char *join_new_member_id(struct join_call join, struct rng *rng) {
+    const char *prefix = join.in->group_instance_id ? join.in->group_instance_id : join.client_id;
+    prefix = prefix ? prefix : "";
+    int length = (int)strnlen(prefix, MAX_ID_PREFIX_BYTES);
+    while (length > 0 && (prefix[length] & 0xc0) == 0x80)
+        length--;
+    uint64_t high = rng_next(rng), low = rng_next(rng);
+    return arena_printf(&join.call->arena,
+                        "%.*s-%08" PRIx64 "-%04" PRIx64 "-4%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64,
+                        length, prefix, high >> 32, high >> 16 & 0xffff, high & 0xfff,
+                        (low >> 48 & 0x3fff) | 0x8000, low & 0xffffffffffff);
+}
 
 static void describe_generation(struct join_call join, const struct member *member,
                                 const char *leader_id) {

@@ -3,6 +3,9 @@
 
 #include "group/classic/members.h"
 
+/* As Kafka's: the instance or client id, and a random UUID. It is in the call's arena. */
+const char *join_new_member_id(struct join_call join, struct rng *rng);
+
 /* Tells a member of the current generation. The leader is also told of every member. */
 void join_accept(struct join_call join, const struct member *member, struct decision *decision);
 /* The same for a static member that has taken over from `old_member_id` without a rebalance. */

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "group/classic/members.h"
 #include "group/classic/subscriptions.h"
+#include "group/records.h"
 
 void classic_init(struct group *group) {
     group->classic = (struct classic_group){.state_since_ms = -1, .protocol_type = text_copy("")};
@@ -16,6 +17,16 @@ void classic_free(struct group *group) {
     subscriptions_free(classic);
     free(classic->protocol_type);
     free(classic->protocol_name);
+}
+
+void classic_abandon(struct group *group, struct decision *decision) {
+    TABLE_EACH(&group->classic.members, struct member, member, entry)
+        member_refuse_parked(member, REBALANCE_IN_PROGRESS, decision);
+    classic_free(group);
+    classic_init(group);
+    if (group->recorded.data)
+        emit_group_record(decision, group->id, NULL);
+    groups_settle(group->set, decision);
 }
 
 const char *classic_state_name(enum classic_state state) {

@@ -8,7 +8,8 @@
  *   CompletingRebalance -> Stable               the leader's SyncGroup (recorded)
  *   CompletingRebalance, Stable -> PreparingRebalance   a member comes, goes or changes
  *
- * This is what the rest of group/ may ask of one. members.h and rebalance.h are for this folder. */
+ * This is what the rest of group/ may ask of one. The other headers are for this folder, and for
+ * consumer groups' dealings with classic members. */
 #pragma once
 
 #include "base/decision.h"
@@ -51,6 +52,9 @@ struct classic_group {
 
 void classic_init(struct group *group);
 void classic_free(struct group *group);
+/* For a group that has become one of another kind: tells those who are waiting to join again,
+ * forgets all, and removes the classic record. */
+void classic_abandon(struct group *group, struct decision *decision);
 /* Builds the members of a freshly loaded group from its record. */
 void classic_restore(struct group *group, struct decision *decision);
 

@@ -4,30 +4,14 @@
 #include "group/classic/rebalance.h"
 #include "group/classic/record.h"
 #include "group/classic/subscriptions.h"
+#include "group/consumer/classic_members.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 enum {
     FIRST_VERSION_THAT_REQUIRES_AN_ID = 4,
     MAX_PENDING_MEMBERS = 100 * 1000,
-    /* Of the client or instance id, so that a member id always fits a string on the wire. */
-    MAX_ID_PREFIX_BYTES = 1000,
 };
-
-/* As Kafka's: the instance or client id, and a random UUID. */
-static const char *new_member_id(struct join_call join, struct rng *rng) {
-    const char *prefix = join.in->group_instance_id ? join.in->group_instance_id : join.client_id;
-    prefix = prefix ? prefix : "";
-    int length = (int)strnlen(prefix, MAX_ID_PREFIX_BYTES);
-    while (length > 0 && (prefix[length] & 0xc0) == 0x80)
-        length--;
-    uint64_t high = rng_next(rng), low = rng_next(rng);
-    return arena_printf(&join.call->arena,
-                        "%.*s-%08" PRIx64 "-%04" PRIx64 "-4%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64,
-                        length, prefix, high >> 32, high >> 16 & 0xffff, high & 0xfff,
-                        (low >> 48 & 0x3fff) | 0x8000, low & 0xffffffffffff);
-}
 
 static void update_member(struct member *member, const struct join_group_request *in, int version) {
     member->session_timeout_ms = in->session_timeout_ms;
@@ -85,7 +69,7 @@ static void replace_member(struct member *member, const char *member_id, struct 
 
 static void join_without_id(struct group *group, struct member *former_self, struct join_call join,
                             struct decision *decision) {
-    const char *member_id = new_member_id(join, decision->rng);
+    const char *member_id = join_new_member_id(join, decision->rng);
     if (former_self) {
         replace_member(former_self, member_id, join, decision);
     } else if (join.in->group_instance_id || join.version < FIRST_VERSION_THAT_REQUIRES_AN_ID) {
@@ -161,22 +145,37 @@ static void join_group(struct group *group, struct join_call join, struct decisi
     }
 }
 
+/* The first member of a group, or of an empty consumer group, makes it a classic one. */
+static void found_group(struct groups *groups, struct join_call join, struct decision *decision) {
+    struct group *group = groups_find(groups, join.in->group_id);
+    if (group) {
+        emit_group_removal(group, decision);
+        groups_settle(groups, decision);
+    }
+    if (!(group = groups_find(groups, join.in->group_id)))
+        group = groups_add(groups, join.in->group_id);
+    group->classic.state_since_ms = decision->wall_ms;
+    classic_record_empty(group, decision);
+    join_group(group, join, decision);
+}
+
 void groups_join(struct groups *groups, struct join_call join, struct decision *decision) {
     const struct join_group_request *in = join.in;
     struct group *group = groups_find(groups, in->group_id);
     if (in->session_timeout_ms < groups->settings.min_session_timeout_ms ||
         in->session_timeout_ms > groups->settings.max_session_timeout_ms) {
         join_refuse(join, INVALID_SESSION_TIMEOUT, in->member_id, decision);
-    } else if (group) {
+    } else if (group && group_kind(group) == CLASSIC_GROUP) {
         join_group(group, join, decision);
+    } else if (group && group_kind(group) == SHARE_GROUP) {
+        join_refuse(join, INCONSISTENT_GROUP_PROTOCOL, in->member_id, decision);
+    } else if (group && !group_is_empty(group)) {
+        consumer_classic_join(group->modern, join, decision);
     } else if (in->member_id[0]) {
         join_refuse(join, UNKNOWN_MEMBER_ID, in->member_id, decision);
     } else if (!members_accept_protocols(&(struct classic_group){.state = CLASSIC_EMPTY}, in)) {
         join_refuse(join, INCONSISTENT_GROUP_PROTOCOL, "", decision);
     } else {
-        group = groups_add(groups, in->group_id);
-        group->classic.state_since_ms = decision->wall_ms;
-        classic_record_empty(group, decision);
-        join_group(group, join, decision);
+        found_group(groups, join, decision);
     }
 }

@@ -23,7 +23,7 @@ void classic_record_empty(const struct group *group, struct decision *decision) 
 
 bool classic_record(const struct group *group, struct decision *decision) {
     const struct classic_group *classic = &group->classic;
-    ASSERT(classic->state == CLASSIC_STABLE && decision->records.size == 0);
+    ASSERT(classic->state == CLASSIC_STABLE && decision->records.size == decision->settled_bytes);
     struct group_metadata_value value = value_without_members(classic);
     value.members = NEW_ARRAY(struct group_metadata_value_member, table_count(&classic->members));
     TABLE_EACH(&classic->members, struct member, member, entry) {

@@ -1,5 +1,6 @@
 /* How members stay and go: sessions, Heartbeat and LeaveGroup. */
 #include "group/classic/rebalance.h"
+#include "group/consumer/classic_members.h"
 
 #include <stdio.h>
 
@@ -57,6 +58,8 @@ enum kafka_code groups_heartbeat(struct groups *groups, const struct heartbeat_r
     struct group *group = groups_find(groups, in->group_id);
     if (!group)
         return UNKNOWN_MEMBER_ID;
+    if (group_kind(group) == CONSUMER_GROUP)
+        return consumer_classic_heartbeat(group->modern, in, decision);
     struct member *member;
     enum kafka_code code = member_identify_in_generation(
         &group->classic, in->member_id, in->group_instance_id, in->generation_id, &member);
@@ -111,6 +114,10 @@ void groups_leave(struct groups *groups, const char *group_id,
                   const struct leave_group_request_member *members, int32_t count,
                   struct leave_group_response_member *results, struct decision *decision) {
     struct group *group = groups_find(groups, group_id);
+    if (group && group_kind(group) == CONSUMER_GROUP) {
+        consumer_classic_leave(group->modern, members, count, results, decision);
+        return;
+    }
     bool has_any_left = false;
     for (int32_t i = 0; i < count; i++) {
         enum kafka_code code = group ? leave_one(group, &members[i], decision) : UNKNOWN_MEMBER_ID;

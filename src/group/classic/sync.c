@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "group/classic/answers.h"
 #include "group/classic/rebalance.h"
+#include "group/consumer/classic_members.h"
 
 static enum kafka_code admit(const struct group *group, const struct sync_group_request *in,
                              struct member **member) {
@@ -32,6 +33,10 @@ static void take_assignments(struct classic_group *classic, const struct sync_gr
 
 void groups_sync(struct groups *groups, struct sync_call sync, struct decision *decision) {
     struct group *group = groups_find(groups, sync.in->group_id);
+    if (group && group_kind(group) == CONSUMER_GROUP) {
+        consumer_classic_sync(group->modern, sync, decision);
+        return;
+    }
     struct member *member;
     enum kafka_code code = admit(group, sync.in, &member);
     if (code != NO_ERROR) {

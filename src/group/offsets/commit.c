@@ -1,5 +1,5 @@
 /* OffsetCommit. */
-#include "group/group.h"
+#include "group/consumer/offsets.h"
 #include "group/java_string.h"
 #include "group/records.h"
 
@@ -8,6 +8,10 @@ enum { FIRST_VERSION_WITH_GROUP_NOT_FOUND = 9, FIRST_VERSION_WITH_TOPIC_IDS = 10
 static enum kafka_code admit(struct groups *groups, const struct offset_commit_request *in,
                              int version, struct decision *decision) {
     struct group *group = groups_find(groups, in->group_id);
+    if (group && group_kind(group) == SHARE_GROUP)
+        return GROUP_ID_NOT_FOUND;
+    if (group && group_kind(group) == CONSUMER_GROUP)
+        return consumer_admit_commit(group->modern, in, version);
     if (group)
         return classic_admit_commit(group, in->member_id, in->group_instance_id,
                                     in->generation_id_or_member_epoch, decision);
@@ -17,7 +21,7 @@ static enum kafka_code admit(struct groups *groups, const struct offset_commit_r
 }
 
 /* Kafka measures it in Java's characters, whatever the setting's name says. */
-static bool metadata_fits(const char *metadata, const struct group_settings *settings) {
+static bool metadata_fits(const char *metadata, const struct coordinator_settings *settings) {
     return (int64_t)java_string_length(metadata) <= settings->offset_metadata_max_length;
 }
 

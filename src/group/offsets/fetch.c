@@ -1,5 +1,13 @@
 /* OffsetFetch. A group or an offset that does not exist is no error: it reads as offset -1. */
-#include "group/group.h"
+#include "group/consumer/offsets.h"
+
+enum kafka_code groups_admit_fetch(const struct groups *groups,
+                                   const struct offset_fetch_request_group *in) {
+    const struct group *group = groups_find(groups, in->group_id);
+    return group && group_kind(group) == CONSUMER_GROUP
+               ? consumer_admit_fetch(group->modern, in->member_id, in->member_epoch)
+               : NO_ERROR;
+}
 
 static void describe_offset(const struct committed_offset *offset,
                             struct offset_fetch_response_group_partition *out,

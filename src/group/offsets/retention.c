@@ -14,20 +14,39 @@ void retention_drop_all_offsets(const struct group *group, struct decision *deci
     }
 }
 
+static bool is_subscribed(const struct group *group, const char *topic) {
+    return group->modern ? subscriptions_include(&group->modern->subscriptions, topic)
+                         : classic_is_subscribed(&group->classic, topic);
+}
+
+/* Share groups have no offsets here, and stay until they are deleted. */
+static bool lets_offsets_expire(const struct group *group) {
+    if (group_kind(group) == CLASSIC_GROUP)
+        return classic_lets_offsets_expire(&group->classic);
+    return group_kind(group) == CONSUMER_GROUP &&
+           group->modern->subscriptions.unmatched_pattern_count == 0;
+}
+
+static int64_t retention_start_ms(const struct group *group, int64_t commit_timestamp_ms) {
+    if (!group->modern)
+        return classic_retention_start_ms(&group->classic, commit_timestamp_ms);
+    return MAX(commit_timestamp_ms, group_is_empty(group) ? group->modern->assigned_at_ms : 0);
+}
+
 static bool has_expired(const struct group *group, const struct committed_offset *offset,
                         int64_t wall_ms) {
     if (offset->expire_timestamp_ms != -1)
         return wall_ms >= offset->expire_timestamp_ms;
-    int64_t since_ms = classic_retention_start_ms(&group->classic, offset->commit_timestamp_ms);
+    int64_t since_ms = retention_start_ms(group, offset->commit_timestamp_ms);
     return wall_ms >= add_saturating(since_ms, group->set->settings.offsets_retention_ms);
 }
 
 static void expire_group(const struct group *group, struct decision *decision) {
-    if (!classic_lets_offsets_expire(&group->classic))
+    if (!lets_offsets_expire(group))
         return;
     size_t expired = 0, kept = 0;
     TABLE_EACH(&group->offsets.topics, struct topic_offsets, offsets, entry) {
-        bool is_in_use = classic_is_subscribed(&group->classic, offsets->topic->name);
+        bool is_in_use = is_subscribed(group, offsets->topic->name);
         TABLE_EACH(&offsets->partitions, struct committed_offset, offset, entry) {
             if (is_in_use || !has_expired(group, offset, decision->wall_ms)) {
                 kept++;
@@ -39,8 +58,8 @@ static void expire_group(const struct group *group, struct decision *decision) {
     }
     if (expired > 0)
         group_note(group->id, decision, "expired offsets: %zu", expired);
-    if (kept == 0 && classic_is_empty(&group->classic)) {
-        emit_group_record(decision, group->id, NULL);
+    if (kept == 0 && group_is_empty(group)) {
+        emit_group_removal(group, decision);
         group_note(group->id, decision, "removed: it has no members and no offsets");
     }
 }
@@ -94,14 +113,14 @@ enum kafka_code groups_delete_offsets(const struct groups *groups, const char *g
                                       struct offset_delete_response *out,
                                       struct decision *decision) {
     const struct group *group = groups_find(groups, group_id);
-    if (!group)
+    if (!group || group_kind(group) == SHARE_GROUP)
         return GROUP_ID_NOT_FOUND;
     if (!classic_is_empty(&group->classic) && !classic_is_of_consumers(&group->classic))
         return NON_EMPTY_GROUP;
     for (int32_t t = 0; t < out->topic_count; t++) {
         struct offset_delete_response_topic *topic = &out->topics[t];
         const struct topic_offsets *offsets = offset_store_find_topic(&group->offsets, topic->name);
-        bool is_in_use = classic_is_subscribed(&group->classic, topic->name);
+        bool is_in_use = is_subscribed(group, topic->name);
         for (int32_t p = 0; p < topic->partition_count; p++) {
             struct offset_delete_response_partition *partition = &topic->partitions[p];
             const struct committed_offset *offset =

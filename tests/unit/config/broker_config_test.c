@@ -82,9 +82,7 @@ TEST(broker_config, takes_the_values_of_kafkas_stock_file) {
     EXPECT(config->voter_count == 1 && config->voters[0].node_id == 1);
     EXPECT_TEXT(test_logged(t),
                 "INFO ignoring settings that mean nothing to Klamm: num.io.threads, "
-                "share.coordinator.state.topic.min.isr, "
-                "share.coordinator.state.topic.replication.factor, transaction.state.log.min.isr, "
-                "transaction.state.log.replication.factor\n");
+                "transaction.state.log.min.isr, transaction.state.log.replication.factor\n");
 }
 
 TEST(broker_config, fields_are_typed) {

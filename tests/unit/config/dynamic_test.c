@@ -130,3 +130,26 @@ TEST(describe, what_is_writable_is_accepted_when_written_back) {
         EXPECT_OK(settings_check(settings, scope, config, t->err));
     }
 }
+
+TEST(group, a_duration_is_read_as_java_reads_it) {
+    struct share_reset reset;
+    EXPECT(share_reset_parse("by_duration:P1DT2H3M4.5S", &reset));
+    EXPECT_INT(reset.duration_ms, DAY_MS + 2 * HOUR_MS + 3 * MINUTE_MS + 4500);
+    EXPECT(share_reset_parse("by_duration:pt90m", &reset));
+    EXPECT_INT(reset.duration_ms, 90 * MINUTE_MS);
+    const char *const bad[] = {
+        "by_duration:",      "by_duration:P",      "by_duration:P1DT", "by_duration:P1M",
+        "by_duration:-PT1H", "by_duration:PT1S1H", "by_duration",      "none"};
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        EXPECT(!share_reset_parse(bad[i], &reset));
+}
+
+TEST(group, a_value_out_of_bounds_is_refused_and_a_stored_one_is_brought_within_them) {
+    struct broker_config *config = loaded(t, "");
+    struct properties *settings = parsed(t, "consumer.session.timeout.ms=90000");
+    EXPECT_ERROR(settings_check(settings, SCOPE_GROUP, config, t->err), INVALID_CONFIG,
+                 "at most group.consumer.max.session.timeout.ms, which is 60000");
+    EXPECT_INT(group_config_resolve(config, settings).consumer_session_timeout_ms, 60000);
+    EXPECT_ERROR(try_load(t, "group.share.heartbeat.interval.ms=100"), INVALID_CONFIG,
+                 "s.properties:1: group.share.heartbeat.interval.ms is '100'; expected at least");
+}

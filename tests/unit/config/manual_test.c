@@ -16,9 +16,9 @@ static void print_default(const struct setting *setting, struct buffer *out) {
 }
 
 static void print_honoured(const struct setting_table *table, struct buffer *out) {
-    bool is_topic = table == &topic_settings;
+    bool is_brokers = table == &broker_settings;
     buffer_printf(out, "| Key | Default | Allowed | %s | Meaning |\n|---|---|---|---|---|\n",
-                  is_topic ? "Default set by" : "Dynamic");
+                  is_brokers ? "Dynamic" : "Default set by");
     for (const struct setting *row = table->rows; row < table->rows + table->count; row++) {
         if (row->support != SETTING_HONOURED)
             continue;
@@ -67,6 +67,8 @@ static void print_tables(struct buffer *out) {
     buffer_printf(out, "\n### Stored without effect\n\nTools set or copy these, so they are "
                        "checked, stored and described.\n\n");
     print_by_reason(&topic_settings, SETTING_IGNORED, out);
+    buffer_printf(out, "\n## Group settings\n\n");
+    print_honoured(&group_settings, out);
 }
 
 TEST(manual, matches_the_tables) {

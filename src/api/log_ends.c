@@ -1,0 +1,100 @@
+#include "api/log_ends.h"
+
+#include "schema/list_offsets.h"
+#include "server/share/service.h"
+
+enum { LATEST_TIMESTAMP = -1, CONSUMER_REPLICA_ID = -1, TIMEOUT_MS = 5000 };
+
+struct poll {
+    int32_t unanswered_count;
+    void (*done)(void *context);
+    void *context;
+};
+
+/* One leader's questions, in the order in which it answers. */
+struct leader_call {
+    struct exchange exchange;
+    struct list_offsets_request in;
+    struct list_offsets_response out;
+    struct poll *poll;
+    struct log_end_question *questions;
+    int32_t count;
+};
+
+static void count_answer(struct poll *poll) {
+    if (--poll->unanswered_count == 0)
+        poll->done(poll->context);
+}
+
+static void answered(struct exchange *exchange) {
+    struct leader_call *call = CONTAINER_OF(exchange, struct leader_call, exchange);
+    for (int32_t i = 0; !exchange->has_failed && i < MIN(call->count, call->out.topic_count); i++) {
+        const struct list_offsets_response_topic *topic = &call->out.topics[i];
+        if (topic->partition_count == 1 && topic->partitions[0].error_code == NO_ERROR)
+            call->questions[i].high_watermark = topic->partitions[0].offset;
+    }
+    count_answer(call->poll);
+}
+
+static int32_t leader_of(const struct log_end_question *question) {
+    return topic_find_partition(question->topic, question->index)->leader;
+}
+
+static void ask_leader(struct request *req, struct poll *poll, struct log_end_question *questions,
+                       int32_t count) {
+    struct outbound *outbound =
+        courier_reach(share_home_on(req->shard)->courier, leader_of(questions));
+    if (!outbound)
+        return;
+    struct leader_call *call = ARENA_NEW(req->arena, struct leader_call);
+    *call = (struct leader_call){
+        .in = list_offsets_request_defaults, .poll = poll, .questions = questions, .count = count};
+    struct list_offsets_request_partition *partitions =
+        list_offsets_request_partition_new(req->arena, count);
+    call->in.replica_id = CONSUMER_REPLICA_ID;
+    call->in.topics = list_offsets_request_topic_new(req->arena, count);
+    call->in.topic_count = count;
+    for (int32_t i = 0; i < count; i++) {
+        partitions[i].partition_index = questions[i].index;
+        partitions[i].timestamp = LATEST_TIMESTAMP;
+        call->in.topics[i] =
+            (struct list_offsets_request_topic){questions[i].topic->name, &partitions[i], 1};
+    }
+    call->exchange =
+        (struct exchange){EXCHANGE(list_offsets, 1, 7, &call->in, &call->out), .arena = req->arena,
+                          .timeout_ms = TIMEOUT_MS, .done = answered};
+    poll->unanswered_count++;
+    outbound_send(outbound, &call->exchange);
+}
+
+static void answer_here(const struct request *req, struct log_end_question *question) {
+    struct err err;
+    struct partition_status status;
+    struct partition *partition = hosted_topic_partition(
+        view_find_topic_by_id(request_view(req), question->topic->id), question->index, &err);
+    if (partition && partition_get_status(partition, NO_EPOCH, &status, &err))
+        question->high_watermark = status.high_watermark;
+}
+
+static int compare_leaders(const void *a, const void *b) {
+    return COMPARE(leader_of(a), leader_of(b));
+}
+
+void request_ask_log_ends(struct request *req, struct log_end_question *questions, int32_t count,
+                          void (*done)(void *context), void *context) {
+    struct poll *poll = ARENA_NEW(req->arena, struct poll);
+    *poll = (struct poll){1, done, context};
+    array_sort(questions, (size_t)count, sizeof(*questions), compare_leaders);
+    for (int32_t first = 0, end = 0; first < count; first = end) {
+        int32_t leader = leader_of(&questions[first]);
+        bool is_here = leader == req->shard->broker->node_id;
+        for (; end < count && leader_of(&questions[end]) == leader; end++) {
+            questions[end].high_watermark = -1;
+            if (is_here)
+                answer_here(req, &questions[end]);
+        }
+        if (!is_here)
+            ask_leader(req, poll, &questions[first], end - first);
+    }
+    count_answer(poll);
+}

@@ -1,0 +1,223 @@
+/* ConsumerGroupHeartbeat: joining, staying and leaving, all in one request. */
+#include "base/text.h"
+#include "group/consumer/migration.h"
+#include "group/consumer/reconcile.h"
+#include "group/modern/epoch.h"
+#include "group/modern/membership.h"
+#include "group/modern/patterns.h"
+#include "group/modern/target.h"
+
+enum { FIRST_VERSION_WITH_OWN_IDS = 1 };
+
+static bool check_join(const struct consumer_group_heartbeat_request *in, struct err *err) {
+    if (in->rebalance_timeout_ms == -1)
+        return fail(err, INVALID_REQUEST, "RebalanceTimeoutMs must be provided in first request.");
+    if (in->topic_partition_count != 0)
+        return fail(err, INVALID_REQUEST, "TopicPartitions must be empty when (re-)joining.");
+    return in->subscribed_topic_name_count >= 0 || in->subscribed_topic_regex ||
+           fail(err, INVALID_REQUEST, "A joining member must give topic names or a regex.");
+}
+
+static bool check_request(const struct groups *groups, const struct consumer_heartbeat *beat,
+                          struct err *err) {
+    const struct consumer_group_heartbeat_request *in = beat->in;
+    bool may_lack_id = beat->version < FIRST_VERSION_WITH_OWN_IDS && in->member_epoch == JOIN_EPOCH;
+    if (!(may_lack_id || check_not_blank(in->member_id, "MemberId", err)) ||
+        !check_not_blank(in->group_id, "GroupId", err) ||
+        !check_not_blank(in->instance_id, "InstanceId", err) ||
+        !check_not_blank(in->rack_id, "RackId", err) ||
+        (in->member_epoch == JOIN_EPOCH && !check_join(in, err)))
+        return false;
+    if (in->member_epoch < STATIC_LEAVE_EPOCH)
+        return fail(err, INVALID_REQUEST, "MemberEpoch is %d, but must be at least -2.",
+                    in->member_epoch);
+    if (in->member_epoch == STATIC_LEAVE_EPOCH && !in->instance_id)
+        return fail(err, INVALID_REQUEST,
+                    "Only a member with an InstanceId can leave with epoch -2.");
+    return !in->server_assignor ||
+           consumer_assignor_find(groups->now.config, in->server_assignor) ||
+           fail(err, UNSUPPORTED_ASSIGNOR,
+                "ServerAssignor %.200s is not supported; group.consumer.assignors is %s.",
+                in->server_assignor,
+                text_list_join(groups->now.config->group_consumer_assignors, beat->arena));
+}
+
+static bool check_pattern(const struct groups *groups,
+                          const struct consumer_group_heartbeat_request *in, struct err *err) {
+    const char *text = in->subscribed_topic_regex;
+    const struct group *group = groups_find(groups, in->group_id);
+    return !text || !*text ||
+           (group && group->modern &&
+            subscriptions_find_pattern(&group->modern->subscriptions, text)) ||
+           pattern_check(text, err);
+}
+
+static struct modern_group *find_or_create(struct groups *groups, const char *group_id,
+                                           struct decision *decision, struct err *err) {
+    struct group *group = groups_find(groups, group_id);
+    if (group && group->modern)
+        return modern_find(groups, CONSUMER_GROUP, group_id, err);
+    if (group && !classic_is_empty(&group->classic))
+        return upgrade(group, decision, err) ? group->modern : NULL;
+    return modern_create(groups, CONSUMER_GROUP, group_id, decision);
+}
+
+static struct modern_member *identify(const struct modern_group *modern,
+                                      const struct consumer_group_heartbeat_request *in,
+                                      struct err *err) {
+    if (!in->instance_id)
+        return modern_identify(modern, in->member_id, err);
+    struct modern_member *member = modern_find_static(modern, in->instance_id);
+    if (!member)
+        fail(err, UNKNOWN_MEMBER_ID, "no member has the instance id %.200s; it must join again",
+             in->instance_id);
+    else if (!text_equal(member->id, in->member_id))
+        fail(err, FENCED_INSTANCE_ID, "the instance id %.200s now belongs to member %.200s",
+             in->instance_id, member->id);
+    else
+        return member;
+    return NULL;
+}
+
+/* The previous epoch will do if it can only mean that an answer was lost. */
+static bool check_epoch(const struct modern_member *member, int32_t epoch, struct ownership owned,
+                        struct err *err) {
+    const struct progress *progress = &member->progress;
+    return epoch == progress->epoch ||
+           (epoch == progress->previous_epoch && epoch < progress->epoch && owned.is_stated &&
+            set_includes(progress->assigned, owned.partitions)) ||
+           fail(err, FENCED_MEMBER_EPOCH,
+                "the member's epoch is %d, not %d; it must give up its partitions and join again",
+                progress->epoch, epoch);
+}
+
+/* Sets `member` to the one that is joining again, if any. */
+static bool admit_joiner(struct modern_group *modern, const char *member_id,
+                         const char *instance_id, struct modern_member **member,
+                         struct decision *decision, struct err *err) {
+    struct modern_member *former = instance_id ? modern_find_static(modern, instance_id) : NULL;
+    *member = modern_find_member(modern, member_id);
+    if (!former || former == *member)
+        return *member || modern_check_room(modern, err);
+    /* A classic member does not say when it leaves. */
+    if (*member || (former->progress.epoch != STATIC_LEAVE_EPOCH && !member_is_classic(former)))
+        return fail(err, UNRELEASED_INSTANCE_ID,
+                    "the instance id %.200s is in use by member %.200s, which has not left",
+                    instance_id, former->id);
+    *member = reconcile_succession(former, member_id, decision);
+    return true;
+}
+
+/* What the request leaves out stays as it was. */
+static member_profile profile_after(const struct modern_member *member,
+                                    const struct consumer_heartbeat *beat) {
+    const struct consumer_group_heartbeat_request *in = beat->in;
+    member_profile profile =
+        member ? member->profile : (member_profile){.subscribed_topic_regex = ""};
+    profile.client_id = beat->client_id;
+    profile.client_host = beat->client_host;
+    profile.classic_member_metadata = NULL;
+    if (in->instance_id)
+        profile.instance_id = in->instance_id;
+    if (in->rack_id)
+        profile.rack_id = in->rack_id;
+    if (in->rebalance_timeout_ms != -1)
+        profile.rebalance_timeout_ms = in->rebalance_timeout_ms;
+    if (in->server_assignor)
+        profile.server_assignor = in->server_assignor;
+    if (in->subscribed_topic_regex)
+        profile.subscribed_topic_regex = in->subscribed_topic_regex;
+    if (in->subscribed_topic_name_count >= 0) {
+        profile.subscribed_topic_names = in->subscribed_topic_names;
+        profile.subscribed_topic_name_count = in->subscribed_topic_name_count;
+    }
+    return profile;
+}
+
+static bool states_subscription(const struct consumer_group_heartbeat_request *in) {
+    return in->subscribed_topic_name_count >= 0 || in->subscribed_topic_regex;
+}
+
+static void tell_assignment(const struct modern_member *member,
+                            const struct consumer_heartbeat *beat) {
+    struct topic_runs runs = set_by_topic(member->progress.assigned, beat->arena);
+    struct consumer_group_heartbeat_response_assignment *assignment = beat->out->assignment =
+        consumer_group_heartbeat_response_assignment_new(beat->arena, 1);
+    assignment->topic_partitions =
+        consumer_group_heartbeat_response_topic_new(beat->arena, runs.count);
+    assignment->topic_partition_count = runs.count;
+    RUNS_TO_TOPICS(runs, assignment->topic_partitions);
+}
+
+static bool carry_on(struct modern_member *member, const struct consumer_heartbeat *beat,
+                     struct ownership owned, struct decision *decision, struct err *err) {
+    const struct consumer_group_heartbeat_request *in = beat->in;
+    modern_advance(member->group, decision);
+    const struct partition_set *before = shared_ref(member->progress.assigned);
+    bool ok = reconcile(member, owned, states_subscription(in), decision, err);
+    /* A member states everything when it joins, and after an error or a lost answer. */
+    bool states_everything =
+        in->rebalance_timeout_ms != -1 && states_subscription(in) && owned.is_stated;
+    if (ok && (states_everything || (before != member->progress.assigned &&
+                                     !set_equal(before, member->progress.assigned))))
+        tell_assignment(member, beat);
+    shared_unref(before);
+    modern_renew_session(member, decision);
+    beat->out->member_epoch = member->progress.epoch;
+    beat->out->heartbeat_interval_ms = modern_heartbeat_interval_ms(member->group);
+    return ok;
+}
+
+static bool stay(struct groups *groups, const struct consumer_heartbeat *beat,
+                 struct decision *decision, struct err *err) {
+    const struct consumer_group_heartbeat_request *in = beat->in;
+    bool is_joining = in->member_epoch == JOIN_EPOCH;
+    struct modern_group *modern = is_joining
+                                      ? find_or_create(groups, in->group_id, decision, err)
+                                      : modern_find(groups, CONSUMER_GROUP, in->group_id, err);
+    if (!modern)
+        return false;
+    set_builder builder = {0};
+    SET_BUILDER_ADD_TOPICS(&builder, in->topic_partitions, in->topic_partition_count, 0);
+    struct ownership owned = {in->topic_partition_count >= 0,
+                              set_builder_finish_in(&builder, beat->arena)};
+    if (!in->member_id[0])
+        beat->out->member_id =
+            arena_text(beat->arena, uuid_format(uuid_random(decision->rng)).text);
+
+    struct modern_member *member;
+    if (is_joining
+            ? !admit_joiner(modern, beat->out->member_id, in->instance_id, &member, decision, err)
+            : !(member = identify(modern, in, err)) ||
+                  !check_epoch(member, in->member_epoch, owned, err))
+        return false;
+    member_profile profile = profile_after(member, beat);
+    member = modern_enrol(modern, beat->out->member_id, &profile, decision, err);
+    return member && carry_on(member, beat, owned, decision, err);
+}
+
+static bool leave(struct groups *groups, const struct consumer_heartbeat *beat,
+                  struct decision *decision, struct err *err) {
+    struct modern_group *modern = modern_find(groups, CONSUMER_GROUP, beat->in->group_id, err);
+    struct modern_member *member = modern ? identify(modern, beat->in, err) : NULL;
+    if (!member)
+        return false;
+    beat->out->member_epoch = beat->in->member_epoch;
+    if (beat->in->member_epoch == STATIC_LEAVE_EPOCH) {
+        reconcile_absence(member, decision);
+        return true;
+    }
+    modern_dismiss(member, "it left", decision);
+    modern_regroup(modern, decision);
+    return true;
+}
+
+bool groups_consumer_heartbeat(struct groups *groups, const struct consumer_heartbeat *beat,
+                               struct decision *decision, struct err *err) {
+    if (!check_request(groups, beat, err))
+        return false;
+    beat->out->member_id = beat->in->member_id;
+    if (beat->in->member_epoch < JOIN_EPOCH)
+        return leave(groups, beat, decision, err);
+    return check_pattern(groups, beat->in, err) && stay(groups, beat, decision, err);
+}

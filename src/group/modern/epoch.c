@@ -1,0 +1,39 @@
+#include "group/modern/epoch.h"
+
+#include "group/group.h"
+#include "group/modern/patterns.h"
+#include "group/modern/records.h"
+#include "group/modern/target.h"
+
+void modern_notice_changes(struct modern_group *modern, struct decision *decision) {
+    struct groups *groups = modern->group->set;
+    patterns_drop_unused(modern, decision);
+    subscriptions_refresh(&modern->subscriptions, &groups->now);
+    uint64_t fingerprint = modern->members_fingerprint + modern->subscriptions.fingerprint;
+    if (fingerprint == modern->recorded_fingerprint)
+        return;
+    int32_t epoch =
+        (int32_t)MIN((int64_t)MAX(modern->epoch, modern->assignment_epoch) + 1, INT32_MAX);
+    emit_epoch(recorder_of(modern, decision), epoch, fingerprint);
+    /* The time at which it emptied is what the age of its offsets counts from. */
+    if (modern_member_count(modern) == 0)
+        emit_assignment_epoch(recorder_of(modern, decision), epoch, decision->wall_ms);
+    groups_settle(groups, decision);
+}
+
+/* Members that come together then cost one assignment (KIP-1263). */
+static bool is_assignment_due(const struct modern_group *modern, const struct decision *decision) {
+    if (modern->assignment_epoch >= modern->epoch ||
+        modern->subscriptions.unmatched_pattern_count > 0)
+        return false;
+    int64_t rest_ms = modern_timing(modern).assignment_interval_ms;
+    return modern->assigned_at_ms > decision->wall_ms ||
+           modern->assigned_at_ms <= decision->wall_ms - rest_ms;
+}
+
+void modern_advance(struct modern_group *modern, struct decision *decision) {
+    modern_notice_changes(modern, decision);
+    if (is_assignment_due(modern, decision))
+        target_assign(modern, decision);
+    patterns_match_if_due(modern, decision);
+}

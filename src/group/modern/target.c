@@ -1,0 +1,137 @@
+#include "group/modern/target.h"
+
+#include "base/text.h"
+#include "group/errand.h"
+#include "group/group.h"
+#include "group/modern/casting.h"
+#include "group/modern/records.h"
+
+/* In partitions, members and the names that they list. This much takes about a millisecond. */
+enum { MAX_WORK_ON_LOOP = 5000 };
+
+static const struct assignor *const consumer_assignors[] = {&uniform_assignor, &range_assignor};
+
+/* The setting has been checked. */
+static size_t configured_assignor(const char *name) {
+    size_t i = 0;
+    while (!text_equal(name, consumer_assignors[i]->name) &&
+           !text_equal(name, consumer_assignors[i]->class_name)) {
+        i++;
+        ASSERT(i < COUNT_OF(consumer_assignors));
+    }
+    return i;
+}
+
+const struct assignor *consumer_assignor_find(const struct broker_config *config,
+                                              const char *name) {
+    struct text_list names = config->group_consumer_assignors;
+    for (size_t i = 0; i < names.count; i++) {
+        const struct assignor *assignor = consumer_assignors[configured_assignor(names.items[i])];
+        if (text_equal(assignor->name, name))
+            return assignor;
+    }
+    return NULL;
+}
+
+const struct assignor *target_assignor(const struct modern_group *modern) {
+    if (modern->kind == SHARE_GROUP)
+        return &simple_assignor;
+    size_t votes[COUNT_OF(consumer_assignors)] = {0};
+    TABLE_EACH(&modern->members, struct modern_member, member, entry) {
+        for (size_t i = 0; i < COUNT_OF(consumer_assignors); i++)
+            votes[i] += text_equal(member->profile.server_assignor, consumer_assignors[i]->name);
+    }
+    struct text_list names = modern->group->set->now.config->group_consumer_assignors;
+    size_t best = configured_assignor(names.items[0]);
+    for (size_t i = 1; i < names.count; i++)
+        if (votes[configured_assignor(names.items[i])] > votes[best])
+            best = configured_assignor(names.items[i]);
+    return consumer_assignors[best];
+}
+
+struct assigning {
+    struct errand errand;
+    const struct assignor *assignor;
+    int32_t epoch;
+    struct candidate *candidates;
+    int32_t count;
+};
+
+static void work(struct errand *errand, struct topic_gate gate) {
+    (void)gate;
+    const struct assigning *assigning = (struct assigning *)errand;
+    cast(assigning->assignor, assigning->candidates, assigning->count, &errand->image,
+         &errand->arena);
+}
+
+/* Members that have come since keep an empty target until the next assignment. */
+static void apply(struct errand *errand, struct modern_group *modern, struct decision *decision) {
+    const struct assigning *assigning = (struct assigning *)errand;
+    if (assigning->epoch <= modern->assignment_epoch)
+        return;
+    struct recorder to = recorder_of(modern, decision);
+    for (int32_t i = 0; i < assigning->count; i++) {
+        const struct candidate *candidate = &assigning->candidates[i];
+        const struct modern_member *member =
+            candidate->instance_id ? modern_find_static(modern, candidate->instance_id)
+                                   : modern_find_member(modern, candidate->id);
+        if (member && !set_equal(member->target, candidate->next))
+            emit_target(to, member->id, candidate->next);
+    }
+    struct err err;
+    bool is_recorded = groups_try_settle(modern->group->set, to.group_id, decision, &err);
+    emit_assignment_epoch(to, is_recorded ? assigning->epoch : modern->assignment_epoch,
+                          decision->wall_ms);
+    groups_settle(modern->group->set, decision);
+    if (is_recorded)
+        group_note(to.group_id, decision, "epoch %d: assignor %s, members %d", assigning->epoch,
+                   assigning->assignor->name, assigning->count);
+}
+
+static const void *hold(struct arena *arena, const void *value) {
+    if (value)
+        arena_hold(arena, shared_ref(value));
+    return value;
+}
+
+static struct assigning *prepare(const struct modern_group *modern) {
+    struct assigning *assigning = errand_new(modern, sizeof(*assigning));
+    struct arena *arena = &assigning->errand.arena;
+    assigning->errand.work = work;
+    assigning->errand.apply = apply;
+    assigning->assignor = target_assignor(modern);
+    assigning->epoch = modern->epoch;
+    assigning->candidates = ARENA_ARRAY(arena, struct candidate, modern_member_count(modern));
+    TABLE_EACH(&modern->members, struct modern_member, member, entry) {
+        assigning->candidates[assigning->count++] = (struct candidate){
+            .id = arena_text(arena, member->id),
+            .instance_id = arena_text(arena, member->profile.instance_id),
+            /* A share member reads from leaders, wherever the replicas are. */
+            .rack = modern->kind == SHARE_GROUP ? NULL : arena_text(arena, member->profile.rack_id),
+            .lists = {hold(arena, member->topics),
+                      hold(arena, member->pattern ? member->pattern->matches : NULL)},
+            .target = hold(arena, member->target),
+        };
+    }
+    return assigning;
+}
+
+static bool is_light(const struct modern_group *modern) {
+    int64_t size = subscriptions_partition_count(&modern->subscriptions);
+    TABLE_EACH(&modern->members, struct modern_member, member, entry)
+        size += 1 + member->topics->count + (member->pattern ? member->pattern->matches->count : 0);
+    return size <= MAX_WORK_ON_LOOP;
+}
+
+void target_assign(struct modern_group *modern, struct decision *decision) {
+    if (!errand_may_start(modern, decision))
+        return;
+    struct errand *errand = &prepare(modern)->errand;
+    if (modern_timing(modern).may_offload && !is_light(modern)) {
+        errand_start(errand, modern, decision);
+        return;
+    }
+    work(errand, (struct topic_gate){0});
+    apply(errand, modern, decision);
+    errand_free(errand);
+}
