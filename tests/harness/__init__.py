@@ -12,6 +12,8 @@ connection  framing and correlation: send, pipeline or corrupt requests
 batches     record batches, sound and broken
 client      the everyday requests, one call each
 groups      a classic group member that moves one request at a time
+modern_groups
+            the same for consumer groups (KIP-848) and share groups (KIP-932)
 errors      Kafka's error codes
 wait        waiting on conditions
 

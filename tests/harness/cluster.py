@@ -102,6 +102,7 @@ class Cluster:
         self._kafka_directory_ids: dict[int, str] = {}
         self.settings: dict[str, str | int | None] = {
             "offsets.topic.replication.factor": min(3, combined + brokers),
+            "share.coordinator.state.topic.replication.factor": min(3, combined + brokers),
             **base_settings,
             **(settings or {}),
         }

@@ -32,6 +32,7 @@ QUICK_SETTINGS = {
     "log.retention.check.interval.ms": 100,
     "log.cleaner.backoff.ms": 100,
     "offsets.topic.num.partitions": 4,
+    "share.coordinator.state.topic.num.partitions": 4,
     "group.min.session.timeout.ms": 100,
 }
 
@@ -126,6 +127,8 @@ class Node:
             "log.dirs": str(folder / "data"),
             "num.network.threads": 4,
             "offsets.topic.replication.factor": 1,
+            "share.coordinator.state.topic.replication.factor": 1,
+            "share.coordinator.state.topic.min.isr": 1,
             "transaction.state.log.replication.factor": 1,
             "transaction.state.log.min.isr": 1,
             "group.initial.rebalance.delay.ms": 0,
