@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import cluster, machine, placers
+from bench import assignors, cluster, machine, placers
 from bench.load import PROGRAMS, Target, run_load
 from bench.rows import SETTINGS, Load, Plan, Round, Row, Scale
 from harness.client import LATEST, Client, Topic, succeeded
@@ -18,6 +18,8 @@ from harness.groups import Group
 from harness.node import DIE_WITH_PARENT, Node, Program
 
 _PATIENCE_S = 600
+# Rows that call an algorithm directly, with no broker.
+_CALLED = {"placer": placers.measure, "assignor": assignors.measure}
 
 
 def measure(broker: str, plan: Plan) -> Iterator[tuple[Row, list[Round]]]:
@@ -28,11 +30,11 @@ def measure(broker: str, plan: Plan) -> Iterator[tuple[Row, list[Round]]]:
                 yield row, _load_bare_loop(row.load, plan)
         return
     program = Program(PROGRAMS / "klamm" if broker == "klamm" else None)
-    if rows := [row for row in plan.rows if not row.is_cluster and row.name != "placer"]:
+    if rows := [row for row in plan.rows if not row.is_cluster and row.name not in _CALLED]:
         yield from _measure_node(program, dataclasses.replace(plan, rows=rows))
-    yield from (
-        (row, placers.measure(broker, plan.scale)) for row in plan.rows if row.name == "placer"
-    )
+    for row in plan.rows:
+        if row.name in _CALLED:
+            yield row, _CALLED[row.name](broker, plan.scale)
     if rows := [row for row in plan.rows if row.is_cluster]:
         yield from cluster.measure(program, dataclasses.replace(plan, rows=rows))
 

@@ -185,6 +185,11 @@ ROWS = (
         (_taken("time_ms", "ms"),),
     ),
     Row(
+        "assignor",
+        "assign 50,000 partitions to 1,000 members: Kafka blind to racks, Klamm aware",
+        (_taken("time_ms", "ms"),),
+    ),
+    Row(
         "cluster-small",
         "3 nodes: produce one 100 B record a request, 12 connections",
         (_cpu_a_request("CPU µs a request", 5, 15), _REQUESTS_A_SECOND),

@@ -2,6 +2,7 @@
 file(GLOB load_sources CONFIGURE_DEPENDS bench/load/*.c)
 add_executable(bench_load ${load_sources})
 add_executable(bench_bare bench/bare.c)
-foreach(program bench_load bench_bare)
+add_executable(bench_assign bench/assign.c)
+foreach(program bench_load bench_bare bench_assign)
   target_link_libraries(${program} PRIVATE klamm_core)
 endforeach()

@@ -14,7 +14,7 @@ def test_quick_run_gives_every_figure_and_leaves_no_data(tmp_path):
     output = run(ROOT / "bench/run", "--quick", "--json", "--data", tmp_path, timeout_s=900)
     rows = {row["name"]: row["figures"] for row in json.loads(output)["rows"]}
     with_bare_loop = {"small", "default", "zstd", "large", "wide", "fetch", "latency"}
-    others = {"restart", "idle", "commit", "memory", "partitions", "placer"}
+    others = {"restart", "idle", "commit", "memory", "partitions", "placer", "assignor"}
     others |= {
         f"cluster-{name}" for name in ("small", "large", "latency", "memory", "kill", "roll")
     }
