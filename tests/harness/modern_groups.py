@@ -11,7 +11,7 @@ from harness.codec import Struct
 from harness.errors import Code
 from harness.groups import LONG_MS, Group
 from harness.node import Node
-from harness.wait import wait_until
+from harness.wait import wait_for_value, wait_until
 
 GROUP = 32  # The config resource type.
 JOIN, LEAVE, LEAVE_FOR_NOW = 0, -1, -2  # Member epochs.
@@ -245,9 +245,12 @@ class ShareGroup(ModernGroup):
         return Struct(result)
 
     def progress(self, topic: Topic, partition: int = 0) -> tuple[int, int]:
-        """The start offset and the lag."""
+        """The start offset and the lag. Kafka's start is as it was before the last write."""
         (found,) = succeeded(self.describe_offsets({topic: [partition]})).topics[0].partitions
         return succeeded(found).start_offset, found.lag
+
+    def wait_for_lag(self, topic: Topic, lag: int) -> None:
+        wait_for_value(lambda: self.progress(topic)[1], lag)
 
     def alter_offsets(self, topic: Topic, offsets: Mapping[int, int]) -> Struct:
         wanted = [{"partition_index": i, "start_offset": offset} for i, offset in offsets.items()]
