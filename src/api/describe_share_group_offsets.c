@@ -1,5 +1,5 @@
-/* Any broker can answer. For one group after another, it lists the stored state, and then asks the
- * partitions' leaders for the ends from which lag is counted. */
+/* For one group after another, it lists the stored state, and then asks the partitions' leaders for
+ * the ends from which lag is counted. */
 #include "schema/describe_share_group_offsets.h"
 #include "api/handlers.h"
 #include "api/log_ends.h"
@@ -133,6 +133,14 @@ static void states_listed(struct state_question *question) {
                          (int32_t)describing->questions.count, ends_found, describing);
 }
 
+/* Any broker could answer, but clients learn from the refusal that the coordinator has moved. */
+static bool is_coordinator(const struct view *view, const char *group_id) {
+    const struct topic_state *topic = image_find_topic(&view->image, OFFSETS_TOPIC);
+    int32_t count = offsets_topic_partition_count(view);
+    return count > 0 && topic_find_partition(topic, group_partition_for(group_id, count))->leader ==
+                            view->config->node_id;
+}
+
 static void go_on(struct describing *describing) {
     struct request *req = describing->req;
     for (int32_t *index = &describing->next_group; *index < describing->in->group_count;
@@ -142,6 +150,8 @@ static void go_on(struct describing *describing) {
             return;
         out->group_id = describing->in->groups[*index].group_id;
         out->error_code = (int16_t)request_check_group(req, ACL_DESCRIBE, out->group_id);
+        if (out->error_code == NO_ERROR && !is_coordinator(request_view(req), out->group_id))
+            out->error_code = NOT_COORDINATOR;
         if (out->error_code == NO_ERROR && has_share_states(req)) {
             struct state_question *question = state_question_new(req, out->group_id, 1, describing);
             state_question_add(question, SHARE_LIST);

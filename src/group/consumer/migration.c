@@ -1,5 +1,6 @@
 #include "group/consumer/migration.h"
 
+#include "base/text.h"
 #include "group/classic/rebalance.h"
 #include "group/consumer/classic_forms.h"
 #include "group/modern/membership.h"
@@ -144,9 +145,14 @@ bool downgrade_if_due(struct modern_group *modern, struct decision *decision) {
     emit_downgraded(modern, protocol, decision);
     if (!groups_try_settle(group->set, group->id, decision, &err))
         return false;
+    /* As when a static member has only changed its protocol. */
+    bool is_settled = modern_fingerprint(modern) == modern->recorded_fingerprint &&
+                      text_equal(modern_state_name(modern), "Stable");
     emit_modern_removal(modern, decision);
     groups_settle(group->set, decision);
     classic_restore(group, decision);
-    rebalance_advance(group, "it is a classic group again", decision);
+    group_note(group->id, decision, "is a classic group again");
+    if (!is_settled)
+        rebalance_advance(group, "its members have changed", decision);
     return true;
 }

@@ -9,7 +9,7 @@ void modern_notice_changes(struct modern_group *modern, struct decision *decisio
     struct groups *groups = modern->group->set;
     patterns_drop_unused(modern, decision);
     subscriptions_refresh(&modern->subscriptions, &groups->now);
-    uint64_t fingerprint = modern->members_fingerprint + modern->subscriptions.fingerprint;
+    uint64_t fingerprint = modern_fingerprint(modern);
     if (fingerprint == modern->recorded_fingerprint)
         return;
     int32_t epoch =

@@ -94,6 +94,10 @@ static inline size_t modern_member_count(const struct modern_group *modern) {
     return table_count(&modern->members);
 }
 
+static inline uint64_t modern_fingerprint(const struct modern_group *modern) {
+    return modern->members_fingerprint + modern->subscriptions.fingerprint;
+}
+
 static inline bool member_is_classic(const struct modern_member *member) {
     return member->profile.classic_member_metadata != NULL;
 }
