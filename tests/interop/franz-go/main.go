@@ -2,6 +2,8 @@
 //
 //	franz-go BROKER produce TOPIC CODEC    sends each line of stdin
 //	franz-go BROKER consume TOPIC GROUP N  prints N values, then commits them
+//	franz-go BROKER next TOPIC GROUP N     the same, by the consumer protocol of KIP-848
+//	franz-go BROKER share TOPIC GROUP N    prints N deliveries, releasing each record once
 //	franz-go BROKER admin TOPIC            takes a topic through its life, printing each step
 //	franz-go BROKER stream TOPIC GROUP     see test_cluster_clients.py
 package main
@@ -57,8 +59,9 @@ func produce(ctx context.Context, broker, topic, codec string) {
 	check(client.ProduceSync(ctx, records...).FirstErr())
 }
 
-func consume(ctx context.Context, broker, topic, group string, count int) {
-	client := connect(broker, kgo.ConsumeTopics(topic), kgo.ConsumerGroup(group), kgo.DisableAutoCommit())
+func consume(ctx context.Context, broker, topic, group string, count int, options ...kgo.Opt) {
+	options = append(options, kgo.ConsumeTopics(topic), kgo.ConsumerGroup(group), kgo.DisableAutoCommit())
+	client := connect(broker, options...)
 	defer client.Close()
 	for count > 0 {
 		fetches := client.PollRecords(ctx, count)
@@ -69,6 +72,25 @@ func consume(ctx context.Context, broker, topic, group string, count int) {
 		}
 	}
 	check(client.CommitUncommittedOffsets(ctx))
+}
+
+func share(ctx context.Context, broker, topic, group string, count int) {
+	client := connect(broker, kgo.ConsumeTopics(topic), kgo.ShareGroup(group), kgo.FetchMaxWait(50*time.Millisecond))
+	defer client.Close()
+	for count > 0 {
+		fetches := client.PollFetches(ctx)
+		check(fetches.Err())
+		for _, record := range fetches.Records() {
+			fmt.Println(string(record.Value), record.DeliveryCount())
+			if record.DeliveryCount() == 1 {
+				record.Ack(kgo.AckRelease)
+			} else {
+				record.Ack(kgo.AckAccept)
+			}
+			count--
+		}
+		check(client.FlushAcks(ctx))
+	}
 }
 
 func stream(ctx context.Context, broker, topic, group string) {
@@ -151,11 +173,15 @@ func main() {
 		produce(ctx, args[0], args[2], args[3])
 	case len(args) == 5 && args[1] == "consume":
 		consume(ctx, args[0], args[2], args[3], must(strconv.Atoi(args[4])))
+	case len(args) == 5 && args[1] == "next":
+		consume(ctx, args[0], args[2], args[3], must(strconv.Atoi(args[4])), kgo.ServerSideBalancer())
+	case len(args) == 5 && args[1] == "share":
+		share(ctx, args[0], args[2], args[3], must(strconv.Atoi(args[4])))
 	case len(args) == 4 && args[1] == "stream":
 		stream(ctx, args[0], args[2], args[3])
 	case len(args) == 3 && args[1] == "admin":
 		administer(ctx, args[0], args[2])
 	default:
-		log.Fatal("usage: franz-go BROKER produce|consume|stream|admin TOPIC ...")
+		log.Fatal("usage: franz-go BROKER produce|consume|next|share|stream|admin TOPIC ...")
 	}
 }
