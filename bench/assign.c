@@ -66,7 +66,7 @@ static void end_step(struct bench *bench, int64_t start_us) {
 }
 
 /* A member that joins again has given up all that it had. */
-static void join(struct bench *bench, int32_t member) {
+static void join(struct bench *bench, int32_t member, int32_t topic_count) {
     struct arena arena = {0};
     struct consumer_group_heartbeat_request in = {"g",
                                                   arena_printf(&arena, "member-%d", member),
@@ -74,7 +74,7 @@ static void join(struct bench *bench, int32_t member) {
                                                   .rebalance_timeout_ms = 60000,
                                                   .subscribed_topic_names = bench->topics,
                                                   .subscribed_topic_name_count =
-                                                      bench->topic_count};
+                                                      topic_count};
     struct consumer_group_heartbeat_response out = {0};
     struct err err;
     int64_t start_us = clock_now_us();
@@ -121,17 +121,19 @@ static void run_round(struct bench *bench, const struct broker_config *config) {
     bench->groups = groups_new(config);
     bench->longest_step_us = 0;
     groups_observe(bench->groups, &bench->image, config);
+    /* The first comes with no topics and the rest within the interval, so all start from nothing.
+     */
+    join(bench, 0, 0);
     for (int32_t member = 0; member < bench->member_count; member++)
-        join(bench, member);
-    /* The first member's errand never comes back, so that the next starts from nothing. */
-    errand_free(bench->errand);
-    bench->errand = NULL;
-    bench->decision.now_ms += MINUTE_MS;
-    join(bench, 0);
+        join(bench, member, bench->topic_count);
+    bench->decision.wall_ms += MINUTE_MS;
+    join(bench, 0, bench->topic_count);
     double first_ms = run_errand(bench);
     check_is_even_and_local(bench);
-    for (int32_t member = 0; member <= bench->member_count; member++)
-        join(bench, member);
+    for (int32_t member = 0; member < bench->member_count; member++)
+        join(bench, member, bench->topic_count);
+    bench->decision.wall_ms += MINUTE_MS;
+    join(bench, bench->member_count, bench->topic_count);
     double further_ms = run_errand(bench);
     check_is_even_and_local(bench);
     printf("%.2f %.2f %.2f\n", first_ms, further_ms, (double)bench->longest_step_us / 1000);
@@ -149,11 +151,10 @@ int main(int count, char **arguments) {
     }
     logger_set_level(LOGGER_ERROR);
     struct err err;
-    struct broker_config *config = broker_config_load(
-        &(struct config_sources){"bench", bytes_of_text("group.consumer.assignment.interval.ms=0")},
-        &err);
+    struct broker_config *config = broker_config_load(&(struct config_sources){0}, &err);
     ASSERT(config);
-    bench.decision = (struct decision){.rng = &bench.rng, .max_batch_bytes = MIB};
+    bench.decision =
+        (struct decision){.wall_ms = DAY_MS, .rng = &bench.rng, .max_batch_bytes = MIB};
     make_cluster(&bench);
     for (int32_t round = 0; round < bench.round_count; round++)
         run_round(&bench, config);

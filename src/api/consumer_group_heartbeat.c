@@ -1,4 +1,5 @@
 #include "api/handlers.h"
+#include "group/modern/patterns.h"
 #include "server/group_service.h"
 
 static void set_error(struct consumer_group_heartbeat_response *out, enum kafka_code code,
@@ -31,6 +32,30 @@ static bool check_is_enabled(const struct broker_config *config, struct err *err
                 "group.protocol=classic");
 }
 
+struct heartbeat {
+    struct consumer_heartbeat beat;
+    struct request *req;
+    struct job job;
+    struct err err; /* Its code stays NO_ERROR for a sound pattern. */
+};
+
+static void check_pattern(struct job *job) {
+    struct heartbeat *heartbeat = CONTAINER_OF(job, struct heartbeat, job);
+    if (pattern_check(heartbeat->beat.in->subscribed_topic_regex, &heartbeat->err))
+        heartbeat->err.code = NO_ERROR;
+}
+
+static void pattern_checked(struct job *job) {
+    struct heartbeat *heartbeat = CONTAINER_OF(job, struct heartbeat, job);
+    const struct consumer_heartbeat *beat = &heartbeat->beat;
+    if (heartbeat->err.code == NO_ERROR) {
+        inquire(heartbeat->req, &kind, beat->in->group_id, beat, beat->out);
+        return;
+    }
+    set_error(beat->out, heartbeat->err.code, heartbeat->err.message);
+    request_reply(heartbeat->req, beat->out);
+}
+
 void handle_consumer_group_heartbeat(struct request *req,
                                      const struct consumer_group_heartbeat_request *in) {
     struct consumer_group_heartbeat_response *out =
@@ -44,9 +69,14 @@ void handle_consumer_group_heartbeat(struct request *req,
         request_reply(req, out);
         return;
     }
-    struct consumer_heartbeat *beat = ARENA_NEW(req->arena, struct consumer_heartbeat);
-    *beat =
-        (struct consumer_heartbeat){in, out, .version = req->version, .client_id = req->client_id,
-                                    .client_host = request_client_host(req)};
-    inquire(req, &kind, in->group_id, beat, out);
+    struct consumer_heartbeat beat = {in, out, .version = req->version, .client_id = req->client_id,
+                                      .client_host = request_client_host(req)};
+    if (!in->subscribed_topic_regex || !in->subscribed_topic_regex[0] || in->member_epoch < 0) {
+        inquire(req, &kind, in->group_id, arena_copy(req->arena, &beat, sizeof(beat)), out);
+        return;
+    }
+    struct heartbeat *heartbeat = ARENA_NEW(req->arena, struct heartbeat);
+    *heartbeat = (struct heartbeat){beat, req};
+    pool_submit(group_service_pool(req->shard->broker->groups), &heartbeat->job, check_pattern,
+                req->shard->loop, pattern_checked);
 }

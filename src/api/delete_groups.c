@@ -4,6 +4,9 @@
 #include "base/table.h"
 #include "server/group_service.h"
 
+/* Of one request, that are looked for in the share state. */
+enum { MAX_UNKNOWN_GROUPS = 100 };
+
 /* A share group's state is with another coordinator. It goes first, and the group in a second
  * round, so that after any failure the deletion can be asked for again. */
 struct deletion {
@@ -18,11 +21,13 @@ static void decide(const struct inquiry *inquiry, int32_t item, const struct gro
     const struct deletion *deletion = inquiry->out;
     struct delete_groups_response_result *result = &deletion->out->results[item];
     struct err err;
-    deletion->has_state[item] =
+    bool is_deferred =
         !deletion->is_second_round &&
         groups_check_idle_share_group(step->groups, result->group_id, false, step->decision, &err);
-    if (!deletion->has_state[item])
+    if (!is_deferred)
         result->error_code = (int16_t)groups_delete(step->groups, result->group_id, step->decision);
+    /* A fetch that comes after its group has gone leaves state behind. */
+    deletion->has_state[item] = is_deferred || result->error_code == GROUP_ID_NOT_FOUND;
 }
 
 static void refuse(const struct inquiry *inquiry, int32_t item, enum kafka_code code) {
@@ -48,8 +53,9 @@ struct state_deletion {
 
 static void state_deleted(struct state_question *question) {
     const struct state_deletion *subject = question->context;
-    subject->deletion->out->results[subject->item].error_code =
-        (int16_t)state_question_code(question);
+    int16_t *code = &subject->deletion->out->results[subject->item].error_code;
+    if (*code == NO_ERROR)
+        *code = (int16_t)state_question_code(question);
     count_answer(subject->deletion);
 }
 
@@ -62,8 +68,11 @@ static void carry_on(const struct inquiry *inquiry) {
     }
     deletion->second_round = inquiry_new(req, inquiry->kind, inquiry->in, deletion);
     deletion->unanswered_count = 1;
+    int32_t unknown_count = 0;
     for (int32_t i = 0; i < deletion->out->result_count; i++) {
-        if (!deletion->has_state[i] || !has_share_states(req))
+        if (!deletion->has_state[i] || !has_share_states(req) ||
+            (deletion->out->results[i].error_code != NO_ERROR &&
+             ++unknown_count > MAX_UNKNOWN_GROUPS))
             continue;
         struct state_deletion *subject = ARENA_NEW(req->arena, struct state_deletion);
         *subject = (struct state_deletion){deletion, i};

@@ -1,5 +1,6 @@
 #include "api/share_states.h"
 
+#include "base/repeats.h"
 #include "metadata/topic_name.h"
 
 static void free_arena(void *arena) { arena_free(arena); }
@@ -23,6 +24,22 @@ struct share_state_request_item *state_question_add(struct state_question *quest
     return item;
 }
 
+static int compare_items(const void *left, const void *right) {
+    const struct share_state_request_item *a = left, *b = right;
+    int by_topic = uuid_compare(a->topic_id, b->topic_id);
+    return by_topic != 0 ? by_topic : COMPARE(a->partition_index, b->partition_index);
+}
+
+static bool has_repeats(const struct state_question *question) {
+    const struct share_state_request *in = &question->call.in;
+    const enum repeat *repeats =
+        FIND_REPEATS(question->req->arena, in->items, in->item_count, compare_items);
+    for (int32_t i = 0; i < in->item_count; i++)
+        if (repeats[i] != NOT_REPEATED)
+            return true;
+    return false;
+}
+
 static void call_ended(struct state_call *call) {
     struct state_question *question = CONTAINER_OF(call, struct state_question, call);
     question->answered(question);
@@ -30,6 +47,11 @@ static void call_ended(struct state_call *call) {
 
 void state_question_send(struct state_question *question,
                          void (*answered)(struct state_question *question)) {
+    if (has_repeats(question)) {
+        question->call.out.error_code = INVALID_REQUEST;
+        answered(question);
+        return;
+    }
     question->answered = answered;
     question->call.done = call_ended;
     courier_send(share_home_on(question->req->shard)->courier, &question->call);

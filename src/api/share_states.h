@@ -17,7 +17,8 @@ NEVER_NULL struct state_question *state_question_new(struct request *req, const 
                                                      int32_t max_item_count, void *context);
 NEVER_NULL struct share_state_request_item *state_question_add(struct state_question *question,
                                                                enum share_action action);
-/* Calls `answered` later, on the request's loop. */
+/* Calls `answered` later, on the request's loop; or at once, with INVALID_REQUEST, if two items are
+ * about the same. */
 void state_question_send(struct state_question *question,
                          void (*answered)(struct state_question *question));
 

@@ -55,6 +55,12 @@ part_of(struct uuid topic_id, const struct share_fetch_request_partition *in, st
         {topic_id, in->partition_index}, acks, in->acknowledgement_batch_count, .is_named = true};
 }
 
+static int compare_parts(const void *left, const void *right) {
+    const struct visit_part *a = left, *b = right;
+    int by_topic = uuid_compare(a->key.topic_id, b->key.topic_id);
+    return by_topic != 0 ? by_topic : COMPARE(a->key.index, b->key.index);
+}
+
 static bool list_partitions(struct visit *visit, const struct share_fetch_request *in,
                             struct err *err) {
     struct arena *arena = visit->req->arena;
@@ -71,6 +77,10 @@ static bool list_partitions(struct visit *visit, const struct share_fetch_reques
         for (int32_t p = 0; p < in->topics[t].partition_count; p++)
             visit->parts[visit->part_count++] =
                 part_of(in->topics[t].topic_id, &in->topics[t].partitions[p], arena);
+    array_sort(visit->parts, (size_t)count, sizeof(*visit->parts), compare_parts);
+    for (int32_t i = 1; i < visit->part_count; i++)
+        if (compare_parts(&visit->parts[i - 1], &visit->parts[i]) == 0)
+            return fail(err, INVALID_REQUEST, "the request names a partition more than once");
     visit->forgotten = ARENA_ARRAY(arena, struct partition_key, forgotten_count);
     for (int32_t t = 0; t < in->forgotten_topics_data_count; t++) {
         const struct share_fetch_request_forgotten_topic *topic = &in->forgotten_topics_data[t];
@@ -119,12 +129,6 @@ static struct share_fetch_response_partition result_of(const struct visit_part *
             run->span.first, run->span.last, run->delivery_count};
     }
     return result;
-}
-
-static int compare_parts(const void *left, const void *right) {
-    const struct visit_part *a = left, *b = right;
-    int by_topic = uuid_compare(a->key.topic_id, b->key.topic_id);
-    return by_topic != 0 ? by_topic : COMPARE(a->key.index, b->key.index);
 }
 
 /* Of a session's other partitions, only those with news are mentioned. */

@@ -2,9 +2,6 @@
 
 #include "group/group.h"
 
-/* In case one never comes back. */
-#define ERRAND_TIMEOUT_MS (30 * SECOND_MS)
-
 void *errand_new(const struct modern_group *modern, size_t size) {
     struct arena arena = {0};
     struct errand *errand = arena_zeroed(&arena, 1, size);
@@ -21,15 +18,12 @@ void errand_free(struct errand *errand) {
     arena_free(&errand->arena);
 }
 
-bool errand_may_start(const struct modern_group *modern, const struct decision *decision) {
-    return !modern->group->set->errand &&
-           (modern->errand_id == 0 ||
-            decision->now_ms - modern->errand_since_ms >= ERRAND_TIMEOUT_MS);
+bool errand_may_start(const struct modern_group *modern) {
+    return !modern->group->set->errand && modern->errand_id == 0;
 }
 
 void errand_start(struct errand *errand, struct modern_group *modern, struct decision *decision) {
     modern->errand_id = errand->id = rng_next(decision->rng) | 1;
-    modern->errand_since_ms = decision->now_ms;
     modern->group->set->errand = errand;
 }
 

@@ -25,7 +25,8 @@ struct errand {
     struct arena arena; /* It holds the errand itself. */
 };
 
-/* What the last decision left, or NULL. Ask after each that a request made. */
+/* What the last decision left, or NULL. Ask after each that a request made. Its group
+ * waits until it is brought back. */
 struct errand *groups_take_errand(struct groups *groups);
 /* Does nothing if the group has gone on without it. It may leave another. */
 void groups_finish_errand(struct groups *groups, struct errand *errand, struct decision *decision);
@@ -37,5 +38,5 @@ void errand_free(struct errand *errand);
 /* A struct of that size, zeroed but for its first member, which is an errand. */
 NEVER_NULL void *errand_new(const struct modern_group *modern, size_t size);
 /* A group has one out at a time, and a decision leaves one. */
-bool errand_may_start(const struct modern_group *modern, const struct decision *decision);
+bool errand_may_start(const struct modern_group *modern);
 void errand_start(struct errand *errand, struct modern_group *modern, struct decision *decision);

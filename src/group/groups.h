@@ -79,7 +79,8 @@ void groups_leave(struct groups *groups, const char *group_id,
                   const struct leave_group_request_member *members, int32_t count,
                   struct leave_group_response_member *results, struct decision *decision);
 
-/* Consumer and share groups. After a failure, `out` is void. */
+/* Consumer and share groups. After a failure, `out` is void. A pattern has passed
+ * pattern_check(). */
 
 struct consumer_heartbeat {
     const struct consumer_group_heartbeat_request *in;

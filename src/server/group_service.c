@@ -1,7 +1,6 @@
 #include "server/group_service.h"
 
 #include "group/errand.h"
-#include "os/pool.h"
 #include "server/coordinator.h"
 
 struct group_service {
@@ -71,6 +70,10 @@ void group_service_free(struct group_service *service) {
     free(service);
 }
 
+struct pool *group_service_pool(const struct group_service *service) {
+    return service->errand_pool;
+}
+
 int32_t offsets_topic_partition_count(const struct view *view) {
     const struct topic_state *topic = image_find_topic(&view->image, OFFSETS_TOPIC);
     return topic ? topic_partition_count(topic) : 0;
@@ -109,6 +112,7 @@ struct part {
     struct item first, *last;
 
     struct errand *errand; /* What the last decision left. */
+    struct errand *finished_errand;
     struct job job;
     struct operation errand_operation;
 };
@@ -172,8 +176,7 @@ static void decide_errand(struct operation *operation, void *groups, const struc
                           struct decision *decision) {
     (void)image;
     struct part *part = CONTAINER_OF(operation, struct part, errand_operation);
-    groups_finish_errand(groups, part->errand, decision);
-    errand_free(part->errand);
+    groups_finish_errand(groups, part->finished_errand, decision);
     part->errand = groups_take_errand(groups);
 }
 
@@ -181,22 +184,22 @@ static void carry_errand(struct part *part);
 
 static void errand_returned(struct operation *operation) {
     struct part *part = CONTAINER_OF(operation, struct part, errand_operation);
-    if (operation->failure != NO_ERROR) {
-        errand_free(part->errand);
-        part->errand = NULL;
-    }
+    errand_free(part->finished_errand);
     carry_errand(part);
 }
 
 static void errand_done(struct job *job) {
     struct part *part = CONTAINER_OF(job, struct part, job);
     struct shard *shard = part->inquiry->req->shard;
+    part->finished_errand = part->errand;
+    part->errand = NULL;
     part->errand_operation =
         (struct operation){part->operation.partition_index, decide_errand, .done = errand_returned};
     coordinator_submit(shard->broker->groups->coordinator, shard, &part->errand_operation);
 }
 
-/* The reply waits for it, so that each connection has at most one under way. */
+/* Even if the decision was not committed, as its group waits for it. The reply waits too, so that
+ * each connection has at most one under way. */
 static void carry_errand(struct part *part) {
     const struct shard *shard = part->inquiry->req->shard;
     if (part->errand)

@@ -5,6 +5,7 @@
 
 #include "group/groups.h"
 #include "metadata/topic_name.h"
+#include "os/pool.h"
 #include "server/request.h"
 
 struct group_service;
@@ -15,6 +16,8 @@ void group_service_view_changed(struct group_service *service, struct shard *sha
 void group_service_stop(struct group_service *service, struct shard *shard);
 /* Takes NULL. */
 void group_service_free(struct group_service *service);
+/* For work on groups that would hold up a loop. */
+struct pool *group_service_pool(const struct group_service *service);
 
 /* A request that is with the coordinators of the groups that it names. Each group is an item,
  * numbered by the handler, and has a part of `out` that only its coordinator touches meanwhile. */

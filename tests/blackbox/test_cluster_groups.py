@@ -140,6 +140,24 @@ def test_share_state_survives_its_coordinator(cluster):
     group.wait_for_lag(topic, 3)
 
 
+@pytest.mark.klamm_only("Kafka takes a failed acknowledgement back, after a long wait")
+def test_a_repeated_acknowledgement_fails_for_as_long_as_it_cannot_be_stored(new_cluster):
+    settings = {
+        "share.coordinator.state.topic.replication.factor": 2,
+        "share.coordinator.state.topic.min.isr": 2,
+        "share.coordinator.write.timeout.ms": 500,
+    }
+    cluster = new_cluster(combined=1, brokers=1, settings=GROUP_SETTINGS | settings).start()
+    first, second = cluster.brokers
+    group, topic, session = half_consumed(cluster, [first.id])
+    second.stop()
+    codes = [session.acknowledge((2, 2, ACCEPT)) for _ in range(2)]
+    assert codes == [Code.COORDINATOR_NOT_AVAILABLE] * 2
+    cluster.heal()
+    follow_coordinator(cluster, group)
+    cluster.wait_until(lambda: group.progress(topic) == (5, 3), "the state to be stored")
+
+
 def test_a_former_leader_points_a_share_session_to_the_new_one(cluster):
     _, topic, session = half_consumed(cluster, [1, 2])
     assert reassign(cluster, topic, [2, 3]) == Code.NONE

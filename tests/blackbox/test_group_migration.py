@@ -202,8 +202,34 @@ def test_a_static_member_changes_protocol_and_keeps_its_partitions(group, topic)
 
     old = ClassicConsumer(group, topic, instance_id="a")
     succeeded(old.join())
-    assert assigned_by(old.sync()) == ALL
     assert (kind_of(group), old.group.member_ids()) == ("classic", {old.id})
+    if group.node.is_klamm:  # It elects a leader, whatever protocol the member was told.
+        assert old.sync(protocol_name="other").error_code == Code.REBALANCE_IN_PROGRESS
+        old.lead()
+    else:
+        assert assigned_by(old.sync()) == ALL
+
+
+@pytest.mark.klamm_only("Kafka takes a partition to be free once it is no longer assigned")
+def test_an_upgrade_waits_for_what_a_cooperative_member_has_yet_to_give_up(group, topic):
+    old = ClassicConsumer(group, topic).lead()
+    old.claim(ALL)
+    succeeded(old.join())
+    assert assigned_by(old.sync({old: assignment(topic, {0, 1})})) == {0, 1}
+    new = group.consumer(topic).joined()
+    succeeded(new.heartbeat())
+    assert new.assigned == set()
+    old.wait_for_rebalance()
+    assert old.rejoin({0, 1}) == {0, 1}
+    new.wait_for(partitions(topic, {2, 3}))
+
+
+@pytest.mark.klamm_only("Kafka upgrades the group first")
+@pytest.mark.settings(GROUP_SETTINGS | {"group.consumer.max.size": 1})
+def test_a_joiner_without_room_leaves_the_group_classic(group, topic):
+    ClassicConsumer(group, topic).lead()
+    assert group.consumer(topic).join().error_code == Code.GROUP_ID_NOT_FOUND
+    assert kind_of(group) == "classic"
 
 
 @pytest.mark.parametrize(

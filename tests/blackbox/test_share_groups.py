@@ -15,11 +15,13 @@ from harness.modern_groups import (
     RELEASE,
     SHORT_MS,
     ShareGroup,
+    ShareSession,
     deliveries,
     grow_topic,
     list_groups,
     partitions,
     partitions_in,
+    share_topics,
 )
 from harness.wait import wait_for_value
 
@@ -310,3 +312,24 @@ def test_members_and_acknowledgements_survive_a_crash(new_node):
     assert (sorted(acquired), acquired[6]) == ([2, 6, 7, 8, 9], 2)
     assert deliveries(successor.fetch()) == {}
     assert group.progress(topic) == (2, 5)
+
+
+@pytest.mark.klamm_only("Kafka keeps one of the mentions")
+def test_a_partition_that_is_named_twice_is_refused(group, topic):
+    session = consume(group, topic, 2)
+    twice = share_topics(topic, {0: []}) * 2
+    assert session.fetch(topics=twice).error_code == Code.INVALID_REQUEST
+    depart(session)
+    topics = [{"topic_name": topic.name}] * 2
+    reply = group.client.call("DeleteShareGroupOffsets", group_id=group.name, topics=topics)
+    assert reply.error_code == Code.INVALID_REQUEST
+
+
+@pytest.mark.klamm_only("Kafka makes no state for a fetch without a group")
+def test_what_a_late_fetch_leaves_can_be_deleted(broker, group, topic):
+    session = consume(group, topic, 2)
+    depart(session)
+    assert group.delete() == Code.NONE
+    assert min(ShareSession(session.member, topic, broker).acquire(1)) == 0
+    assert group.delete() == Code.GROUP_ID_NOT_FOUND
+    assert group.progress(topic) == (-1, -1)

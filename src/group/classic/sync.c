@@ -13,11 +13,14 @@ static enum kafka_code admit(const struct group *group, const struct sync_group_
         classic, in->member_id, in->group_instance_id, in->generation_id, member);
     if (code != NO_ERROR)
         return code;
+    /* First, since a group that has just become classic may have given it another protocol. */
+    if (classic->state == CLASSIC_PREPARING_REBALANCE)
+        return REBALANCE_IN_PROGRESS;
     if ((in->protocol_type && !text_equal(in->protocol_type, classic->protocol_type)) ||
         (in->protocol_name && classic->protocol_name &&
          !text_equal(in->protocol_name, classic->protocol_name)))
         return INCONSISTENT_GROUP_PROTOCOL;
-    return classic->state == CLASSIC_PREPARING_REBALANCE ? REBALANCE_IN_PROGRESS : NO_ERROR;
+    return NO_ERROR;
 }
 
 /* Members that the leader leaves out get an empty assignment. */

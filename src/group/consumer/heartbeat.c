@@ -4,7 +4,6 @@
 #include "group/consumer/reconcile.h"
 #include "group/modern/epoch.h"
 #include "group/modern/membership.h"
-#include "group/modern/patterns.h"
 #include "group/modern/target.h"
 
 enum { FIRST_VERSION_WITH_OWN_IDS = 1 };
@@ -42,23 +41,15 @@ static bool check_request(const struct groups *groups, const struct consumer_hea
                 text_list_join(groups->now.config->group_consumer_assignors, beat->arena));
 }
 
-static bool check_pattern(const struct groups *groups,
-                          const struct consumer_group_heartbeat_request *in, struct err *err) {
-    const char *text = in->subscribed_topic_regex;
-    const struct group *group = groups_find(groups, in->group_id);
-    return !text || !*text ||
-           (group && group->modern &&
-            subscriptions_find_pattern(&group->modern->subscriptions, text)) ||
-           pattern_check(text, err);
-}
-
-static struct modern_group *find_or_create(struct groups *groups, const char *group_id,
+static struct modern_group *find_or_create(struct groups *groups,
+                                           const struct consumer_group_heartbeat_request *in,
                                            struct decision *decision, struct err *err) {
+    const char *group_id = in->group_id;
     struct group *group = groups_find(groups, group_id);
     if (group && group->modern)
         return modern_find(groups, CONSUMER_GROUP, group_id, err);
     if (group && !classic_is_empty(&group->classic))
-        return upgrade(group, decision, err) ? group->modern : NULL;
+        return upgrade(group, in->instance_id, decision, err) ? group->modern : NULL;
     return modern_create(groups, CONSUMER_GROUP, group_id, decision);
 }
 
@@ -173,7 +164,7 @@ static bool stay(struct groups *groups, const struct consumer_heartbeat *beat,
     const struct consumer_group_heartbeat_request *in = beat->in;
     bool is_joining = in->member_epoch == JOIN_EPOCH;
     struct modern_group *modern = is_joining
-                                      ? find_or_create(groups, in->group_id, decision, err)
+                                      ? find_or_create(groups, in, decision, err)
                                       : modern_find(groups, CONSUMER_GROUP, in->group_id, err);
     if (!modern)
         return false;
@@ -219,5 +210,5 @@ bool groups_consumer_heartbeat(struct groups *groups, const struct consumer_hear
     beat->out->member_id = beat->in->member_id;
     if (beat->in->member_epoch < JOIN_EPOCH)
         return leave(groups, beat, decision, err);
-    return check_pattern(groups, beat->in, err) && stay(groups, beat, decision, err);
+    return stay(groups, beat, decision, err);
 }

@@ -1,6 +1,5 @@
 #include "group/consumer/migration.h"
 
-#include "base/text.h"
 #include "group/classic/rebalance.h"
 #include "group/consumer/classic_forms.h"
 #include "group/modern/membership.h"
@@ -18,15 +17,20 @@ bool migration_is_enabled(const struct groups *groups) {
     return policy_allows(groups, "upgrade") || policy_allows(groups, "downgrade");
 }
 
-static const struct partition_set *held_since(const struct partition_set *set, int32_t epoch,
+/* The set, less `excepted`, as held since that epoch. */
+static const struct partition_set *held_since(const struct partition_set *set,
+                                              const struct partition_set *excepted, int32_t epoch,
                                               struct arena *arena) {
     set_builder builder = {0};
-    SET_EACH(set, item)
-    ARRAY_PUSH(&builder, (struct set_item){item->key, epoch});
+    SET_EACH(set, item) {
+        if (!set_find(excepted, item->key))
+            ARRAY_PUSH(&builder, (struct set_item){item->key, epoch});
+    }
     return set_builder_finish_in(&builder, arena);
 }
 
-/* In the middle of a rebalance a member has no assignment, and holds what it says it holds. */
+/* What a member said it owned, and has not been assigned since, it may not have given up yet. In
+ * the middle of a rebalance it has no assignment. */
 static bool emit_converted(const struct member *member, struct recorder to, struct arena *arena,
                            struct err *err) {
     const struct image *image = &member->group->set->now.image;
@@ -40,21 +44,26 @@ static bool emit_converted(const struct member *member, struct recorder to, stru
                                     member->rebalance_timeout_ms, protocols,
                                     member->protocol_count};
     member_profile profile;
-    const struct partition_set *held;
-    if (!classic_read_joiner(&joiner, image, &profile, &held, arena, err) ||
-        (member->assignment.size > 0 &&
-         !classic_read_assignment(member->assignment, image, &held, arena, err)))
+    const struct partition_set *owned;
+    if (!classic_read_joiner(&joiner, image, &profile, &owned, arena, err))
+        return false;
+    const struct partition_set *assigned = owned;
+    if (member->assignment.size > 0 &&
+        !classic_read_assignment(member->assignment, image, &assigned, arena, err))
         return false;
     int32_t generation = member->group->classic.generation;
+    struct progress progress = {generation, generation,
+                                .assigned = held_since(assigned, NULL, generation, arena),
+                                .revoking = held_since(owned, assigned, generation, arena)};
+    progress.state = progress.revoking ? MEMBER_REVOKING : MEMBER_STABLE;
     emit_profile(to, member->id, &profile);
-    emit_target(to, member->id, held);
-    emit_progress(to, member->id,
-                  &(struct progress){generation, generation,
-                                     .assigned = held_since(held, generation, arena)});
+    emit_target(to, member->id, assigned);
+    emit_progress(to, member->id, &progress);
     return true;
 }
 
-static bool emit_upgraded(const struct group *group, struct decision *decision, struct err *err) {
+static bool emit_upgraded(const struct group *group, const char *instance_id,
+                          struct decision *decision, struct err *err) {
     const struct classic_group *classic = &group->classic;
     const struct broker_config *config = group->set->now.config;
     if (!policy_allows(group->set, "upgrade"))
@@ -63,8 +72,10 @@ static bool emit_upgraded(const struct group *group, struct decision *decision, 
     if (!classic_is_of_consumers(classic))
         return fail(err, GROUP_ID_NOT_FOUND, "its protocol type is %.200s, not consumer",
                     classic->protocol_type);
-    if (table_count(&classic->members) > (size_t)config->group_consumer_max_size)
-        return fail(err, GROUP_ID_NOT_FOUND, "it has more members than group.consumer.max.size");
+    bool adds_member = !instance_id || !member_find_static(classic, instance_id);
+    if (table_count(&classic->members) + adds_member > (size_t)config->group_consumer_max_size)
+        return fail(err, GROUP_ID_NOT_FOUND,
+                    "it would have more members than group.consumer.max.size");
     struct recorder to = {decision, CONSUMER_GROUP, group->id};
     int32_t epoch = MAX(classic->generation, FIRST_GROUP_EPOCH);
     emit_epoch(to, epoch, 0);
@@ -79,8 +90,9 @@ static bool emit_upgraded(const struct group *group, struct decision *decision, 
     return true;
 }
 
-bool upgrade(struct group *group, struct decision *decision, struct err *err) {
-    if (!emit_upgraded(group, decision, err) ||
+bool upgrade(struct group *group, const char *instance_id, struct decision *decision,
+             struct err *err) {
+    if (!emit_upgraded(group, instance_id, decision, err) ||
         !groups_try_settle(group->set, group->id, decision, err)) {
         decision_drop_records(decision);
         err->code = GROUP_ID_NOT_FOUND;
@@ -145,14 +157,10 @@ bool downgrade_if_due(struct modern_group *modern, struct decision *decision) {
     emit_downgraded(modern, protocol, decision);
     if (!groups_try_settle(group->set, group->id, decision, &err))
         return false;
-    /* As when a static member has only changed its protocol. */
-    bool is_settled = modern_fingerprint(modern) == modern->recorded_fingerprint &&
-                      text_equal(modern_state_name(modern), "Stable");
     emit_modern_removal(modern, decision);
     groups_settle(group->set, decision);
     classic_restore(group, decision);
-    group_note(group->id, decision, "is a classic group again");
-    if (!is_settled)
-        rebalance_advance(group, "its members have changed", decision);
+    /* Even if nothing is to move: no member knows that it leads, and must watch the topics. */
+    rebalance_advance(group, "it is a classic group again", decision);
     return true;
 }

@@ -7,8 +7,10 @@
 
 #include "group/group.h"
 
-/* Fails with GROUP_ID_NOT_FOUND, as Kafka does, saying why, and then changes nothing. */
-MUST_USE bool upgrade(struct group *group, struct decision *decision, struct err *err);
+/* For a joiner with that instance id, which may be null. Fails with GROUP_ID_NOT_FOUND, as Kafka
+ * does, saying why, and then changes nothing. */
+MUST_USE bool upgrade(struct group *group, const char *instance_id, struct decision *decision,
+                      struct err *err);
 /* If it returns true, `modern` has been freed. */
 bool downgrade_if_due(struct modern_group *modern, struct decision *decision);
 /* Whether classic members may join a consumer group. */

@@ -63,7 +63,7 @@ bool reconcile(struct modern_member *member, struct ownership owned, bool has_re
     }
     const struct partition_set *unconfirmed = is_still_revoking ? now->revoking : NULL;
     SET_EACH(unconfirmed, item)
-    ARRAY_PUSH(&revoking, *item);
+        ARRAY_PUSH(&revoking, *item);
     struct arena arena = {0};
     struct progress next = {now->epoch, now->previous_epoch, MEMBER_REVOKING,
                             .revoking = set_builder_finish_in(&revoking, &arena)};
@@ -85,7 +85,7 @@ static const struct partition_set *without_epochs(const struct partition_set *se
                                                   struct arena *arena) {
     set_builder builder = {0};
     SET_EACH(set, item)
-    ARRAY_PUSH(&builder, (struct set_item){item->key});
+        ARRAY_PUSH(&builder, (struct set_item){item->key});
     return set_builder_finish_in(&builder, arena);
 }
 

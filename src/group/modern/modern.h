@@ -66,7 +66,6 @@ struct modern_group {
     struct table held_partitions; /* Assigned to a member of a consumer group, or being revoked. */
 
     uint64_t errand_id; /* Of the one that is out, or 0. */
-    int64_t errand_since_ms;
     int64_t matched_at_ms, matched_names_version;
 };
 

@@ -80,7 +80,7 @@ static bool starts_run(const struct partition_set *set, const struct set_item *i
 struct topic_runs set_by_topic(const struct partition_set *set, struct arena *arena) {
     int32_t run_count = 0;
     SET_EACH(set, item)
-    run_count += starts_run(set, item);
+        run_count += starts_run(set, item);
     struct topic_runs runs = {ARENA_ARRAY(arena, struct topic_run, run_count)};
     int32_t *indexes = ARENA_ARRAY(arena, int32_t, set_count(set));
     int32_t *epochs = ARENA_ARRAY(arena, int32_t, set_count(set));

@@ -10,9 +10,18 @@ enum {
     /* Where topics come and go all the time, matching takes a small share of one worker. */
     MATCHES_PER_MS_OF_REST = 10,
     LONGEST_REST_MS = 10 * 1000,
+    MAX_UNICODE_CLASSES = 32, /* Each takes RE2 up to a millisecond to read. */
 };
 
 bool pattern_check(const char *text, struct err *err) {
+    int class_count = 0;
+    for (const char *next = text; (next = strchr(next, '\\')) && next[1]; next += 2)
+        class_count += next[1] == 'p' || next[1] == 'P';
+    if (class_count > MAX_UNICODE_CLASSES)
+        return fail(
+            err, INVALID_REGULAR_EXPRESSION,
+            "the pattern has %d Unicode classes; the limit is %d, and topics' names are ASCII",
+            class_count, MAX_UNICODE_CLASSES);
     char fault[200];
     struct matcher *matcher = matcher_new(text, fault, sizeof(fault));
     bool is_sound = matcher != NULL;
@@ -96,7 +105,7 @@ static bool is_due(const struct modern_group *modern, const struct decision *dec
 }
 
 void patterns_match_if_due(struct modern_group *modern, struct decision *decision) {
-    if (!is_due(modern, decision) || !errand_may_start(modern, decision))
+    if (!is_due(modern, decision) || !errand_may_start(modern))
         return;
     const struct table *patterns = &modern->subscriptions.patterns;
     struct matching *matching = errand_new(modern, sizeof(*matching));

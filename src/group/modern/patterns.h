@@ -4,7 +4,7 @@
 
 #include "group/modern/modern.h"
 
-/* Fails with INVALID_REGULAR_EXPRESSION. */
+/* It may take long, so it is for a worker. Fails with INVALID_REGULAR_EXPRESSION. */
 MUST_USE bool pattern_check(const char *text, struct err *err);
 /* Starts matching, if a pattern is new or topics have come or gone. */
 void patterns_match_if_due(struct modern_group *modern, struct decision *decision);

@@ -124,7 +124,7 @@ static bool is_light(const struct modern_group *modern) {
 }
 
 void target_assign(struct modern_group *modern, struct decision *decision) {
-    if (!errand_may_start(modern, decision))
+    if (!errand_may_start(modern))
         return;
     struct errand *errand = &prepare(modern)->errand;
     if (modern_timing(modern).may_offload && !is_light(modern)) {

@@ -5,7 +5,7 @@
 #include "group/share/window.h"
 #include "schema/share_state.h"
 
-/* Of an answer and its records. A request could reach it only by naming one thing many times. */
+/* Of an answer and its records. */
 enum { MAX_CALL_BYTES = 256 * 1024 * 1024 };
 
 struct share_states {

@@ -67,7 +67,8 @@ struct claim {
 };
 
 /* Appends what it acquired to `acquired`, and returns how many offsets that is. A record on its
- * last delivery goes alone, so that it takes no others with it if it is what makes consumers fail.
+ * last delivery goes alone, if the limit is over 2, so that it takes no others with it if it is
+ * what makes consumers fail.
  */
 int64_t window_acquire(struct window *window, const struct claim *claim,
                        const struct lock_terms *terms, run_array *acquired);

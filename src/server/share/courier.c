@@ -9,7 +9,9 @@ enum { RETRY_DELAY_MS = 20 };
 
 struct route {
     struct table_entry entry;
-    int32_t broker_id;
+    struct route_key {
+        int32_t broker_id, lane;
+    } key;
     int64_t broker_epoch;
     struct outbound *outbound;
 };
@@ -38,23 +40,24 @@ static void close_route(struct courier *courier, struct route *route) {
 void courier_view_changed(struct courier *courier) {
     TABLE_EACH(&courier->routes, struct route, route, entry) {
         const struct broker_state *broker =
-            image_find_broker(&courier->shard->view->image, route->broker_id);
+            image_find_broker(&courier->shard->view->image, route->key.broker_id);
         if (!broker || broker->epoch != route->broker_epoch || broker->is_fenced)
             close_route(courier, route);
     }
 }
 
-struct outbound *courier_reach(struct courier *courier, int32_t broker_id) {
+/* Replies come in order, so each partition of the state has a lane of its own: one that is slow to
+ * commit must not hold up the others. */
+static struct outbound *reach(struct courier *courier, struct route_key key) {
     const struct shard *shard = courier->shard;
-    const struct broker_state *broker = image_find_broker(&shard->view->image, broker_id);
+    const struct broker_state *broker = image_find_broker(&shard->view->image, key.broker_id);
     if (courier->is_stopped || !broker || broker->is_fenced || broker->endpoint_count == 0)
         return NULL;
-    struct route *route =
-        TABLE_FIND(&courier->routes, &broker_id, sizeof(broker_id), struct route, entry);
+    struct route *route = TABLE_FIND(&courier->routes, &key, sizeof(key), struct route, entry);
     if (route)
         return route->outbound;
     route = NEW(struct route);
-    route->broker_id = broker_id;
+    route->key = key;
     route->broker_epoch = broker->epoch;
     char *client_id = text_printf("broker-%d-share", shard->broker->node_id);
     struct outbound_options options = {
@@ -67,8 +70,12 @@ struct outbound *courier_reach(struct courier *courier, int32_t broker_id) {
     };
     route->outbound = outbound_new(shard->loop, shard->broker->read_pool, &options);
     free(client_id);
-    table_add(&courier->routes, &route->entry, &route->broker_id, sizeof(broker_id));
+    table_add(&courier->routes, &route->entry, &route->key, sizeof(key));
     return route->outbound;
+}
+
+struct outbound *courier_reach(struct courier *courier, int32_t broker_id) {
+    return reach(courier, (struct route_key){broker_id, -1});
 }
 
 static void report(struct task *task) {
@@ -138,7 +145,7 @@ static void attempt(struct state_call *call) {
         coordinator_submit(courier->coordinator, shard, &call->operation);
         return;
     }
-    struct outbound *outbound = courier_reach(courier, leader);
+    struct outbound *outbound = reach(courier, (struct route_key){leader, index});
     call->exchange = (struct exchange){
         EXCHANGE(share_state, 0, 0, &call->in, &call->out),
         .arena = state_call_arena(call),

@@ -8,7 +8,7 @@ struct share_service {
     struct coordinator *coordinator;
     struct share_home **homes;
     int home_count;
-    atomic_int session_count;
+    struct share_totals totals;
 };
 
 static void *create(const struct broker_config *config) {
@@ -61,7 +61,7 @@ struct share_service *share_service_new(const struct broker *broker) {
         struct share_home *home = service->homes[i] = NEW(struct share_home);
         home->shard = broker->shards[i];
         home->courier = courier_new(home->shard, service->coordinator);
-        home->session_count = &service->session_count;
+        home->totals = &service->totals;
     }
     return service;
 }

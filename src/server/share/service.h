@@ -19,13 +19,18 @@ void share_service_stop(struct share_service *service, struct shard *shard);
 /* Takes NULL. */
 void share_service_free(struct share_service *service);
 
+/* Of the whole broker. */
+struct share_totals {
+    atomic_int session_count, partition_count;
+};
+
 /* One shard's part. Threads: that shard's loop. */
 struct share_home {
     struct shard *shard;
     struct courier *courier;
-    struct table groups;       /* Of struct share_group. */
-    struct list sessions;      /* Of struct share_session. */
-    atomic_int *session_count; /* On the whole broker. */
+    struct table groups;  /* Of struct share_group. */
+    struct list sessions; /* Of struct share_session. */
+    struct share_totals *totals;
     uint64_t last_holder;
     bool is_stopped;
 };

@@ -2,8 +2,18 @@
 
 #include "server/share/visit.h"
 
+enum { MAX_PARTITIONS_OF_ALL_SESSIONS = 1000 * 1000 };
+
+static bool take_place(atomic_int *count, int32_t limit) {
+    bool has_room = atomic_fetch_add(count, 1) < limit;
+    if (!has_room)
+        atomic_fetch_sub(count, 1);
+    return has_room;
+}
+
 static void forget(struct share_session *session, struct session_partition *partition) {
     table_remove(&session->partitions, &partition->entry);
+    atomic_fetch_sub(&session->group->home->totals->partition_count, 1);
     queue_leave(partition->queue);
     free(partition);
 }
@@ -17,8 +27,7 @@ static struct share_session *session_new(struct share_group *group, const char *
                                          struct err *err) {
     struct share_home *home = group->home;
     int32_t limit = home->shard->view->config->group_share_max_share_sessions;
-    if (atomic_fetch_add(home->session_count, 1) >= limit) {
-        atomic_fetch_sub(home->session_count, 1);
+    if (!take_place(&home->totals->session_count, limit)) {
         fail(err, SHARE_SESSION_LIMIT_REACHED,
              "the broker has reached group.share.max.share.sessions, which is %d", limit);
         return NULL;
@@ -66,11 +75,16 @@ static struct session_partition *find(const struct share_session *session,
     return TABLE_FIND(&session->partitions, &key, sizeof(key), struct session_partition, entry);
 }
 
-bool session_add(struct share_session *session, struct partition_key key) {
+bool session_add(struct share_session *session, struct partition_key key, struct err *err) {
     if (find(session, key))
         return true;
     if (table_count(&session->partitions) == MAX_SESSION_PARTITIONS)
-        return false;
+        return fail(err, INVALID_REQUEST, "a share session may have at most %d partitions",
+                    MAX_SESSION_PARTITIONS);
+    if (!take_place(&session->group->home->totals->partition_count, MAX_PARTITIONS_OF_ALL_SESSIONS))
+        return fail(err, SHARE_SESSION_LIMIT_REACHED,
+                    "the broker's share sessions have reached %d partitions in all",
+                    MAX_PARTITIONS_OF_ALL_SESSIONS);
     struct session_partition *partition = NEW(struct session_partition);
     partition->queue = queue_use(session->group, key);
     table_add(&session->partitions, &partition->entry, &partition->queue->key, sizeof(key));
@@ -99,7 +113,7 @@ void session_close(struct share_session *session) {
     forget_all(session);
     table_remove(&group->sessions, &session->entry);
     list_remove(&group->home->sessions, &session->link);
-    atomic_fetch_sub(group->home->session_count, 1);
+    atomic_fetch_sub(&group->home->totals->session_count, 1);
     share_group_tend_soon(group);
     shared_unref(session->line);
     free(session);

@@ -30,7 +30,7 @@ struct share_session {
  */
 struct share_session *session_enter(struct share_group *group, const char *member_id, int32_t epoch,
                                     struct line *line, struct err *err);
-/* False at the limit. */
-MUST_USE bool session_add(struct share_session *session, struct partition_key key);
+/* Fails at a limit, with INVALID_REQUEST or SHARE_SESSION_LIMIT_REACHED. */
+MUST_USE bool session_add(struct share_session *session, struct partition_key key, struct err *err);
 void session_forget(struct share_session *session, struct partition_key key);
 void session_close(struct share_session *session);

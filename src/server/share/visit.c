@@ -144,28 +144,29 @@ static bool acknowledge(const struct visit *visit, struct visit_part *part, stru
         return false;
     queue_changed(queue, version);
     part->generation = queue->generation;
-    part->awaited_version = queue->window.version != version ? queue->window.version : 0;
+    /* Also if this changed nothing, since it may repeat what has yet to be stored. */
+    part->awaited_version =
+        queue->window.version != queue->saved_version ? queue->window.version : 0;
     return true;
 }
 
 static bool update_session(struct visit *visit) {
     for (int32_t i = 0; i < visit->part_count; i++)
-        if (!session_add(visit->session, visit->parts[i].key))
-            return fail(&visit->err, INVALID_REQUEST,
-                        "a share session may have at most %d partitions", MAX_SESSION_PARTITIONS);
+        if (!session_add(visit->session, visit->parts[i].key, &visit->err))
+            return false;
     for (int32_t i = 0; i < visit->forgotten_count; i++)
         session_forget(visit->session, visit->forgotten[i]);
     return true;
 }
 
-/* A partition that the request names is fetched by the first part that names it. */
+/* The named partitions, and then the rest of the session. */
 static void attach_parts(struct visit *visit, bool fetches) {
     const struct table *in_session = &visit->session->partitions;
     int32_t named_count = visit->part_count;
     struct visit_part *parts =
         ARENA_ARRAY(&visit->arena, struct visit_part,
                     (size_t)named_count + (fetches ? table_count(in_session) : 0));
-    for (int32_t i = named_count; i-- > 0;) {
+    for (int32_t i = 0; i < named_count; i++) {
         parts[i] = visit->parts[i];
         attach(visit, &parts[i]);
     }

@@ -1,5 +1,7 @@
 #include "fixture.h"
 
+#include "group/modern/patterns.h"
+
 static struct fixture *one_member_a_rack(struct test *t) {
     struct fixture *f = fixture_new(t, "");
     f->members[0].rack = "r2";
@@ -91,9 +93,15 @@ TEST(consumer, a_pattern_matches_whole_names_that_its_member_may_see) {
     grow_topic(f, "salt", 4);
     settle_down(f, 1);
     EXPECT_TEXT(indexes(f, f->members[0].owned), "0 1 2 3");
-    f->members[0].pattern = "(a";
-    EXPECT_INT(beat(f, &f->members[0], false), INVALID_REGULAR_EXPRESSION);
-    EXPECT_CONTAINS(t->err->message, "missing )");
+}
+
+TEST(consumer, a_pattern_that_is_malformed_or_costly_is_refused) {
+    EXPECT_OK(pattern_check("\\pL+\\\\p|a{1000}", t->err));
+    EXPECT_ERROR(pattern_check("(a", t->err), INVALID_REGULAR_EXPRESSION, "missing )");
+    const char *costly = "";
+    for (int i = 0; i < 33; i++)
+        costly = arena_printf(t->arena, "%s\\pL", costly);
+    EXPECT_ERROR(pattern_check(costly, t->err), INVALID_REGULAR_EXPRESSION, "33 Unicode classes");
 }
 
 TEST(consumer, a_record_too_large_for_a_batch_is_refused_and_the_group_lives_on) {

@@ -206,7 +206,7 @@ void settle_down(struct fixture *f, int count) {
 const char *indexes(struct fixture *f, const struct partition_set *set) {
     const char *text = "";
     SET_EACH(set, item)
-    text = arena_printf(f->t->arena, "%s%s%d", text, *text ? " " : "", item->key.index);
+        text = arena_printf(f->t->arena, "%s%s%d", text, *text ? " " : "", item->key.index);
     return text;
 }
 

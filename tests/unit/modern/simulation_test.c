@@ -13,9 +13,9 @@ static void expect_no_two_owners(const struct fixture *f) {
 static void take_gains(struct consumer *member) {
     set_builder builder = {0};
     SET_EACH(member->owned, item)
-    ARRAY_PUSH(&builder, *item);
+        ARRAY_PUSH(&builder, *item);
     SET_EACH(member->told, item)
-    ARRAY_PUSH(&builder, *item);
+        ARRAY_PUSH(&builder, *item);
     shared_unref(member->owned);
     member->owned = set_builder_finish(&builder);
 }
