@@ -229,7 +229,6 @@ def test_uniform_runs_again_when_a_partitions_racks_change(cluster):
     group.settle(*members, until=lambda: holdings(members) == [[1, 2], [0, 3]])
 
 
-@pytest.mark.klamm_only(reason="Kafka does not promise that a restart leaves groups alone")
 def test_a_brokers_restart_does_not_change_the_group_epoch(cluster):
     topic = cluster.create_topic(assignment=[[1, 2], [2, 3], [3, 1]])
     group, members = racked_members(cluster, topic, "abc")
