@@ -37,12 +37,21 @@ Libs: -L${libdir} -lklamm
 Libs.private: -lm
 ]])
 
+# The CMake package. Like klamm.pc, it finds everything from where it lies.
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/klamm)
+configure_package_config_file(cmake/klamm-config.cmake.in klamm-config.cmake
+  INSTALL_DESTINATION ${package_folder} PATH_VARS CMAKE_INSTALL_LIBDIR CMAKE_INSTALL_INCLUDEDIR)
+write_basic_package_version_file(klamm-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/klamm-config.cmake ${PROJECT_BINARY_DIR}/klamm-config-version.cmake
+  DESTINATION ${package_folder})
+
 install(TARGETS klamm klamm_shared)
 install(FILES ${PROJECT_BINARY_DIR}/libklamm.a TYPE LIB)
 install(FILES ${PROJECT_BINARY_DIR}/klamm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(DIRECTORY include/klamm TYPE INCLUDE)
 
-# One program, linked each way, that sees nothing but the public header.
+# Programs that see nothing but the public headers. The first is linked each way.
 if(KLAMM_TESTS)
   foreach(kind shared static)
     add_executable(libklamm_user_${kind} tests/libklamm/user.c)
@@ -50,6 +59,9 @@ if(KLAMM_TESTS)
       INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
     add_dependencies(libklamm_user_${kind} libklamm)
   endforeach()
+  add_executable(libklamm_items tests/libklamm/items.c)
+  set_target_properties(libklamm_items PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(libklamm_items PRIVATE klamm_shared)
   target_link_libraries(libklamm_user_shared PRIVATE klamm_shared Threads::Threads)
   target_link_libraries(libklamm_user_static PRIVATE ${PROJECT_BINARY_DIR}/libklamm.a uv m Threads::Threads)
 endif()

@@ -37,15 +37,14 @@ def pytest_report_header(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    klamm_only = []
     for item in items:
-        if marker := item.get_closest_marker("klamm_only"):
-            if not (marker.args or marker.kwargs.get("reason")):
-                raise pytest.UsageError(f"{item.nodeid}: klamm_only needs a reason")
-            klamm_only.append(item)
-    if config.getoption("broker") == "kafka":
-        config.hook.pytest_deselected(items=klamm_only)
-        items[:] = [item for item in items if not item.get_closest_marker("klamm_only")]
+        for name in ("klamm_only", "kafka_only"):
+            marker = item.get_closest_marker(name)
+            if marker and not (marker.args or marker.kwargs.get("reason")):
+                raise pytest.UsageError(f"{item.nodeid}: {name} needs a reason")
+    other = "klamm_only" if config.getoption("broker") == "kafka" else "kafka_only"
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(other)])
+    items[:] = [item for item in items if not item.get_closest_marker(other)]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -5,10 +5,6 @@
 
 enum { MAX_IDLE_CLIENTS = 4, MAX_OPTIONS_BYTES = 4096 };
 
-struct klamm_error {
-    struct err err;
-};
-
 struct klamm_admin {
     struct arena arena;
     struct client_config config;
@@ -26,6 +22,10 @@ const char *klamm_error_message(const klamm_error *error) {
 }
 
 void klamm_error_free(klamm_error *error) { free(error); }
+
+const klamm_error *item_error_new(struct arena *arena, const struct err *err) {
+    return arena_copy(arena, &(klamm_error){*err}, sizeof(klamm_error));
+}
 
 bool operation_read_options(struct operation *operation, const void *theirs, void *ours,
                             size_t our_size) {
@@ -132,6 +132,7 @@ bool operation_begin(struct operation *operation, klamm_admin *admin, int32_t ti
         operation->client = client_new_take(&admin->config, loop);
     }
     operation->admin = admin;
+    operation->config = &admin->config;
     return true;
 }
 
@@ -213,5 +214,42 @@ bool operation_run(struct operation *operation, struct operation_request *reques
                         err->message);
         }
     } while (client_retry(operation->client, &operation->retry, err));
+    return false;
+}
+
+bool operation_is_coordinator_trouble(int code) {
+    return code == NOT_COORDINATOR || code == COORDINATOR_NOT_AVAILABLE ||
+           code == COORDINATOR_LOAD_IN_PROGRESS || code == REQUEST_TIMED_OUT;
+}
+
+bool operation_check_group_code(int code, const char *message, struct err *err) {
+    if (code == NON_EMPTY_GROUP || code == UNKNOWN_MEMBER_ID)
+        message = "the group has members; stop them first";
+    else if (code == GROUP_SUBSCRIBED_TO_TOPIC)
+        message = "a member of the group subscribes to the topic; stop it first";
+    else if (code == GROUP_ID_NOT_FOUND && !(message && *message))
+        message = "there is no such group";
+    return client_check_code(code, message, err);
+}
+
+bool operation_run_for_group(struct operation *operation, struct group_route *route,
+                             struct operation_request *request) {
+    struct err *err = &operation->err, repeated;
+    struct exchange *exchange = &request->exchange;
+    struct retry retry = {operation->retry.deadline_ms};
+    exchange->arena = &operation->arena;
+    do {
+        exchange->was_sent = false;
+        if (group_route_call(route, exchange, retry.deadline_ms, err)) {
+            if (request->check(exchange->response, err))
+                return true;
+            if (!operation_is_coordinator_trouble(err->code) ||
+                group_route_check(route, err->code, &repeated))
+                return false;
+        } else if (exchange->was_sent && !request->is_repeatable) {
+            return fail(err, err->code, "%s; the change may or may not have been made",
+                        err->message);
+        }
+    } while (client_retry(operation->client, &retry, err));
     return false;
 }

@@ -2,14 +2,22 @@
  * to itself while it lasts, which is what lets threads share a klamm_admin. */
 #pragma once
 
-#include "client/client.h"
+#include "client/group_route.h"
 
-#include <klamm/klamm.h>
+#include <klamm/admin.h>
 
 enum { ADMIN_MAX_ITEMS = 100000 }; /* Names or properties in one call. */
 
+struct klamm_error {
+    struct err err;
+};
+
+/* The error of one item, which lives in the arena of the item's list. */
+const klamm_error *item_error_new(struct arena *arena, const struct err *err);
+
 struct operation {
     klamm_admin *admin;
+    const struct client_config *config;
     struct client *client;
     struct retry retry;
     struct arena arena;
@@ -57,6 +65,13 @@ struct operation_request {
 
 /* Sends the request until it has an answer that will not change. */
 MUST_USE bool operation_run(struct operation *operation, struct operation_request *request);
-/* For a `check`: every request here is about one thing. */
+/* The same, to the group's coordinator instead of `broker_id`. */
+MUST_USE bool operation_run_for_group(struct operation *operation, struct group_route *route,
+                                      struct operation_request *request);
+/* Whether a coordinator's answer may differ once it has been found again, or has loaded. */
+bool operation_is_coordinator_trouble(int code);
+/* As client_check_code(), with our own words where brokers send none. */
+MUST_USE bool operation_check_group_code(int code, const char *message, struct err *err);
+/* For the `check` of a request that is about one thing. */
 MUST_USE bool operation_check_result_count(int32_t count, struct err *err);
 int32_t operation_time_left_ms(const struct operation *operation);

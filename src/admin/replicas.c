@@ -1,6 +1,5 @@
 /* libklamm's calls about where replicas are, and where they are to be. */
-#include "admin/operation.h"
-#include "base/text.h"
+#include "admin/outcomes.h"
 #include "schema/alter_partition_reassignments.h"
 #include "schema/describe_log_dirs.h"
 #include "schema/elect_leaders.h"
@@ -89,63 +88,29 @@ klamm_error *klamm_admin_describe_folders(klamm_admin *admin, int32_t broker_id,
 
 /* Reassigning */
 
-static int compare_assignments(const void *a, const void *b) {
-    return strcmp(((const klamm_assignment *)a)->topic, ((const klamm_assignment *)b)->topic);
-}
-
-/* A copy in which each topic's are side by side, or NULL. */
-static const klamm_assignment *gather(struct operation *operation,
-                                      const klamm_assignment *assignments, size_t count) {
-    bool ok = operation_check_array(operation, "the array of assignments", assignments, count);
-    klamm_assignment *sorted = ARENA_ARRAY(&operation->arena, klamm_assignment, ok ? count : 0);
-    for (size_t i = 0; ok && i < count; i++) {
-        sorted[i] = assignments[i];
-        ok = operation_check_text(operation, "a topic's name", sorted[i].topic) &&
-             operation_check_array(operation, "a list of replicas", sorted[i].replicas,
-                                   sorted[i].replica_count);
-    }
-    if (ok)
-        array_sort(sorted, count, sizeof(*sorted), compare_assignments);
-    return ok ? sorted : NULL;
-}
-
-static bool starts_topic(const klamm_assignment *sorted, size_t index) {
-    return index == 0 || !text_equal(sorted[index].topic, sorted[index - 1].topic);
-}
-
 static bool check_reassigned(const void *reply, struct err *err) {
     const struct alter_partition_reassignments_response *response = reply;
-    for (int32_t i = 0; i < response->response_count; i++) {
-        const struct alter_partition_reassignments_response_topic *topic = &response->responses[i];
-        for (int32_t j = 0; j < topic->partition_count; j++) {
-            const struct alter_partition_reassignments_response_partition *result =
-                &topic->partitions[j];
-            if (result->error_code != NO_REASSIGNMENT_IN_PROGRESS &&
-                !client_check_code(result->error_code, result->error_message, err))
-                return err_prefix(err, "%s-%d", topic->name, result->partition_index);
-        }
-    }
     return client_check_code(response->error_code, response->error_message, err);
 }
 
-static bool reassign(struct operation *operation, const klamm_assignment *sorted, size_t count) {
+static bool reassign(struct operation *operation, klamm_outcome_list *list) {
+    int32_t count = (int32_t)list->items.count;
     struct alter_partition_reassignments_request request = {
         .timeout_ms = operation_time_left_ms(operation),
         .allow_replication_factor_change = true,
-        .topics =
-            alter_partition_reassignments_request_topic_new(&operation->arena, (int32_t)count),
+        .topics = alter_partition_reassignments_request_topic_new(&operation->arena, count),
     };
     struct alter_partition_reassignments_request_partition *partitions =
-        alter_partition_reassignments_request_partition_new(&operation->arena, (int32_t)count);
-    for (size_t i = 0; i < count; i++) {
-        if (starts_topic(sorted, i))
+        alter_partition_reassignments_request_partition_new(&operation->arena, count);
+    for (int32_t i = 0; i < count; i++) {
+        const klamm_assignment *wanted = list->items.items[i].input;
+        if (outcomes_start_topic(list, i))
             request.topics[request.topic_count++] =
-                (struct alter_partition_reassignments_request_topic){sorted[i].topic,
-                                                                     &partitions[i]};
+                (struct alter_partition_reassignments_request_topic){wanted->topic, &partitions[i]};
         request.topics[request.topic_count - 1].partition_count++;
         partitions[i] = (struct alter_partition_reassignments_request_partition){
-            sorted[i].partition, (int32_t *)sorted[i].replicas,
-            sorted[i].replicas ? (int32_t)sorted[i].replica_count : -1};
+            wanted->partition, (int32_t *)wanted->replicas,
+            wanted->replicas ? (int32_t)wanted->replica_count : -1};
     }
     struct alter_partition_reassignments_response response;
     struct operation_request sent = {
@@ -153,17 +118,36 @@ static bool reassign(struct operation *operation, const klamm_assignment *sorted
         TO_CONTROLLER,
         .is_repeatable = true,
         .check = check_reassigned};
-    return operation_run(operation, &sent);
+    if (!operation_run(operation, &sent))
+        return false;
+    for (int32_t i = 0; i < response.response_count; i++) {
+        const struct alter_partition_reassignments_response_topic *topic = &response.responses[i];
+        for (int32_t j = 0; j < topic->partition_count; j++) {
+            const struct alter_partition_reassignments_response_partition *result =
+                &topic->partitions[j];
+            int code =
+                result->error_code == NO_REASSIGNMENT_IN_PROGRESS ? NO_ERROR : result->error_code;
+            outcomes_answer(list, topic->name, result->partition_index, code,
+                            result->error_message);
+        }
+    }
+    return true;
 }
 
 klamm_error *klamm_admin_reassign(klamm_admin *admin, const klamm_assignment *assignments,
-                                  size_t count, const klamm_call_options *options) {
+                                  size_t count, const klamm_call_options *options,
+                                  klamm_outcome_list **outcomes) {
     struct operation operation = {0};
-    const klamm_assignment *sorted = NULL;
+    klamm_outcome_list *list = NEW(klamm_outcome_list);
     bool ok = operation_begin_call(&operation, admin, options) &&
-              (sorted = gather(&operation, assignments, count)) &&
-              (count == 0 || reassign(&operation, sorted, count));
-    return operation_end(&operation, ok);
+              operation_check_array(&operation, "the array of assignments", assignments, count);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = outcomes_expect(list, &operation, assignments[i].topic, assignments[i].partition,
+                             &assignments[i]) &&
+             operation_check_array(&operation, "a list of replicas", assignments[i].replicas,
+                                   assignments[i].replica_count);
+    ok = ok && outcomes_sort(list, &operation.err) && (count == 0 || reassign(&operation, list));
+    return outcomes_end_take(list, &operation, ok, outcomes);
 }
 
 struct klamm_reassignment_list {
@@ -250,47 +234,52 @@ klamm_error *klamm_admin_list_reassignments(klamm_admin *admin, const klamm_call
 
 static bool check_elected(const void *reply, struct err *err) {
     const struct elect_leaders_response *response = reply;
-    for (int32_t i = 0; i < response->replica_election_result_count; i++) {
-        const struct elect_leaders_response_topic *topic = &response->replica_election_results[i];
-        for (int32_t j = 0; j < topic->partition_result_count; j++) {
-            const struct elect_leaders_response_partition *result = &topic->partition_result[j];
-            if (result->error_code != ELECTION_NOT_NEEDED &&
-                result->error_code != PREFERRED_LEADER_NOT_AVAILABLE &&
-                !client_check_code(result->error_code, result->error_message, err))
-                return err_prefix(err, "%s-%d", topic->topic, result->partition_id);
-        }
-    }
     return client_check_code(response->error_code, NULL, err);
 }
 
-static bool elect(struct operation *operation, const klamm_assignment *sorted, size_t count) {
+static bool elect(struct operation *operation, klamm_election election, klamm_outcome_list *list) {
+    int32_t count = (int32_t)list->items.count;
     struct elect_leaders_request request = {
-        .topic_partitions = elect_leaders_request_topic_new(&operation->arena, (int32_t)count),
+        .election_type = (int8_t)election,
+        .topic_partitions = elect_leaders_request_topic_new(&operation->arena, count),
         .timeout_ms = operation_time_left_ms(operation),
     };
     int32_t *indexes = ARENA_ARRAY(&operation->arena, int32_t, count);
-    for (size_t i = 0; i < count; i++) {
-        if (starts_topic(sorted, i))
+    for (int32_t i = 0; i < count; i++) {
+        if (outcomes_start_topic(list, i))
             request.topic_partitions[request.topic_partition_count++] =
-                (struct elect_leaders_request_topic){sorted[i].topic, &indexes[i]};
+                (struct elect_leaders_request_topic){list->items.items[i].name, &indexes[i]};
         request.topic_partitions[request.topic_partition_count - 1].partition_count++;
-        indexes[i] = sorted[i].partition;
+        indexes[i] = list->items.items[i].partition;
     }
     struct elect_leaders_response response;
-    struct operation_request sent = {{EXCHANGE(elect_leaders, 0, 2, &request, &response)},
+    struct operation_request sent = {{EXCHANGE(elect_leaders, 1, 2, &request, &response)},
                                      TO_CONTROLLER,
                                      .is_repeatable = true,
                                      .check = check_elected};
-    return operation_run(operation, &sent);
+    if (!operation_run(operation, &sent))
+        return false;
+    for (int32_t i = 0; i < response.replica_election_result_count; i++) {
+        const struct elect_leaders_response_topic *topic = &response.replica_election_results[i];
+        for (int32_t j = 0; j < topic->partition_result_count; j++) {
+            const struct elect_leaders_response_partition *result = &topic->partition_result[j];
+            int code = result->error_code == ELECTION_NOT_NEEDED ? NO_ERROR : result->error_code;
+            outcomes_answer(list, topic->topic, result->partition_id, code, result->error_message);
+        }
+    }
+    return true;
 }
 
-klamm_error *klamm_admin_elect_preferred_leaders(klamm_admin *admin,
-                                                 const klamm_assignment *partitions, size_t count,
-                                                 const klamm_call_options *options) {
+klamm_error *klamm_admin_elect_leaders(klamm_admin *admin, klamm_election election,
+                                       const klamm_topic_partition *partitions, size_t count,
+                                       const klamm_call_options *options,
+                                       klamm_outcome_list **outcomes) {
     struct operation operation = {0};
-    const klamm_assignment *sorted = NULL;
+    klamm_outcome_list *list = NEW(klamm_outcome_list);
     bool ok = operation_begin_call(&operation, admin, options) &&
-              (sorted = gather(&operation, partitions, count)) &&
-              (count == 0 || elect(&operation, sorted, count));
-    return operation_end(&operation, ok);
+              (election == KLAMM_ELECTION_PREFERRED || election == KLAMM_ELECTION_UNCLEAN ||
+               fail(&operation.err, INVALID_REQUEST, "there is no klamm_election %d", election)) &&
+              outcomes_expect_partitions(list, &operation, partitions, count) &&
+              (count == 0 || elect(&operation, election, list));
+    return outcomes_end_take(list, &operation, ok, outcomes);
 }

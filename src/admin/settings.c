@@ -38,6 +38,9 @@ static bool find_target(struct operation *operation, klamm_resource resource, co
     case KLAMM_RESOURCE_TOPIC:
         target->type = CONFIG_RESOURCE_TOPIC;
         return operation_check_text(operation, "the topic's name", name);
+    case KLAMM_RESOURCE_GROUP:
+        target->type = CONFIG_RESOURCE_GROUP;
+        return operation_check_text(operation, "the group's id", name);
     case KLAMM_RESOURCE_BROKER:
         return operation_check_text(operation, "the broker's id", name) &&
                ((text_to_i32(name, &target->broker_id) && target->broker_id >= 0) ||
@@ -69,8 +72,9 @@ static int compare_keys(const void *a, const void *b) {
 
 static klamm_setting publish_setting(const struct describe_configs_response_config *config) {
     /* klamm_source has the protocol's numbers. */
-    bool is_known_source = config->config_source >= CONFIG_SOURCE_TOPIC &&
-                           config->config_source <= CONFIG_SOURCE_DEFAULT;
+    bool is_known_source = config->config_source == KLAMM_SOURCE_GROUP ||
+                           (config->config_source >= CONFIG_SOURCE_TOPIC &&
+                            config->config_source <= CONFIG_SOURCE_DEFAULT);
     return (klamm_setting){
         .struct_size = sizeof(klamm_setting),
         .source = is_known_source ? config->config_source : KLAMM_SOURCE_OTHER,

@@ -60,17 +60,24 @@ static bool describe(struct operation *operation, const struct text_list *names,
     if (!operation_check_pointer(operation, "the place for the list", result) ||
         !operation_metadata(operation, names, &metadata))
         return false;
-    for (size_t i = 0; names && i < names->count; i++) {
-        if (!client_find_topic(&metadata, names->items[i], &operation->err))
-            return false;
-    }
     klamm_topic_list *list = *result = NEW(klamm_topic_list);
     list->arena = operation->arena;
     operation->arena = (struct arena){0};
-    list->topics = ARENA_ARRAY(&list->arena, klamm_topic, metadata.topic_count);
-    for (int32_t i = 0; i < metadata.topic_count; i++) {
-        if (i == 0 || !text_equal(metadata.topics[i].name, metadata.topics[i - 1].name))
-            list->topics[list->count++] = publish_topic(&metadata.topics[i], &list->arena);
+    size_t count = names ? names->count : (size_t)metadata.topic_count;
+    const char **sorted = ARENA_ARRAY(&list->arena, const char *, count);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = names ? names->items[i] : metadata.topics[i].name;
+    array_sort(sorted, count, sizeof(*sorted), text_compare_indirect);
+    list->topics = ARENA_ARRAY(&list->arena, klamm_topic, count);
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0 && text_equal(sorted[i], sorted[i - 1]))
+            continue;
+        struct err err;
+        const struct metadata_response_topic *topic = client_find_topic(&metadata, sorted[i], &err);
+        list->topics[list->count++] =
+            topic ? publish_topic(topic, &list->arena)
+                  : (klamm_topic){sizeof(klamm_topic), .name = arena_text(&list->arena, sorted[i]),
+                                  .error = item_error_new(&list->arena, &err)};
     }
     return true;
 }

@@ -5,6 +5,7 @@
 #include "api/topic_lookup.h"
 #include "server/fetch_reply.h"
 #include "server/fetch_session.h"
+#include "server/rack_traffic.h"
 #include "server/replication/replication.h"
 
 enum {
@@ -19,6 +20,7 @@ struct fetch {
     struct request *req;
     struct fetch_plan plan;
     struct consumer_place place;
+    const char *rack; /* Empty if the consumer named none. */
 };
 
 static void hint_at_leader(struct request *req, const struct fetch_target *target,
@@ -48,15 +50,18 @@ static void send_reply(struct long_poll *poll) {
     struct fetch *fetch = CONTAINER_OF(poll, struct fetch, poll);
     struct request *req = fetch->req;
     struct fetch_reply reply = fetch_reply_begin(req, fetch->plan.session_id, poll->part_count);
+    int64_t size_bytes = 0;
     for (int32_t i = 0; i < poll->part_count; i++) {
         const struct fetch_target *target = &fetch->plan.targets[i];
         struct fetch_response_partition result =
             fetch_reply_result(&reply, target->index, &poll->parts[i]);
+        size_bytes += (int64_t)result.records.size;
         if (req->version >= FIRST_VERSION_WITH_LEADER_HINTS && result.error_code != NO_ERROR)
             hint_at_leader(req, target, &result, reply.out);
         if (fetch_plan_report(&fetch->plan, target, &result))
             fetch_reply_add(&reply, target->topic_name, target->topic_id, &result);
     }
+    rack_traffic_count(req->shard->broker->rack_traffic, READER_CONSUMER, fetch->rack, size_bytes);
     request_reply(req, reply.out);
 }
 
@@ -113,6 +118,7 @@ static void serve_consumer(struct request *req, const struct fetch_request *in) 
     const struct view *view = request_hold_view(req);
     int32_t max_bytes = fetch_reply_limit_bytes(view, in);
     fetch->req = req;
+    fetch->rack = in->rack_id;
     if (view->config->replica_selector_class && in->rack_id[0])
         fetch->place = (struct consumer_place){&view->image, in->rack_id, req->listener->name};
     fetch->poll = (struct long_poll){

@@ -8,15 +8,21 @@ void metrics_describe(struct buffer *out, const char *name, const char *type, co
 
 void metrics_sample(struct buffer *out, const char *name, const char *label,
                     const char *label_value, int64_t value) {
+    metrics_sample_with(out, name, &(struct metrics_label){label, label_value}, label != NULL,
+                        value);
+}
+
+void metrics_sample_with(struct buffer *out, const char *name, const struct metrics_label *labels,
+                         size_t label_count, int64_t value) {
     buffer_printf(out, "%s", name);
-    if (label) {
-        buffer_printf(out, "{%s=\"", label);
-        for (const char *next = label_value; *next; next++) {
+    for (size_t i = 0; i < label_count; i++) {
+        buffer_printf(out, "%c%s=\"", i == 0 ? '{' : ',', labels[i].name);
+        for (const char *next = labels[i].value; *next; next++) {
             if (strchr("\\\"\n", *next))
                 buffer_append(out, "\\", 1);
             buffer_append(out, *next == '\n' ? "n" : next, 1);
         }
-        buffer_printf(out, "\"}");
+        buffer_printf(out, "\"");
     }
-    buffer_printf(out, " %" PRId64 "\n", value);
+    buffer_printf(out, "%s %" PRId64 "\n", label_count > 0 ? "}" : "", value);
 }

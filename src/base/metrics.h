@@ -23,3 +23,9 @@ void metrics_describe(struct buffer *out, const char *name, const char *type, co
 /* `label` may be NULL; its value may be any text. */
 void metrics_sample(struct buffer *out, const char *name, const char *label,
                     const char *label_value, int64_t value);
+
+struct metrics_label {
+    const char *name, *value;
+};
+void metrics_sample_with(struct buffer *out, const char *name, const struct metrics_label *labels,
+                         size_t label_count, int64_t value);

@@ -57,6 +57,7 @@ int command_dev(int argc, char **argv);
 int command_cluster(int argc, char **argv);
 int command_placement(int argc, char **argv);
 int command_topics(int argc, char **argv);
+int command_groups(int argc, char **argv);
 int command_configs(int argc, char **argv);
 int command_produce(int argc, char **argv);
 int command_consume(int argc, char **argv);

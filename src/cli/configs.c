@@ -15,22 +15,25 @@ static const char *const resource_names[] = {
     [KLAMM_RESOURCE_TOPIC] = "topic",
     [KLAMM_RESOURCE_BROKER] = "broker",
     [KLAMM_RESOURCE_CLUSTER] = "cluster",
+    [KLAMM_RESOURCE_GROUP] = "group",
 };
 
 static const char *const source_names[] = {
     [KLAMM_SOURCE_OTHER] = "other",   [KLAMM_SOURCE_TOPIC] = "topic",
     [KLAMM_SOURCE_BROKER] = "broker", [KLAMM_SOURCE_CLUSTER] = "cluster",
     [KLAMM_SOURCE_STATIC] = "static", [KLAMM_SOURCE_DEFAULT] = "default",
+    [KLAMM_SOURCE_GROUP] = "group",
 };
 
 /* `extra` is one more option, or a zeroed one. */
 static int parse(struct invocation *call, struct command_syntax syntax, struct command_option extra,
                  struct subject *subject, int argc, char **argv) {
-    const char *topic = NULL;
+    const char *topic = NULL, *group = NULL;
     int64_t broker = -1;
     bool is_cluster = false;
     const struct command_option options[] = {
         {"topic", 't', "TOPIC", "The settings of this topic,", .text = &topic},
+        {"group", 'g', "GROUP", "or of this group,", .text = &group},
         {"broker", 0, "ID", "or of this broker,", .number = &broker, .max = INT32_MAX},
         {"cluster", 0, NULL, "or the dynamic defaults of all brokers.", .flag = &is_cluster},
         extra,
@@ -38,10 +41,14 @@ static int parse(struct invocation *call, struct command_syntax syntax, struct c
     };
     syntax.options = options;
     int count = invocation_parse(call, syntax, argc, argv);
-    if ((topic != NULL) + (broker >= 0) + is_cluster != 1)
+    if ((topic != NULL) + (group != NULL) + (broker >= 0) + is_cluster != 1)
         command_usage_error(
-            syntax.path, "'%s' needs one of --topic TOPIC, --broker ID and --cluster", syntax.path);
+            syntax.path,
+            "'%s' needs one of --topic TOPIC, --group GROUP, --broker ID and --cluster",
+            syntax.path);
     *subject = (struct subject){topic ? KLAMM_RESOURCE_TOPIC : KLAMM_RESOURCE_CLUSTER, topic};
+    if (group)
+        *subject = (struct subject){KLAMM_RESOURCE_GROUP, group};
     if (broker >= 0)
         *subject =
             (struct subject){KLAMM_RESOURCE_BROKER, arena_printf(&call->arena, "%d", (int)broker)};
@@ -191,7 +198,8 @@ int command_configs(int argc, char **argv) {
         {"unset", unset, "Undo changes."},
         {0},
     };
-    return command_dispatch("klamm configs",
-                            "Shows and changes the settings of a topic, a broker or the cluster.",
-                            verbs, argc, argv);
+    return command_dispatch(
+        "klamm configs",
+        "Shows and changes the settings of a topic, a group, a broker or the cluster.", verbs, argc,
+        argv);
 }

@@ -34,6 +34,19 @@ void invocation_set(struct invocation *call, const char *option, const char *key
         properties_put(&call->from_options, (struct property){key, value, option});
 }
 
+bool invocation_check_item(struct invocation *call, const klamm_error *error) {
+    return !error || fail(&call->err, klamm_error_code(error), "%s", klamm_error_message(error));
+}
+
+bool invocation_describe_topics(struct invocation *call, const char *const *names, size_t count,
+                                klamm_topic_list **list) {
+    bool ok =
+        invocation_check(call, klamm_admin_describe_topics(call->admin, names, count, NULL, list));
+    for (size_t i = 0; ok && i < klamm_topic_list_count(*list); i++)
+        ok = invocation_check_item(call, klamm_topic_list_get(*list, i)->error);
+    return ok;
+}
+
 klamm_property *invocation_pairs(struct invocation *call, const char *path,
                                  const char *const *words, size_t count) {
     klamm_property *pairs = ARENA_ARRAY(&call->arena, klamm_property, count);

@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "client/config.h"
 
-#include <klamm/klamm.h>
+#include <klamm/admin.h>
 
 struct invocation {
     bool wants_json;
@@ -33,6 +33,12 @@ MUST_USE bool invocation_configure(struct invocation *call);
 MUST_USE bool invocation_open_admin(struct invocation *call);
 /* True for NULL. Takes the error. */
 MUST_USE bool invocation_check(struct invocation *call, klamm_error *error);
+
+/* The same for the error of an item in a list, which it leaves there. */
+MUST_USE bool invocation_check_item(struct invocation *call, const klamm_error *error);
+/* Fails if any of the topics could not be described. The caller frees the list either way. */
+MUST_USE bool invocation_describe_topics(struct invocation *call, const char *const *names,
+                                         size_t count, klamm_topic_list **list);
 
 /* Splits KEY=VALUE words, or exits for wrong usage. */
 klamm_property *invocation_pairs(struct invocation *call, const char *path,

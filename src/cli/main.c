@@ -13,6 +13,7 @@ static const struct command commands[] = {
     {"cluster", command_cluster, "Describe a cluster, check it before a stop, back it up."},
     {"placement", command_placement, "Show, simulate and mend where replicas are."},
     {"topics", command_topics, "List, describe, create, delete and grow topics."},
+    {"groups", command_groups, "List, describe, reset and delete groups."},
     {"configs", command_configs, "Show and change settings."},
     {"produce", command_produce, "Send lines to a topic."},
     {"consume", command_consume, "Print a topic's records as lines."},

@@ -172,7 +172,7 @@ static bool start_more(struct run *run) {
     }
     bool ok = throttle_from(run, first) &&
               invocation_check(run->call, klamm_admin_reassign(run->call->admin, starts.items,
-                                                               starts.count, NULL));
+                                                               starts.count, NULL, NULL));
     ARRAY_FREE(&starts);
     return ok;
 }
@@ -201,8 +201,7 @@ static bool settle_unlisted(struct run *run, struct step *step, klamm_topic_list
     const klamm_assignment *wanted = &step->wanted;
     if (!*topics || !text_equal(klamm_topic_list_get(*topics, 0)->name, wanted->topic)) {
         klamm_topic_list_free(*topics);
-        if (!invocation_check(run->call, klamm_admin_describe_topics(
-                                             run->call->admin, &wanted->topic, 1, NULL, topics)))
+        if (!invocation_describe_topics(run->call, &wanted->topic, 1, topics))
             return false;
     }
     const klamm_topic *topic = klamm_topic_list_get(*topics, 0);
@@ -220,11 +219,27 @@ static bool settle_unlisted(struct run *run, struct step *step, klamm_topic_list
     return true;
 }
 
+/* A preferred replica that has fallen out of sync meanwhile is no reason to stop. */
+static bool elect_preferred(struct invocation *call, const klamm_topic_partition *partitions,
+                            size_t count) {
+    klamm_outcome_list *outcomes;
+    bool ok =
+        invocation_check(call, klamm_admin_elect_leaders(call->admin, KLAMM_ELECTION_PREFERRED,
+                                                         partitions, count, NULL, &outcomes));
+    for (size_t i = 0; ok && i < count; i++) {
+        const klamm_error *error = klamm_outcome_error(klamm_outcome_list_get(outcomes, i));
+        ok = klamm_error_code(error) == PREFERRED_LEADER_NOT_AVAILABLE ||
+             invocation_check_item(call, error);
+    }
+    klamm_outcome_list_free(outcomes);
+    return ok;
+}
+
 /* Each that has ended gets its preferred leader at once, and not at the controller's next pass. */
 static bool collect_finished(struct run *run) {
     bool ok = find_listed(run);
     klamm_topic_list *topics = NULL;
-    ARRAY(klamm_assignment) finished = {0};
+    ARRAY(klamm_topic_partition) finished = {0};
     size_t kept = 0;
     for (size_t i = 0; ok && i < run->running.count; i++) {
         struct step *step = run->running.items[i];
@@ -233,14 +248,13 @@ static bool collect_finished(struct run *run) {
         else
             ok = settle_unlisted(run, step, &topics);
         if (step->stage == DONE)
-            ARRAY_PUSH(&finished, step->wanted);
+            ARRAY_PUSH(&finished,
+                       (klamm_topic_partition){step->wanted.topic, step->wanted.partition});
         else
             run->running.items[kept++] = step;
     }
     run->running.count = kept;
-    ok = ok &&
-         invocation_check(run->call, klamm_admin_elect_preferred_leaders(
-                                         run->call->admin, finished.items, finished.count, NULL));
+    ok = ok && elect_preferred(run->call, finished.items, finished.count);
     klamm_topic_list_free(topics);
     ARRAY_FREE(&finished);
     return ok;
@@ -316,7 +330,7 @@ static bool cancel(struct run *run) {
         stops[i] = (klamm_assignment){run->running.items[i]->wanted.topic,
                                       run->running.items[i]->wanted.partition};
     return invocation_check(
-        run->call, klamm_admin_reassign(run->call->admin, stops, run->running.count, NULL));
+        run->call, klamm_admin_reassign(run->call->admin, stops, run->running.count, NULL, NULL));
 }
 
 static void print_outcome(const struct run *run) {

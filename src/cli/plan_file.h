@@ -7,7 +7,7 @@
 #include "base/arena.h"
 #include "base/err.h"
 
-#include <klamm/klamm.h>
+#include <klamm/admin.h>
 
 struct plan_file {
     klamm_assignment *steps;

@@ -83,10 +83,10 @@ static int show(struct command_syntax syntax, bool has_partitions, int argc, cha
     size_t count = (size_t)invocation_parse(&call, syntax, argc, argv);
     const char *const *names = (const char *const *)argv;
     klamm_topic_list *list = NULL;
-    bool ok = invocation_open_admin(&call) &&
-              invocation_check(&call, count > 0 ? klamm_admin_describe_topics(call.admin, names,
-                                                                              count, NULL, &list)
-                                                : klamm_admin_list_topics(call.admin, NULL, &list));
+    bool ok =
+        invocation_open_admin(&call) &&
+        (count > 0 ? invocation_describe_topics(&call, names, count, &list)
+                   : invocation_check(&call, klamm_admin_list_topics(call.admin, NULL, &list)));
     if (ok)
         print_topics(&call, list, has_internal || count > 0, has_partitions);
     klamm_topic_list_free(list);

@@ -28,6 +28,7 @@ struct broker {
     struct placing *placing;
     struct control *control;
     struct publisher *publisher;
+    struct rack_traffic *rack_traffic;
     struct fetch_sessions *fetch_sessions;
     struct group_service *groups;
     struct share_service *shares;

@@ -1,6 +1,7 @@
 #include "server/metrics_page.h"
 
 #include "server/control/control.h"
+#include "server/rack_traffic.h"
 #include "server/shard.h"
 #include "server/view.h"
 
@@ -34,6 +35,8 @@ void metrics_page_write(const struct broker *broker, const struct listeners *lis
               total(broker, offsetof(struct shard, received_bytes)));
     write_one(out, "klamm_sent_bytes_total", "counter", "Bytes of replies.",
               total(broker, offsetof(struct shard, sent_bytes)));
+    if (broker->shard_count > 0)
+        rack_traffic_write(broker->rack_traffic, broker->static_config->broker_rack, out);
 
     metrics_describe(out, "klamm_requests_total", "counter", "Requests received, by API.");
     for (size_t key = 0; key < API_KEY_LIMIT; key++) {

@@ -13,6 +13,7 @@
 #include "server/local_snapshot.h"
 #include "server/metrics_page.h"
 #include "server/node_private.h"
+#include "server/rack_traffic.h"
 #include "server/replication/replication.h"
 #include "server/share/service.h"
 #include "server/upkeep.h"
@@ -108,6 +109,7 @@ static void assemble(struct node *node) {
     broker->folders = storage->data_folders;
     broker->hosting = &node->hosting;
     broker->read_pool = pool_new("klamm-read", config->background_threads);
+    broker->rack_traffic = rack_traffic_new();
     broker->fetch_sessions = fetch_sessions_new(config->max_incremental_fetch_session_cache_slots);
     broker->publisher = publisher_new(broker, node_view_published, node);
     broker->control = control_new(broker, storage->cluster_id, node->seen_sequence, broker->quorum,
@@ -171,6 +173,7 @@ void node_close(struct node *node) {
     placing_free(broker->placing);
     quorum_close(broker->quorum);
     publisher_free(broker->publisher);
+    rack_traffic_free(broker->rack_traffic);
     fetch_sessions_free(broker->fetch_sessions);
     pool_free(node->pool);
     pool_free(broker->read_pool);

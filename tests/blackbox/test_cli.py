@@ -1,4 +1,4 @@
-"""The command line itself, `klamm topics`, `klamm configs` and libklamm."""
+"""The command line itself, `klamm topics` and `klamm configs`."""
 
 import re
 import subprocess
@@ -162,27 +162,6 @@ def test_a_brokers_setting_lies_over_the_clusters(cli, client):
     assert change("unset", "--broker=1", key) == ["default", "-1"]
     assert b"(hidden)" in cli.run("configs", "describe", "--broker=1", "ssl.key.password").stdout
     assert "no broker 9; those running are: 1" in cli.error("configs", "describe", "--broker=9")
-
-
-@pytest.mark.parametrize("kind", ["shared", "static"])
-def test_threads_share_one_libklamm_handle(klamm, broker, client, kind):
-    prefix = unique_name()
-    version = kafka.run(klamm.with_name(f"libklamm_user_{kind}"), broker.address, prefix)
-    assert f"klamm {version}" == kafka.run(klamm, "--version")
-    client.settle()
-    for name in (f"{prefix}-{index}" for index in range(8)):
-        settings = client.configs(TOPIC, name)
-        assert (settings["retention.ms"].value, settings["segment.ms"].value) == ("1000", "2000")
-        assert len(client.metadata(name).partitions) == 2
-
-
-@pytest.mark.parametrize(("library", "table"), [("libklamm.so", "-D"), ("libklamm.a", "-g")])
-def test_libklamm_exports_what_it_promises_and_no_more(klamm, library, table):
-    symbols = kafka.run("nm", table, "--defined-only", "-j", klamm.with_name(library)).split()
-    promised = (kafka.ROOT / "tests/libklamm/exports.txt").read_text().split()
-    assert sorted(name for name in symbols if not name.startswith("__odr_asan")) == promised
-    header = (kafka.ROOT / "include/klamm/klamm.h").read_text()
-    assert sorted(re.findall(r"^KLAMM_API [^(]*?(\w+)\(", header, re.MULTILINE)) == promised
 
 
 def test_output_that_cannot_be_written_is_a_failure(cli):

@@ -1,6 +1,6 @@
 /* user BOOTSTRAP PREFIX: threads that share one handle each create a topic, change it and find
  * that it exists. */
-#include <klamm/klamm.h>
+#include <klamm/admin.h>
 
 #include <pthread.h>
 #include <stdio.h>

@@ -3,6 +3,7 @@
 #include "os/clock.h"
 #include "server/fetch_reply.h"
 #include "server/partition_replica.h"
+#include "server/rack_traffic.h"
 
 enum {
     INITIAL_EPOCH = 0,
@@ -208,9 +209,9 @@ static void put_aside(struct follower_session *session, struct feed *feed,
         move_to(feed, NULL);
 }
 
-/* Takes the part's range. */
-static void add_to_reply(struct follower_session *session, const struct feed *feed,
-                         const struct poll_part *part, struct fetch_reply *reply) {
+/* Takes the part's range, and returns how many bytes of records it added. */
+static int64_t add_to_reply(struct follower_session *session, const struct feed *feed,
+                            const struct poll_part *part, struct fetch_reply *reply) {
     struct fetch_response_partition result = fetch_reply_result(reply, feed->id.index, part);
     if (result.error_code == OFFSET_OUT_OF_RANGE) /* Where the follower may start afresh. */
         result.log_start_offset = part->reading.status.log_start_offset;
@@ -218,19 +219,30 @@ static void add_to_reply(struct follower_session *session, const struct feed *fe
     if (feed->is_throttled && part->reading.standing == FOLLOWER_BEHIND)
         throttle_charge(session->owner->throttle, request_view(session->req),
                         part->reading.range.size_bytes, loop_now_ms(loop_of(session)));
+    return (int64_t)result.records.size;
+}
+
+static void count_traffic(const struct follower_session *session, int64_t size_bytes) {
+    if (size_bytes == 0)
+        return;
+    const struct broker_state *follower =
+        image_find_broker(&request_view(session->req)->image, session->follower_id);
+    rack_traffic_count(session->req->shard->broker->rack_traffic, READER_FOLLOWER,
+                       follower ? follower->rack : NULL, size_bytes);
 }
 
 static void send_reply(struct follower_session *session) {
     struct request *req = session->req;
     struct fetch_reply reply = fetch_reply_begin(req, session->id, (int32_t)session->parts.count);
     ARRAY(struct feed *) failed = {0};
+    int64_t size_bytes = 0;
     struct feed *next = LIST_FIRST_ITEM(&session->due, struct feed, link);
     for (size_t i = 0; i < session->parts.count; i++) {
         const struct poll_part *part = &session->parts.items[i];
         struct feed *feed = next;
         next = LIST_ITEM(feed->link.next, struct feed, link);
         if (has_news(session, feed, part))
-            add_to_reply(session, feed, part, &reply);
+            size_bytes += add_to_reply(session, feed, part, &reply);
         feed->told_watermark = part->reading.status.high_watermark;
         feed->told_start_offset = part->reading.status.log_start_offset;
         if (part->code != NO_ERROR)
@@ -245,6 +257,7 @@ static void send_reply(struct follower_session *session) {
     ARRAY_FREE(&failed);
     if (session->parts.capacity > MAX_KEPT_PARTS)
         ARRAY_FREE(&session->parts);
+    count_traffic(session, size_bytes);
     session->req = NULL;
     request_reply(req, reply.out);
     if (session->id == 0)

@@ -2,7 +2,7 @@
 #include "os/loop.h"
 #include "support/test.h"
 
-#include <klamm/klamm.h>
+#include <klamm/admin.h>
 #include <sys/resource.h>
 
 #define EXPECT_REFUSED(call, code, message_part)                                                   \
@@ -119,5 +119,39 @@ TEST(abi, a_process_that_is_out_of_descriptors_gets_an_error) {
     klamm_error *outcome = klamm_admin_delete_topic(admin, "never-sent", NULL);
     EXPECT(setrlimit(RLIMIT_NOFILE, &usual) == 0);
     EXPECT_REFUSED(outcome, NETWORK_EXCEPTION, "too many open files");
+    klamm_admin_close(admin);
+}
+
+TEST(abi, the_fields_of_descriptions_and_offsets_stay_where_they_are) {
+    const size_t pointer = sizeof(void *);
+    EXPECT_AT(klamm_topic_partition, partition, pointer);
+    EXPECT_AT(klamm_offset, offset, 2 * pointer);
+    EXPECT_AT(klamm_group_options, id, 8);
+    EXPECT_AT(klamm_group_options, epoch, 8 + 4 * pointer);
+    EXPECT_AT(klamm_group_options, coordinator, 16 + 4 * pointer);
+    EXPECT_AT(klamm_member_options, id, 8);
+    EXPECT_AT(klamm_member_options, rack_id, 8 + 4 * pointer);
+    EXPECT_AT(klamm_member_options, assigned, 8 + 8 * pointer);
+    EXPECT_AT(klamm_member_options, flags, 8 + 12 * pointer);
+}
+
+TEST(abi, bad_items_are_refused_before_anything_is_sent) {
+    klamm_admin *admin;
+    EXPECT(!klamm_admin_open(NULL, &admin));
+    klamm_offset twice[] = {{"t", 1, 5}, {"u", 1, 5}, {"t", 1, 6}};
+    klamm_outcome_list *list;
+    EXPECT_REFUSED(klamm_admin_list_offsets(admin, twice, 3, NULL, &list), INVALID_REQUEST,
+                   "t-1: it is named twice");
+    EXPECT(!list);
+    EXPECT_REFUSED(
+        klamm_admin_alter_group_offsets(admin, "g", &(klamm_offset){"t", 0, -1}, 1, NULL, NULL),
+        INVALID_REQUEST, "is -1; expected 0 or more");
+    EXPECT_REFUSED(klamm_admin_alter_share_offsets(admin, NULL, twice, 1, NULL, NULL),
+                   INVALID_REQUEST, "the group's id is NULL");
+    EXPECT_REFUSED(klamm_admin_delete_groups(admin, NULL, 100001, NULL, NULL), INVALID_REQUEST,
+                   "the limit is 100000");
+    EXPECT_REFUSED(klamm_admin_elect_leaders(admin, KLAMM_ELECTION_UNCLEAN,
+                                             &(klamm_topic_partition){"t", -1}, 1, NULL, NULL),
+                   INVALID_REQUEST, "a partition of 't' is -1");
     klamm_admin_close(admin);
 }

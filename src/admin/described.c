@@ -1,0 +1,210 @@
+#include "admin/described.h"
+
+#include "base/text.h"
+#include "schema/consumer_protocol.h"
+
+enum { MEMBER_TYPE_CLASSIC = 0 };
+
+/* The consumer protocol only ever adds fields at the end, so a later version is read as ours. */
+static bool decode_embedded(const struct message_type *type, struct bytes bytes,
+                            struct arena *arena, void *message) {
+    struct reader reader = reader_of(bytes);
+    int version = read_i16(&reader);
+    struct err ignored;
+    return !reader.failed && version >= 0 &&
+           message_decode(type, &reader, MIN(version, type->versions.max), arena, message,
+                          &ignored);
+}
+
+static void add_classic_member(klamm_group *group,
+                               const struct describe_groups_response_member *found) {
+    struct arena arena = {0};
+    bool is_consumer = text_equal(group->protocol_type, "consumer");
+    struct consumer_protocol_subscription subscription;
+    if (!is_consumer || !decode_embedded(&consumer_protocol_subscription_type,
+                                         found->member_metadata, &arena, &subscription))
+        subscription = consumer_protocol_subscription_defaults;
+    struct consumer_protocol_assignment assignment;
+    if (!is_consumer || !decode_embedded(&consumer_protocol_assignment_type,
+                                         found->member_assignment, &arena, &assignment))
+        assignment = consumer_protocol_assignment_defaults;
+    klamm_member_options options = {
+        .id = found->member_id,
+        .instance_id = found->group_instance_id,
+        .rack_id = text_equal(subscription.rack_id, "") ? NULL : subscription.rack_id,
+        .client_id = found->client_id,
+        .host = found->client_host,
+        .epoch = -1,
+        .topics = subscription.topics,
+        .topic_count = (size_t)subscription.topic_count,
+        .flags = KLAMM_MEMBER_CLASSIC,
+    };
+    klamm_member *member = description_add_member(group, &options);
+    for (int32_t i = 0; i < assignment.assigned_partition_count; i++) {
+        const struct consumer_protocol_assignment_assigned_partition *run =
+            &assignment.assigned_partitions[i];
+        description_add_partitions(group, member, KLAMM_HOLDING_ASSIGNED, run->topic,
+                                   run->partitions, run->partition_count);
+    }
+    description_sort_partitions(member);
+    arena_free(&arena);
+}
+
+klamm_group *described_classic(const struct describe_groups_response_group *found) {
+    klamm_group *group = description_new(&(klamm_group_options){
+        .type = KLAMM_GROUP_CLASSIC,
+        .id = found->group_id,
+        .state = found->group_state,
+        .protocol_type = found->protocol_type,
+        .assignor = found->protocol_data,
+        .epoch = -1,
+        .assignment_epoch = -1,
+    });
+    for (int32_t i = 0; i < found->member_count; i++)
+        add_classic_member(group, &found->members[i]);
+    return group;
+}
+
+static void
+add_consumer_partitions(klamm_group *group, klamm_member *member, klamm_holding holding,
+                        const struct consumer_group_describe_response_assignment *from) {
+    for (int32_t i = 0; i < from->topic_partition_count; i++) {
+        const struct consumer_group_describe_response_topic *topic = &from->topic_partitions[i];
+        description_add_partitions(group, member, holding, topic->topic_name, topic->partitions,
+                                   topic->partition_count);
+    }
+}
+
+klamm_group *described_consumer(const struct consumer_group_describe_response_group *found) {
+    klamm_group *group = description_new(&(klamm_group_options){
+        .type = KLAMM_GROUP_CONSUMER,
+        .id = found->group_id,
+        .state = found->group_state,
+        .protocol_type = "consumer",
+        .assignor = found->assignor_name,
+        .epoch = found->group_epoch,
+        .assignment_epoch = found->assignment_epoch,
+    });
+    for (int32_t i = 0; i < found->member_count; i++) {
+        const struct consumer_group_describe_response_member *from = &found->members[i];
+        const char *pattern = from->subscribed_topic_regex;
+        klamm_member_options options = {
+            .id = from->member_id,
+            .instance_id = from->instance_id,
+            .rack_id = from->rack_id,
+            .client_id = from->client_id,
+            .host = from->client_host,
+            .epoch = from->member_epoch,
+            .pattern = text_equal(pattern, "") ? NULL : pattern,
+            .topics = from->subscribed_topic_names,
+            .topic_count = (size_t)from->subscribed_topic_name_count,
+            .flags = from->member_type == MEMBER_TYPE_CLASSIC ? KLAMM_MEMBER_CLASSIC : 0,
+        };
+        /* The coordinator took a classic member's from its subscription, where empty is absent. */
+        if (options.flags && text_equal(options.rack_id, ""))
+            options.rack_id = NULL;
+        klamm_member *member = description_add_member(group, &options);
+        add_consumer_partitions(group, member, KLAMM_HOLDING_ASSIGNED, &from->assignment);
+        add_consumer_partitions(group, member, KLAMM_HOLDING_TARGET, &from->target_assignment);
+        description_sort_partitions(member);
+    }
+    return group;
+}
+
+klamm_group *described_share(const struct share_group_describe_response_group *found) {
+    klamm_group *group = description_new(&(klamm_group_options){
+        .type = KLAMM_GROUP_SHARE,
+        .id = found->group_id,
+        .state = found->group_state,
+        .protocol_type = "share",
+        .assignor = found->assignor_name,
+        .epoch = found->group_epoch,
+        .assignment_epoch = found->assignment_epoch,
+    });
+    for (int32_t i = 0; i < found->member_count; i++) {
+        const struct share_group_describe_response_member *from = &found->members[i];
+        klamm_member_options options = {
+            .id = from->member_id,
+            .rack_id = from->rack_id,
+            .client_id = from->client_id,
+            .host = from->client_host,
+            .epoch = from->member_epoch,
+            .topics = from->subscribed_topic_names,
+            .topic_count = (size_t)from->subscribed_topic_name_count,
+        };
+        klamm_member *member = description_add_member(group, &options);
+        for (int32_t j = 0; j < from->assignment.topic_partition_count; j++) {
+            const struct share_group_describe_response_topic *topic =
+                &from->assignment.topic_partitions[j];
+            description_add_partitions(group, member, KLAMM_HOLDING_ASSIGNED, topic->topic_name,
+                                       topic->partitions, topic->partition_count);
+        }
+        description_sort_partitions(member);
+    }
+    return group;
+}
+
+static void add_tasks(klamm_group *group, klamm_member *member, klamm_holding holding,
+                      const struct streams_group_describe_response_task_ids *tasks, int32_t count) {
+    for (int32_t i = 0; i < count; i++)
+        description_add_partitions(group, member, holding, tasks[i].subtopology_id,
+                                   tasks[i].partitions, tasks[i].partition_count);
+}
+
+/* A task reads the partition with its own number from each source of its subtopology. */
+static void add_sources(klamm_group *group, klamm_member *member, klamm_holding holding,
+                        const struct streams_group_describe_response_topology *topology,
+                        const struct streams_group_describe_response_assignment *from) {
+    for (int32_t i = 0; topology && i < topology->subtopology_count; i++) {
+        const struct streams_group_describe_response_subtopology *part =
+            &topology->subtopologies[i];
+        for (int32_t j = 0; j < from->active_task_count; j++) {
+            const struct streams_group_describe_response_task_ids *tasks = &from->active_tasks[j];
+            if (!text_equal(tasks->subtopology_id, part->subtopology_id))
+                continue;
+            for (int32_t k = 0; k < part->source_topic_count; k++)
+                description_add_partitions(group, member, holding, part->source_topics[k],
+                                           tasks->partitions, tasks->partition_count);
+            for (int32_t k = 0; k < part->repartition_source_topic_count; k++)
+                description_add_partitions(group, member, holding,
+                                           part->repartition_source_topics[k].name,
+                                           tasks->partitions, tasks->partition_count);
+        }
+    }
+}
+
+klamm_group *described_streams(const struct streams_group_describe_response_group *found) {
+    klamm_group *group = description_new(&(klamm_group_options){
+        .type = KLAMM_GROUP_STREAMS,
+        .id = found->group_id,
+        .state = found->group_state,
+        .protocol_type = "streams",
+        .assignor = found->assignor_name,
+        .epoch = found->group_epoch,
+        .assignment_epoch = found->assignment_epoch,
+    });
+    for (int32_t i = 0; i < found->member_count; i++) {
+        const struct streams_group_describe_response_member *from = &found->members[i];
+        const struct streams_group_describe_response_assignment *has = &from->assignment;
+        klamm_member_options options = {
+            .id = from->member_id,
+            .instance_id = from->instance_id,
+            .rack_id = from->rack_id,
+            .client_id = from->client_id,
+            .host = from->client_host,
+            .epoch = from->member_epoch,
+            .flags = from->is_classic ? KLAMM_MEMBER_CLASSIC : 0,
+        };
+        klamm_member *member = description_add_member(group, &options);
+        add_sources(group, member, KLAMM_HOLDING_ASSIGNED, found->topology, has);
+        add_sources(group, member, KLAMM_HOLDING_TARGET, found->topology, &from->target_assignment);
+        add_tasks(group, member, KLAMM_HOLDING_ACTIVE_TASKS, has->active_tasks,
+                  has->active_task_count);
+        add_tasks(group, member, KLAMM_HOLDING_STANDBY_TASKS, has->standby_tasks,
+                  has->standby_task_count);
+        add_tasks(group, member, KLAMM_HOLDING_WARMUP_TASKS, has->warmup_tasks,
+                  has->warmup_task_count);
+        description_sort_partitions(member);
+    }
+    return group;
+}
