@@ -1,4 +1,4 @@
-"""`klamm groups`, and through it libklamm's calls about groups, on brokers in two racks."""
+"""`klamm groups`, and through it libklamm's calls about groups, on brokers in three racks."""
 
 import json
 
@@ -18,7 +18,7 @@ from harness.racked_members import (
 )
 from harness.wait import now_ms, wait_for_value
 
-REPLICAS = [[1, 2], [2, 1], [1], [2]]
+REPLICAS = [[1, 2], [2, 1], [1, 3], [2, 3]]
 BROKER_IN = {"a": 1, "b": 2}
 NO_STREAMS = pytest.mark.kafka_only("Klamm has no streams groups")
 CONSUMER = pytest.param(ConsumerMember, "consumer", id="consumer")
@@ -36,7 +36,7 @@ def shared_layout():
         "share.coordinator.state.topic.replication.factor": 1,
         "share.coordinator.state.topic.min.isr": 1,
     }
-    return {"combined": 1, "brokers": 1, "racks": "ab", "settings": settings}
+    return {"combined": 1, "brokers": 2, "racks": "abc", "settings": settings}
 
 
 @pytest.fixture
@@ -254,7 +254,7 @@ def test_offsets_go_to_a_time(cli, cluster, group):
 def test_groups_are_listed_from_every_broker_and_deleted_one_by_one(cli, new_group, topic):
     prefix = unique_name("group")
     groups = [new_group(f"{prefix}-{index}") for index in range(4)]
-    assert {group.node.id for group in groups} == {1, 2}
+    assert {group.node.id for group in groups} == {1, 2, 3}
     for group in groups:
         assert group.commit(topic, 1) == 0
     groups[0].stable()
