@@ -104,7 +104,11 @@ static bool load_group(struct reset *reset) {
     if (!group) {
         /* A group can be given its offsets before its first member joins. */
         reset->type = reset->is_share ? KLAMM_GROUP_SHARE : KLAMM_GROUP_CLASSIC;
-        return call->err.code == GROUP_ID_NOT_FOUND && !reset->wants_all_topics;
+        if (call->err.code != GROUP_ID_NOT_FOUND || reset->wants_all_topics)
+            return false;
+        command_note("group '%s' does not exist yet; setting its offsets creates it",
+                     reset->group_id);
+        return true;
     }
     reset->type = klamm_group_type_of(group);
     reset->has_members = klamm_group_member_count(group) > 0;

@@ -312,3 +312,17 @@ def test_a_groups_settings_are_set_and_unset(cli, cluster):
 )
 def test_wrong_usage_is_explained(cli, words, message):
     assert message in cli.error("groups", *words.split(), status=2)
+
+
+@pytest.mark.full
+def test_a_group_is_described_while_its_coordinator_and_a_leader_fail_over(
+    cli, cluster, new_group, topic
+):
+    prefix = unique_name("group")
+    group = next(g for g in (new_group(f"{prefix}-{i}") for i in range(4)) if g.node.id == 2)
+    cluster.wait_until_in_sync()
+    assert group.commit(topic, 4, partition=1) == 0
+    cluster[2].kill()
+    described = describe(cli, group)
+    assert described["coordinator"] in (1, 3)
+    assert (offsets_in(described), described["lag"]) == ({1: 4}, 6)
