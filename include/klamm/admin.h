@@ -1,5 +1,6 @@
 /* Administers a Klamm or Apache Kafka cluster, over Kafka's protocol alone. <klamm/klamm.h> has the
- * conventions that every call follows. */
+ * conventions that every call follows. A function whose name ends in _at gives NULL past the end.
+ */
 #ifndef KLAMM_ADMIN_H
 #define KLAMM_ADMIN_H
 
@@ -75,35 +76,36 @@ KLAMM_API void klamm_outcome_list_free(klamm_outcome_list *list);
 
 /* The cluster */
 
-typedef struct klamm_broker {
-    uint32_t struct_size;
-    int32_t id;
-    uint64_t flags; /* KLAMM_BROKER_... */
-    const char *host;
-    const char *rack; /* May be NULL. */
-    int64_t port;
-} klamm_broker;
+typedef struct klamm_broker klamm_broker;
+KLAMM_API int32_t klamm_broker_id(const klamm_broker *broker);
+/* Any of KLAMM_BROKER_... */
+KLAMM_API uint64_t klamm_broker_flags(const klamm_broker *broker);
+KLAMM_API const char *klamm_broker_host(const klamm_broker *broker);
+/* May be NULL. */
+KLAMM_API const char *klamm_broker_rack(const klamm_broker *broker);
+KLAMM_API int64_t klamm_broker_port(const klamm_broker *broker);
 /* Registered, but stopped, out of reach or not yet ready. Kafka 3 does not list such brokers. */
 #define KLAMM_BROKER_FENCED 1u
 
-typedef struct klamm_voter {
-    uint32_t struct_size;
-    int32_t id;
-    uint64_t flags; /* KLAMM_VOTER_... */
-} klamm_voter;
+typedef struct klamm_voter klamm_voter;
+KLAMM_API int32_t klamm_voter_id(const klamm_voter *voter);
+/* Any of KLAMM_VOTER_... */
+KLAMM_API uint64_t klamm_voter_flags(const klamm_voter *voter);
 /* It has had all of the active controller's metadata within the last two seconds. */
 #define KLAMM_VOTER_IN_SYNC 1u
 
-typedef struct klamm_cluster {
-    uint32_t struct_size;
-    int32_t controller_id; /* The active one, or -1. */
-    uint32_t broker_count;
-    uint32_t voter_count; /* 0 without an active controller. */
-    const char *id;
-    const klamm_broker *const *brokers; /* Both are sorted by id. */
-    const klamm_voter *const *voters;
-    const char *quorum_problem; /* Why no controller is known, for people; or NULL. */
-} klamm_cluster;
+typedef struct klamm_cluster klamm_cluster;
+/* The active one, or -1. */
+KLAMM_API int32_t klamm_cluster_controller_id(const klamm_cluster *cluster);
+KLAMM_API uint32_t klamm_cluster_broker_count(const klamm_cluster *cluster);
+/* 0 without an active controller. */
+KLAMM_API uint32_t klamm_cluster_voter_count(const klamm_cluster *cluster);
+KLAMM_API const char *klamm_cluster_id(const klamm_cluster *cluster);
+/* Both are sorted by id. */
+KLAMM_API const klamm_broker *klamm_cluster_broker_at(const klamm_cluster *cluster, size_t index);
+KLAMM_API const klamm_voter *klamm_cluster_voter_at(const klamm_cluster *cluster, size_t index);
+/* Why no controller is known, for people; or NULL. */
+KLAMM_API const char *klamm_cluster_quorum_problem(const klamm_cluster *cluster);
 
 /* It succeeds with the quorum down too, after waiting up to five seconds for a controller. The
  * brokers are then as one of them last heard. */
@@ -115,29 +117,30 @@ KLAMM_API void klamm_cluster_free(klamm_cluster *cluster);
 
 /* Topics */
 
-typedef struct klamm_partition {
-    uint32_t struct_size;
-    int32_t index;
-    int32_t leader; /* A broker's id, or -1. */
-    int32_t leader_epoch;
-    uint32_t replica_count;
-    uint32_t in_sync_replica_count;
-    const int32_t *replicas;
-    const int32_t *in_sync_replicas;
-    const int32_t *offline_replicas; /* Their brokers are down, or cannot use them. */
-    size_t offline_replica_count;
-} klamm_partition;
+typedef struct klamm_partition klamm_partition;
+KLAMM_API int32_t klamm_partition_index(const klamm_partition *partition);
+/* A broker's id, or -1. */
+KLAMM_API int32_t klamm_partition_leader(const klamm_partition *partition);
+KLAMM_API int32_t klamm_partition_leader_epoch(const klamm_partition *partition);
+KLAMM_API uint32_t klamm_partition_replica_count(const klamm_partition *partition);
+KLAMM_API uint32_t klamm_partition_in_sync_replica_count(const klamm_partition *partition);
+KLAMM_API const int32_t *klamm_partition_replicas(const klamm_partition *partition);
+KLAMM_API const int32_t *klamm_partition_in_sync_replicas(const klamm_partition *partition);
+/* Their brokers are down, or cannot use them. */
+KLAMM_API const int32_t *klamm_partition_offline_replicas(const klamm_partition *partition);
+KLAMM_API size_t klamm_partition_offline_replica_count(const klamm_partition *partition);
 
-typedef struct klamm_topic {
-    uint32_t struct_size;
-    uint32_t partition_count;
-    uint64_t flags; /* KLAMM_TOPIC_... */
-    const char *name;
-    const char *id; /* As Kafka's tools print it; NULL if the broker is too old to have ids. */
-    const klamm_partition *const *partitions; /* By index. */
-    const klamm_error
-        *error; /* Why it could not be described, and so has no partitions; or NULL. */
-} klamm_topic;
+typedef struct klamm_topic klamm_topic;
+KLAMM_API uint32_t klamm_topic_partition_count(const klamm_topic *topic);
+/* Any of KLAMM_TOPIC_... */
+KLAMM_API uint64_t klamm_topic_flags(const klamm_topic *topic);
+KLAMM_API const char *klamm_topic_name(const klamm_topic *topic);
+/* As Kafka's tools print it; NULL if the broker is too old to have ids. */
+KLAMM_API const char *klamm_topic_id(const klamm_topic *topic);
+/* By index. */
+KLAMM_API const klamm_partition *klamm_topic_partition_at(const klamm_topic *topic, size_t index);
+/* Why it could not be described, and so has no partitions; or NULL. */
+KLAMM_API const klamm_error *klamm_topic_error(const klamm_topic *topic);
 #define KLAMM_TOPIC_INTERNAL 1u
 
 /* Owns its topics, which are sorted by name. */
@@ -152,7 +155,7 @@ KLAMM_API void klamm_topic_list_free(klamm_topic_list *list);
 KLAMM_API klamm_error *klamm_admin_list_topics(klamm_admin *admin,
                                                const klamm_call_options *options,
                                                klamm_topic_list **list);
-/* A topic that does not exist is in the list, with its `error`. */
+/* A topic that does not exist is in the list, with its klamm_topic_error(). */
 KLAMM_API klamm_error *klamm_admin_describe_topics(klamm_admin *admin, const char *const *names,
                                                    size_t name_count,
                                                    const klamm_call_options *options,
@@ -180,25 +183,26 @@ KLAMM_API klamm_error *klamm_admin_add_partitions(klamm_admin *admin, const char
 
 /* Replicas */
 
-typedef struct klamm_stored_replica {
-    uint32_t struct_size;
-    int32_t partition;
-    uint64_t flags; /* KLAMM_REPLICA_... */
-    const char *topic;
-    int64_t size_bytes;
-} klamm_stored_replica;
+typedef struct klamm_stored_replica klamm_stored_replica;
+KLAMM_API int32_t klamm_stored_replica_partition(const klamm_stored_replica *replica);
+/* Any of KLAMM_REPLICA_... */
+KLAMM_API uint64_t klamm_stored_replica_flags(const klamm_stored_replica *replica);
+KLAMM_API const char *klamm_stored_replica_topic(const klamm_stored_replica *replica);
+KLAMM_API int64_t klamm_stored_replica_size_bytes(const klamm_stored_replica *replica);
 /* It is the copy that a move between the broker's folders is making. */
 #define KLAMM_REPLICA_FUTURE 1u
 
 /* One of a broker's log.dirs. */
-typedef struct klamm_folder {
-    uint32_t struct_size;
-    uint32_t replica_count;
-    uint64_t flags; /* KLAMM_FOLDER_... */
-    const char *path;
-    int64_t total_bytes, usable_bytes; /* Of its disk, or -1. */
-    const klamm_stored_replica *const *replicas;
-} klamm_folder;
+typedef struct klamm_folder klamm_folder;
+KLAMM_API uint32_t klamm_folder_replica_count(const klamm_folder *folder);
+/* Any of KLAMM_FOLDER_... */
+KLAMM_API uint64_t klamm_folder_flags(const klamm_folder *folder);
+KLAMM_API const char *klamm_folder_path(const klamm_folder *folder);
+/* Both are of its disk, or -1. */
+KLAMM_API int64_t klamm_folder_total_bytes(const klamm_folder *folder);
+KLAMM_API int64_t klamm_folder_usable_bytes(const klamm_folder *folder);
+KLAMM_API const klamm_stored_replica *klamm_folder_replica_at(const klamm_folder *folder,
+                                                              size_t index);
 #define KLAMM_FOLDER_FAILED 1u
 #define KLAMM_FOLDER_CORDONED 2u
 
@@ -239,13 +243,13 @@ KLAMM_API klamm_error *klamm_admin_elect_leaders(klamm_admin *admin, klamm_elect
                                                  klamm_outcome_list **outcomes);
 
 /* A move that is under way. Until it ends, the partition has the replicas of both lists. */
-typedef struct klamm_reassignment {
-    uint32_t struct_size;
-    int32_t partition;
-    uint32_t from_count, to_count;
-    const char *topic;
-    const int32_t *from, *to;
-} klamm_reassignment;
+typedef struct klamm_reassignment klamm_reassignment;
+KLAMM_API int32_t klamm_reassignment_partition(const klamm_reassignment *reassignment);
+KLAMM_API uint32_t klamm_reassignment_from_count(const klamm_reassignment *reassignment);
+KLAMM_API uint32_t klamm_reassignment_to_count(const klamm_reassignment *reassignment);
+KLAMM_API const char *klamm_reassignment_topic(const klamm_reassignment *reassignment);
+KLAMM_API const int32_t *klamm_reassignment_from(const klamm_reassignment *reassignment);
+KLAMM_API const int32_t *klamm_reassignment_to(const klamm_reassignment *reassignment);
 
 /* Owns its reassignments. */
 typedef struct klamm_reassignment_list klamm_reassignment_list;
@@ -279,13 +283,14 @@ typedef enum klamm_source {
     KLAMM_SOURCE_GROUP = 8,
 } klamm_source;
 
-typedef struct klamm_setting {
-    uint32_t struct_size;
-    int32_t source; /* A klamm_source. */
-    uint64_t flags; /* KLAMM_SETTING_... */
-    const char *key;
-    const char *value; /* NULL if there is none, or it is sensitive. */
-} klamm_setting;
+typedef struct klamm_setting klamm_setting;
+/* A klamm_source. */
+KLAMM_API int32_t klamm_setting_source(const klamm_setting *setting);
+/* Any of KLAMM_SETTING_... */
+KLAMM_API uint64_t klamm_setting_flags(const klamm_setting *setting);
+KLAMM_API const char *klamm_setting_key(const klamm_setting *setting);
+/* NULL if there is none, or it is sensitive. */
+KLAMM_API const char *klamm_setting_value(const klamm_setting *setting);
 #define KLAMM_SETTING_READ_ONLY 1u
 #define KLAMM_SETTING_SENSITIVE 2u
 

@@ -3,8 +3,8 @@
  * A program built against these headers keeps working with every later release:
  * - A struct of options starts with its size. Begin with its _INIT macro; 0 means "the default" in
  *   every field, and so does a null pointer to the whole struct. New fields go last.
- * - What the library returns is a handle that is read through functions, or a read-only struct that
- *   starts with its size and is only ever reached through a pointer. An enum may gain values.
+ * - What the library returns is an opaque handle, read through functions. What those give lasts as
+ *   long as the handle. An enum may gain values.
  *
  * A function that can fail returns NULL on success, or else an error for klamm_error_free().
  * Arguments are borrowed, and text is UTF-8. The process is aborted if memory runs out, or a

@@ -1,5 +1,6 @@
 /* libklamm's call about the brokers and the quorum. */
 #include "admin/operation.h"
+#include "admin/results.h"
 #include "client/deadline.h"
 #include "schema/describe_cluster.h"
 #include "schema/describe_quorum.h"
@@ -50,8 +51,7 @@ static bool describe_brokers(struct operation *operation, klamm_cluster *cluster
         ARENA_ARRAY(&operation->arena, const klamm_broker *, response.broker_count);
     for (int32_t i = 0; i < response.broker_count; i++) {
         const struct describe_cluster_response_broker *found = &response.brokers[i];
-        klamm_broker broker = {.struct_size = sizeof(broker),
-                               .id = found->broker_id,
+        klamm_broker broker = {.id = found->broker_id,
                                .flags = found->is_fenced ? KLAMM_BROKER_FENCED : 0,
                                .host = found->host,
                                .rack = found->rack,
@@ -102,8 +102,7 @@ static void publish_voters(const struct describe_quorum_response_partition *quor
         bool is_in_sync = found[i].replica_id == quorum->leader_id ||
                           (found[i].log_end_offset >= 0 &&
                            found[i].last_caught_up_timestamp >= now_ms - MAX_VOTER_LAG_MS);
-        klamm_voter voter = {sizeof(voter), found[i].replica_id,
-                             is_in_sync ? KLAMM_VOTER_IN_SYNC : 0};
+        klamm_voter voter = {found[i].replica_id, is_in_sync ? KLAMM_VOTER_IN_SYNC : 0};
         voters[i] = arena_copy(arena, &voter, sizeof(voter));
     }
     cluster->controller_id = quorum->leader_id;
@@ -127,7 +126,7 @@ static void describe_quorum(struct operation *operation, klamm_cluster *cluster)
 klamm_error *klamm_admin_describe_cluster(klamm_admin *admin, const klamm_call_options *options,
                                           klamm_cluster **cluster) {
     struct operation operation = {0};
-    klamm_cluster found = {.struct_size = sizeof(found), .controller_id = -1};
+    klamm_cluster found = {.controller_id = -1};
     if (cluster)
         *cluster = NULL;
     bool ok = operation_begin_call(&operation, admin, options) &&

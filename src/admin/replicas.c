@@ -1,5 +1,6 @@
 /* libklamm's calls about where replicas are, and where they are to be. */
 #include "admin/outcomes.h"
+#include "admin/results.h"
 #include "schema/alter_partition_reassignments.h"
 #include "schema/describe_log_dirs.h"
 #include "schema/elect_leaders.h"
@@ -32,7 +33,6 @@ static klamm_folder publish_folder(const struct describe_log_dirs_response_resul
         count += (size_t)result->topics[i].partition_count;
     const klamm_stored_replica **replicas = ARENA_ARRAY(arena, const klamm_stored_replica *, count);
     klamm_folder folder = {
-        .struct_size = sizeof(folder),
         .flags = (result->error_code != NO_ERROR ? KLAMM_FOLDER_FAILED : 0) |
                  (result->is_cordoned ? KLAMM_FOLDER_CORDONED : 0),
         .path = result->log_dir,
@@ -44,7 +44,7 @@ static klamm_folder publish_folder(const struct describe_log_dirs_response_resul
         for (int32_t j = 0; j < result->topics[i].partition_count; j++) {
             const struct describe_log_dirs_response_partition *found =
                 &result->topics[i].partitions[j];
-            klamm_stored_replica replica = {sizeof(replica), found->partition_index,
+            klamm_stored_replica replica = {found->partition_index,
                                             found->is_future_key ? KLAMM_REPLICA_FUTURE : 0,
                                             result->topics[i].name, found->partition_size};
             replicas[folder.replica_count++] = arena_copy(arena, &replica, sizeof(replica));
@@ -191,7 +191,7 @@ static void publish_reassignments(const struct list_partition_reassignments_resp
                                   klamm_reassignment_list *list) {
     for (int32_t i = 0; i < topic->partition_count; i++) {
         const struct list_partition_reassignments_response_partition *found = &topic->partitions[i];
-        klamm_reassignment next = {sizeof(next), found->partition_index, .topic = topic->name};
+        klamm_reassignment next = {.partition = found->partition_index, .topic = topic->name};
         next.from = leave_out(found, found->adding_replicas, found->adding_replica_count,
                               &list->arena, &next.from_count);
         next.to = leave_out(found, found->removing_replicas, found->removing_replica_count,

@@ -1,5 +1,6 @@
 /* libklamm's calls about settings. */
 #include "admin/operation.h"
+#include "admin/results.h"
 #include "base/text.h"
 #include "config/alter.h"
 #include "config/describe.h"
@@ -76,7 +77,6 @@ static klamm_setting publish_setting(const struct describe_configs_response_conf
                            (config->config_source >= CONFIG_SOURCE_TOPIC &&
                             config->config_source <= CONFIG_SOURCE_DEFAULT);
     return (klamm_setting){
-        .struct_size = sizeof(klamm_setting),
         .source = is_known_source ? config->config_source : KLAMM_SOURCE_OTHER,
         .key = config->name,
         .value = config->is_sensitive ? NULL : config->value,
@@ -168,9 +168,8 @@ static bool describe_some(struct operation *operation, const char *const *names,
             result_count > 0
                 ? bsearch(&wanted, response.results, result_count, sizeof(wanted), compare_results)
                 : NULL;
-        settings[i] = result && result->config_count > 0
-                          ? publish_setting(result->configs)
-                          : (klamm_setting){.struct_size = sizeof(klamm_setting), .key = key};
+        settings[i] = result && result->config_count > 0 ? publish_setting(result->configs)
+                                                         : (klamm_setting){.key = key};
     }
     return true;
 }

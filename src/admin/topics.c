@@ -1,5 +1,6 @@
 /* libklamm's calls about topics. */
 #include "admin/operation.h"
+#include "admin/results.h"
 #include "base/text.h"
 #include "schema/create_partitions.h"
 #include "schema/create_topics.h"
@@ -29,7 +30,6 @@ static klamm_topic publish_topic(const struct metadata_response_topic *topic, st
     for (int32_t i = 0; i < topic->partition_count; i++) {
         const struct metadata_response_partition *found = &topic->partitions[i];
         klamm_partition partition = {
-            .struct_size = sizeof(partition),
             .index = i,
             .leader = found->leader_id,
             .leader_epoch = found->leader_epoch,
@@ -43,7 +43,6 @@ static klamm_topic publish_topic(const struct metadata_response_topic *topic, st
         partitions[i] = arena_copy(arena, &partition, sizeof(partition));
     }
     return (klamm_topic){
-        .struct_size = sizeof(klamm_topic),
         .partition_count = (uint32_t)topic->partition_count,
         .partitions = partitions,
         .name = topic->name,
@@ -76,7 +75,7 @@ static bool describe(struct operation *operation, const struct text_list *names,
         const struct metadata_response_topic *topic = client_find_topic(&metadata, sorted[i], &err);
         list->topics[list->count++] =
             topic ? publish_topic(topic, &list->arena)
-                  : (klamm_topic){sizeof(klamm_topic), .name = arena_text(&list->arena, sorted[i]),
+                  : (klamm_topic){.name = arena_text(&list->arena, sorted[i]),
                                   .error = item_error_new(&list->arena, &err)};
     }
     return true;

@@ -37,12 +37,12 @@ static bool is_stopping(const struct question *question, int32_t id) {
 static bool find_rack(struct question *question, struct err *err) {
     const klamm_cluster *cluster = question->health.cluster;
     struct properties racks = {0};
-    for (uint32_t i = 0; i < cluster->broker_count; i++) {
-        const klamm_broker *broker = cluster->brokers[i];
-        if (text_equal(broker->rack, question->rack))
-            ARRAY_PUSH(&question->nodes, broker->id);
-        else if (broker->rack)
-            properties_set(&racks, broker->rack, "");
+    for (uint32_t i = 0; i < klamm_cluster_broker_count(cluster); i++) {
+        const klamm_broker *broker = klamm_cluster_broker_at(cluster, i);
+        if (text_equal(klamm_broker_rack(broker), question->rack))
+            ARRAY_PUSH(&question->nodes, klamm_broker_id(broker));
+        else if (klamm_broker_rack(broker))
+            properties_set(&racks, klamm_broker_rack(broker), "");
     }
     struct buffer names = {0};
     for (size_t i = 0; i < racks.entries.count; i++)
@@ -60,10 +60,10 @@ static bool find_nodes(struct question *question, struct err *err) {
     const klamm_cluster *cluster = question->health.cluster;
     for (size_t i = 0; i < question->named.count; i++) {
         int32_t id = question->named.items[i];
-        bool is_known =
-            cluster->quorum_problem || cluster_health_find_broker(&question->health, id) >= 0;
-        for (uint32_t j = 0; j < cluster->voter_count; j++)
-            is_known |= cluster->voters[j]->id == id;
+        bool is_known = klamm_cluster_quorum_problem(cluster) ||
+                        cluster_health_find_broker(&question->health, id) >= 0;
+        for (uint32_t j = 0; j < klamm_cluster_voter_count(cluster); j++)
+            is_known |= klamm_voter_id(klamm_cluster_voter_at(cluster, j)) == id;
         if (!is_known)
             return fail(
                 err, BROKER_NOT_AVAILABLE,
@@ -76,22 +76,22 @@ static bool find_nodes(struct question *question, struct err *err) {
 
 static void check_quorum(struct question *question) {
     const klamm_cluster *cluster = question->health.cluster;
-    uint32_t lost = 0, left = 0, majority = cluster->voter_count / 2 + 1;
-    for (uint32_t i = 0; i < cluster->voter_count; i++) {
-        if (is_stopping(question, cluster->voters[i]->id))
+    uint32_t lost = 0, left = 0, majority = klamm_cluster_voter_count(cluster) / 2 + 1;
+    for (uint32_t i = 0; i < klamm_cluster_voter_count(cluster); i++) {
+        if (is_stopping(question, klamm_voter_id(klamm_cluster_voter_at(cluster, i))))
             lost++; /* Even one that is behind may be voting. */
-        else if (cluster->voters[i]->flags & KLAMM_VOTER_IN_SYNC)
+        else if (klamm_voter_flags(klamm_cluster_voter_at(cluster, i)) & KLAMM_VOTER_IN_SYNC)
             left++;
     }
     const char *message = NULL;
-    if (cluster->quorum_problem)
+    if (klamm_cluster_quorum_problem(cluster))
         message = arena_printf(&question->arena,
                                "no controller answers, so no leadership could be handed over: %s",
-                               cluster->quorum_problem);
+                               klamm_cluster_quorum_problem(cluster));
     else if (lost > 0 && left < majority)
         message =
             arena_printf(&question->arena, "the quorum would have %u of %u voters, and needs %u",
-                         left, cluster->voter_count, majority);
+                         left, klamm_cluster_voter_count(cluster), majority);
     if (message)
         ARRAY_PUSH(&question->problems, (struct problem){message});
 }
@@ -100,15 +100,16 @@ static void check_quorum(struct question *question) {
 static void check_partition(struct question *question, const struct topic_health *topic,
                             const klamm_partition *partition) {
     uint32_t left = 0, minimum = partition_minimum(topic, partition);
-    for (uint32_t i = 0; i < partition->in_sync_replica_count; i++)
-        left += !is_stopping(question, partition->in_sync_replicas[i]);
-    if (left == partition->in_sync_replica_count || left >= minimum)
+    for (uint32_t i = 0; i < klamm_partition_in_sync_replica_count(partition); i++)
+        left += !is_stopping(question, klamm_partition_in_sync_replicas(partition)[i]);
+    if (left == klamm_partition_in_sync_replica_count(partition) || left >= minimum)
         return;
-    const char *name = topic->topic->name;
-    const char *message =
-        arena_printf(&question->arena, "%s-%d would have %u of %u replicas in sync, and needs %u",
-                     name, partition->index, left, partition->replica_count, minimum);
-    ARRAY_PUSH(&question->problems, (struct problem){message, name, partition->index});
+    const char *name = klamm_topic_name(topic->topic);
+    const char *message = arena_printf(
+        &question->arena, "%s-%d would have %u of %u replicas in sync, and needs %u", name,
+        klamm_partition_index(partition), left, klamm_partition_replica_count(partition), minimum);
+    ARRAY_PUSH(&question->problems,
+               (struct problem){message, name, klamm_partition_index(partition)});
 }
 
 static bool look(struct question *question, struct invocation *call) {
@@ -119,8 +120,8 @@ static bool look(struct question *question, struct invocation *call) {
     check_quorum(question);
     for (size_t i = 0; i < question->health.topics.count; i++) {
         const struct topic_health *topic = &question->health.topics.items[i];
-        for (uint32_t j = 0; j < topic->topic->partition_count; j++)
-            check_partition(question, topic, topic->topic->partitions[j]);
+        for (uint32_t j = 0; j < klamm_topic_partition_count(topic->topic); j++)
+            check_partition(question, topic, klamm_topic_partition_at(topic->topic, j));
     }
     return true;
 }

@@ -28,22 +28,26 @@ struct description {
 };
 
 static enum state state_of(const struct topic_health *topic, const klamm_partition *partition) {
-    if (partition->leader < 0)
+    if (klamm_partition_leader(partition) < 0)
         return OFFLINE;
-    if (partition->in_sync_replica_count < partition_minimum(topic, partition))
+    if (klamm_partition_in_sync_replica_count(partition) < partition_minimum(topic, partition))
         return UNDER_MINIMUM;
-    return partition->in_sync_replica_count < partition->replica_count ? UNDER_REPLICATED : HEALTHY;
+    return klamm_partition_in_sync_replica_count(partition) <
+                   klamm_partition_replica_count(partition)
+               ? UNDER_REPLICATED
+               : HEALTHY;
 }
 
 static void count_partition(struct description *description, const struct cluster_health *health,
                             struct trouble trouble) {
     const klamm_partition *partition = trouble.partition;
-    for (uint32_t i = 0; i < partition->replica_count; i++) {
-        int place = cluster_health_find_broker(health, partition->replicas[i]);
+    for (uint32_t i = 0; i < klamm_partition_replica_count(partition); i++) {
+        int place = cluster_health_find_broker(health, klamm_partition_replicas(partition)[i]);
         if (place < 0)
             continue;
         description->loads[place].replica_count++;
-        description->loads[place].leader_count += partition->replicas[i] == partition->leader;
+        description->loads[place].leader_count +=
+            klamm_partition_replicas(partition)[i] == klamm_partition_leader(partition);
     }
     trouble.state = state_of(trouble.topic, partition);
     for (enum state state = HEALTHY; state <= trouble.state; state++)
@@ -57,41 +61,49 @@ static json_t *id_or_null(int32_t id) { return id < 0 ? json_null() : json_integ
 static json_t *trouble_json(const struct trouble *trouble) {
     const klamm_partition *partition = trouble->partition;
     return json_pack("{so si ss so so so so si}", "topic",
-                     output_json_text(trouble->topic->topic->name), "partition", partition->index,
-                     "state", state_names[trouble->state], "leader", id_or_null(partition->leader),
-                     "replicas", output_json_ids(partition->replicas, partition->replica_count),
+                     output_json_text(klamm_topic_name(trouble->topic->topic)), "partition",
+                     klamm_partition_index(partition), "state", state_names[trouble->state],
+                     "leader", id_or_null(klamm_partition_leader(partition)), "replicas",
+                     output_json_ids(klamm_partition_replicas(partition),
+                                     klamm_partition_replica_count(partition)),
                      "in_sync_replicas",
-                     output_json_ids(partition->in_sync_replicas, partition->in_sync_replica_count),
+                     output_json_ids(klamm_partition_in_sync_replicas(partition),
+                                     klamm_partition_in_sync_replica_count(partition)),
                      "offline_replicas",
-                     output_json_ids(partition->offline_replicas, partition->offline_replica_count),
+                     output_json_ids(klamm_partition_offline_replicas(partition),
+                                     klamm_partition_offline_replica_count(partition)),
                      "min_in_sync_replicas", (int)partition_minimum(trouble->topic, partition));
 }
 
 static void print_json(const struct description *description) {
     const klamm_cluster *cluster = description->cluster;
     json_t *brokers = json_array(), *voters = json_array(), *troubles = json_array();
-    for (uint32_t i = 0; i < cluster->broker_count; i++) {
-        const klamm_broker *broker = cluster->brokers[i];
+    for (uint32_t i = 0; i < klamm_cluster_broker_count(cluster); i++) {
+        const klamm_broker *broker = klamm_cluster_broker_at(cluster, i);
         json_array_append_new(brokers,
-                              json_pack("{si so si so sb si si}", "id", broker->id, "host",
-                                        output_json_text(broker->host), "port", (int)broker->port,
-                                        "rack", output_json_text(broker->rack), "fenced",
-                                        (broker->flags & KLAMM_BROKER_FENCED) != 0, "leaders",
-                                        description->loads[i].leader_count, "replicas",
+                              json_pack("{si so si so sb si si}", "id", klamm_broker_id(broker),
+                                        "host", output_json_text(klamm_broker_host(broker)), "port",
+                                        (int)klamm_broker_port(broker), "rack",
+                                        output_json_text(klamm_broker_rack(broker)), "fenced",
+                                        (klamm_broker_flags(broker) & KLAMM_BROKER_FENCED) != 0,
+                                        "leaders", description->loads[i].leader_count, "replicas",
                                         description->loads[i].replica_count));
     }
-    for (uint32_t i = 0; i < cluster->voter_count; i++)
-        json_array_append_new(voters,
-                              json_pack("{si sb}", "id", cluster->voters[i]->id, "in_sync",
-                                        (cluster->voters[i]->flags & KLAMM_VOTER_IN_SYNC) != 0));
+    for (uint32_t i = 0; i < klamm_cluster_voter_count(cluster); i++)
+        json_array_append_new(
+            voters, json_pack("{si sb}", "id", klamm_voter_id(klamm_cluster_voter_at(cluster, i)),
+                              "in_sync",
+                              (klamm_voter_flags(klamm_cluster_voter_at(cluster, i)) &
+                               KLAMM_VOTER_IN_SYNC) != 0));
     for (size_t i = 0; i < description->troubles.count; i++)
         json_array_append_new(troubles, trouble_json(&description->troubles.items[i]));
     const int *counts = description->counts;
     output_json_print_take(
-        json_pack("{so so so so so s{si si si si} so}", "cluster_id", output_json_text(cluster->id),
-                  "controller", id_or_null(cluster->controller_id), "quorum_problem",
-                  output_json_text(cluster->quorum_problem), "voters", voters, "brokers", brokers,
-                  "partitions", "total", counts[HEALTHY], "under_replicated",
+        json_pack("{so so so so so s{si si si si} so}", "cluster_id",
+                  output_json_text(klamm_cluster_id(cluster)), "controller",
+                  id_or_null(klamm_cluster_controller_id(cluster)), "quorum_problem",
+                  output_json_text(klamm_cluster_quorum_problem(cluster)), "voters", voters,
+                  "brokers", brokers, "partitions", "total", counts[HEALTHY], "under_replicated",
                   counts[UNDER_REPLICATED], "under_minimum", counts[UNDER_MINIMUM], "offline",
                   counts[OFFLINE], "unhealthy_partitions", troubles));
 }
@@ -100,18 +112,21 @@ static void print_summary(const struct description *description) {
     const klamm_cluster *cluster = description->cluster;
     struct text_table table = {.column_count = 2};
     text_table_add(&table, "Cluster");
-    text_table_add(&table, "%s", cluster->id);
+    text_table_add(&table, "%s", klamm_cluster_id(cluster));
     text_table_add(&table, "Controller");
-    if (cluster->quorum_problem) {
+    if (klamm_cluster_quorum_problem(cluster)) {
         text_table_add(&table, "none answers, so what follows may be out of date: %s",
-                       cluster->quorum_problem);
+                       klamm_cluster_quorum_problem(cluster));
     } else {
         struct buffer voters = {0};
-        for (uint32_t i = 0; i < cluster->voter_count; i++)
-            buffer_printf(&voters, "%s%d%s", i > 0 ? ", " : "", cluster->voters[i]->id,
-                          cluster->voters[i]->flags & KLAMM_VOTER_IN_SYNC ? ""
-                                                                          : " (down or behind)");
-        text_table_add(&table, "%d", cluster->controller_id);
+        for (uint32_t i = 0; i < klamm_cluster_voter_count(cluster); i++)
+            buffer_printf(&voters, "%s%d%s", i > 0 ? ", " : "",
+                          klamm_voter_id(klamm_cluster_voter_at(cluster, i)),
+                          klamm_voter_flags(klamm_cluster_voter_at(cluster, i)) &
+                                  KLAMM_VOTER_IN_SYNC
+                              ? ""
+                              : " (down or behind)");
+        text_table_add(&table, "%d", klamm_cluster_controller_id(cluster));
         text_table_add(&table, "Voters");
         text_table_add(&table, "%s", buffer_text(&voters));
         buffer_free(&voters);
@@ -127,12 +142,15 @@ static void print_summary(const struct description *description) {
 static void print_brokers(const struct description *description) {
     struct text_table table = text_table_with(
         (const char *[]){"BROKER", "ADDRESS", "RACK", "STATE", "LEADERS", "REPLICAS", NULL});
-    for (uint32_t i = 0; i < description->cluster->broker_count; i++) {
-        const klamm_broker *broker = description->cluster->brokers[i];
-        text_table_add(&table, "%d", broker->id);
-        text_table_add(&table, "%s", host_and_port(broker->host, (int)broker->port).text);
-        text_table_add(&table, "%s", broker->rack ? broker->rack : "-");
-        text_table_add(&table, "%s", broker->flags & KLAMM_BROKER_FENCED ? "fenced" : "serving");
+    for (uint32_t i = 0; i < klamm_cluster_broker_count(description->cluster); i++) {
+        const klamm_broker *broker = klamm_cluster_broker_at(description->cluster, i);
+        text_table_add(&table, "%d", klamm_broker_id(broker));
+        text_table_add(
+            &table, "%s",
+            host_and_port(klamm_broker_host(broker), (int)klamm_broker_port(broker)).text);
+        text_table_add(&table, "%s", klamm_broker_rack(broker) ? klamm_broker_rack(broker) : "-");
+        text_table_add(&table, "%s",
+                       klamm_broker_flags(broker) & KLAMM_BROKER_FENCED ? "fenced" : "serving");
         text_table_add(&table, "%d", description->loads[i].leader_count);
         text_table_add(&table, "%d", description->loads[i].replica_count);
     }
@@ -148,26 +166,31 @@ static void print_troubles(const struct description *description) {
     for (size_t i = 0; i < description->troubles.count; i++) {
         const struct trouble *trouble = &description->troubles.items[i];
         const klamm_partition *partition = trouble->partition;
-        text_table_add(&table, "%s", trouble->topic->topic->name);
-        text_table_add(&table, "%d", partition->index);
+        text_table_add(&table, "%s", klamm_topic_name(trouble->topic->topic));
+        text_table_add(&table, "%d", klamm_partition_index(partition));
         text_table_add(&table, "%s", state_names[trouble->state]);
-        text_table_add_ids(&table, &partition->leader, partition->leader >= 0);
-        text_table_add_ids(&table, partition->replicas, partition->replica_count);
-        text_table_add_ids(&table, partition->in_sync_replicas, partition->in_sync_replica_count);
-        text_table_add_ids(&table, partition->offline_replicas, partition->offline_replica_count);
+        text_table_add_ids(&table, &(int32_t){klamm_partition_leader(partition)},
+                           klamm_partition_leader(partition) >= 0);
+        text_table_add_ids(&table, klamm_partition_replicas(partition),
+                           klamm_partition_replica_count(partition));
+        text_table_add_ids(&table, klamm_partition_in_sync_replicas(partition),
+                           klamm_partition_in_sync_replica_count(partition));
+        text_table_add_ids(&table, klamm_partition_offline_replicas(partition),
+                           klamm_partition_offline_replica_count(partition));
     }
     putchar('\n');
     text_table_print_and_free(&table);
 }
 
 static void describe(const struct cluster_health *health, struct invocation *call) {
-    struct description description = {health->cluster, ARENA_ARRAY(&call->arena, struct broker_load,
-                                                                   health->cluster->broker_count)};
+    struct description description = {
+        health->cluster,
+        ARENA_ARRAY(&call->arena, struct broker_load, klamm_cluster_broker_count(health->cluster))};
     for (size_t i = 0; i < health->topics.count; i++) {
         const struct topic_health *topic = &health->topics.items[i];
-        for (uint32_t j = 0; j < topic->topic->partition_count; j++)
+        for (uint32_t j = 0; j < klamm_topic_partition_count(topic->topic); j++)
             count_partition(&description, health,
-                            (struct trouble){topic, topic->topic->partitions[j]});
+                            (struct trouble){topic, klamm_topic_partition_at(topic->topic, j)});
     }
     if (call->wants_json) {
         print_json(&description);

@@ -16,13 +16,13 @@ static bool add_topics(struct cluster_health *health, struct invocation *call, s
                        size_t count) {
     const char **names = NEW_ARRAY(const char *, count);
     for (size_t i = 0; i < count; i++)
-        names[i] = klamm_topic_list_get(health->list, first + i)->name;
+        names[i] = klamm_topic_name(klamm_topic_list_get(health->list, first + i));
     klamm_setting_list *settings;
     bool ok = invocation_check(call, klamm_admin_describe_topics_setting(call->admin, names, count,
                                                                          "min.insync.replicas",
                                                                          NULL, &settings));
     for (size_t i = 0; ok && i < count; i++) {
-        const char *value = klamm_setting_list_get(settings, i)->value;
+        const char *value = klamm_setting_value(klamm_setting_list_get(settings, i));
         struct topic_health topic = {klamm_topic_list_get(health->list, first + i)};
         if (value && text_to_i32(value, &topic.min_in_sync_replicas) &&
             topic.min_in_sync_replicas > 0)
@@ -48,16 +48,17 @@ bool cluster_health_read(struct cluster_health *health, struct invocation *call)
     return ok;
 }
 
-static int compare_to_broker(const void *id, const void *broker) {
-    return COMPARE(*(const int32_t *)id, (*(const klamm_broker *const *)broker)->id);
-}
-
 int cluster_health_find_broker(const struct cluster_health *health, int32_t id) {
-    const klamm_cluster *cluster = health->cluster;
-    if (cluster->broker_count == 0)
-        return -1;
-    const klamm_broker *const *found = (const klamm_broker *const *)bsearch(
-        &id, (const void *)cluster->brokers, cluster->broker_count, sizeof(void *),
-        compare_to_broker);
-    return found ? (int)(found - cluster->brokers) : -1;
+    size_t low = 0, high = klamm_cluster_broker_count(health->cluster);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        int32_t found = klamm_broker_id(klamm_cluster_broker_at(health->cluster, middle));
+        if (found == id)
+            return (int)middle;
+        if (found < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return -1;
 }

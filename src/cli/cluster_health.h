@@ -25,7 +25,7 @@ int cluster_health_find_broker(const struct cluster_health *health, int32_t id);
 /* How many must be in sync for acks=all, which is never more than there are replicas. */
 static inline uint32_t partition_minimum(const struct topic_health *topic,
                                          const klamm_partition *partition) {
-    return MIN((uint32_t)topic->min_in_sync_replicas, partition->replica_count);
+    return MIN((uint32_t)topic->min_in_sync_replicas, klamm_partition_replica_count(partition));
 }
 
 int cluster_describe(int argc, char **argv);

@@ -56,10 +56,11 @@ static int parse(struct invocation *call, struct command_syntax syntax, struct c
 }
 
 static json_t *setting_json(const klamm_setting *setting) {
-    return json_pack("{so so ss sb sb}", "key", output_json_text(setting->key), "value",
-                     output_json_text(setting->value), "source", source_names[setting->source],
-                     "read_only", (setting->flags & KLAMM_SETTING_READ_ONLY) != 0, "sensitive",
-                     (setting->flags & KLAMM_SETTING_SENSITIVE) != 0);
+    return json_pack("{so so ss sb sb}", "key", output_json_text(klamm_setting_key(setting)),
+                     "value", output_json_text(klamm_setting_value(setting)), "source",
+                     source_names[klamm_setting_source(setting)], "read_only",
+                     (klamm_setting_flags(setting) & KLAMM_SETTING_READ_ONLY) != 0, "sensitive",
+                     (klamm_setting_flags(setting) & KLAMM_SETTING_SENSITIVE) != 0);
 }
 
 static void print_settings(const struct invocation *call, const klamm_setting *const *settings,
@@ -76,10 +77,13 @@ static void print_settings(const struct invocation *call, const klamm_setting *c
     text_table_add(&table, "SOURCE");
     text_table_add(&table, "VALUE");
     for (size_t i = 0; i < count; i++) {
-        const char *absent = settings[i]->flags & KLAMM_SETTING_SENSITIVE ? "(hidden)" : "(none)";
-        text_table_add(&table, "%s", settings[i]->key);
-        text_table_add(&table, "%s", source_names[settings[i]->source]);
-        text_table_add(&table, "%s", settings[i]->value ? settings[i]->value : absent);
+        const char *absent =
+            klamm_setting_flags(settings[i]) & KLAMM_SETTING_SENSITIVE ? "(hidden)" : "(none)";
+        text_table_add(&table, "%s", klamm_setting_key(settings[i]));
+        text_table_add(&table, "%s", source_names[klamm_setting_source(settings[i])]);
+        text_table_add(&table, "%s",
+                       klamm_setting_value(settings[i]) ? klamm_setting_value(settings[i])
+                                                        : absent);
     }
     text_table_print_and_free(&table);
 }
@@ -94,7 +98,7 @@ static const klamm_setting *find_setting(struct invocation *call, struct subject
                                          const klamm_setting_list *list, const char *key) {
     const klamm_setting *setting;
     for (size_t i = 0; (setting = klamm_setting_list_get(list, i)); i++) {
-        if (text_equal(setting->key, key))
+        if (text_equal(klamm_setting_key(setting), key))
             return setting;
     }
     err_set(&call->err, INVALID_CONFIG,
@@ -122,7 +126,7 @@ static int describe(int argc, char **argv) {
             ARRAY_PUSH(&shown, setting);
     }
     for (size_t i = 0; key_count == 0 && (setting = klamm_setting_list_get(list, i)); i++) {
-        if (wants_all || setting->source != KLAMM_SOURCE_DEFAULT)
+        if (wants_all || klamm_setting_source(setting) != KLAMM_SOURCE_DEFAULT)
             ARRAY_PUSH(&shown, setting);
     }
     if (ok)

@@ -57,7 +57,7 @@ const klamm_topic *cli_groups_find_topic(const klamm_topic_list *topics, const c
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         const klamm_topic *topic = klamm_topic_list_get(topics, middle);
-        int order = strcmp(topic->name, name);
+        int order = strcmp(klamm_topic_name(topic), name);
         if (order == 0)
             return topic;
         if (order < 0)

@@ -35,9 +35,7 @@ struct report {
 static const klamm_partition *find_partition(const struct report *report,
                                              klamm_topic_partition id) {
     const klamm_topic *topic = cli_groups_find_topic(report->topics, id.topic);
-    return topic && (uint32_t)id.partition < topic->partition_count
-               ? topic->partitions[id.partition]
-               : NULL;
+    return topic ? klamm_topic_partition_at(topic, (size_t)id.partition) : NULL;
 }
 
 static void gather_partitions(struct report *report) {
@@ -53,8 +51,9 @@ static void gather_partitions(struct report *report) {
         for (size_t j = 0; j < count; j++)
             ARRAY_PUSH(&report->partitions, assigned[j]);
     }
-    report->partitions.count =
-        cli_groups_sort_partitions(report->partitions.items, report->partitions.count);
+    if (report->partitions.count > 0)
+        report->partitions.count =
+            cli_groups_sort_partitions(report->partitions.items, report->partitions.count);
 }
 
 static bool load_logs(struct report *report) {
@@ -72,7 +71,7 @@ static bool load_logs(struct report *report) {
     for (size_t i = 0; i < report->partitions.count; i++) {
         klamm_topic_partition id = report->partitions.items[i];
         const klamm_partition *partition = find_partition(report, id);
-        if (partition && partition->leader >= 0)
+        if (partition && klamm_partition_leader(partition) >= 0)
             queries[query_count++] = (klamm_offset){id.topic, id.partition, KLAMM_OFFSET_LATEST};
     }
     report->ends = cli_groups_query_logs(call, queries, query_count, LOG_END_PATIENCE_MS);
@@ -120,9 +119,9 @@ static struct progress progress_of(const struct report *report, klamm_topic_part
 /* Counting */
 
 static bool is_in_rack(const struct report *report, int32_t broker_id, const char *rack) {
-    for (uint32_t i = 0; rack && i < report->cluster->broker_count; i++) {
-        if (report->cluster->brokers[i]->id == broker_id)
-            return text_equal(report->cluster->brokers[i]->rack, rack);
+    for (uint32_t i = 0; rack && i < klamm_cluster_broker_count(report->cluster); i++) {
+        if (klamm_broker_id(klamm_cluster_broker_at(report->cluster, i)) == broker_id)
+            return text_equal(klamm_broker_rack(klamm_cluster_broker_at(report->cluster, i)), rack);
     }
     return false;
 }
@@ -139,11 +138,13 @@ static struct tally count_member(const struct report *report, const klamm_member
     for (size_t i = 0; i < count; i++) {
         const klamm_partition *partition = find_partition(report, assigned[i]);
         bool has_replica = false;
-        for (uint32_t j = 0; partition && j < partition->replica_count; j++)
-            has_replica = has_replica || is_in_rack(report, partition->replicas[j], tally.rack);
+        for (uint32_t j = 0; partition && j < klamm_partition_replica_count(partition); j++)
+            has_replica = has_replica ||
+                          is_in_rack(report, klamm_partition_replicas(partition)[j], tally.rack);
         tally.partitions++;
         tally.with_replica += has_replica;
-        tally.with_leader += partition && is_in_rack(report, partition->leader, tally.rack);
+        tally.with_leader +=
+            partition && is_in_rack(report, klamm_partition_leader(partition), tally.rack);
         tally.lag = add_lag(tally.lag, progress_of(report, assigned[i]).lag);
     }
     return tally;

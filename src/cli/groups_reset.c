@@ -131,12 +131,12 @@ static bool expand_whole_topics(struct reset *reset) {
     const klamm_topic_list *topics = cli_groups_load_topics(call, names, count);
     for (size_t i = 0; topics && i < count; i++) {
         const klamm_topic *topic = cli_groups_find_topic(topics, names[i]);
-        if (!invocation_check_item(call, topic->error))
+        if (!invocation_check_item(call, klamm_topic_error(topic)))
             return false;
         if (reset->partitions.items[i].partition >= 0)
             continue;
         reset->partitions.items[i].partition = 0;
-        for (int32_t j = 1; j < (int32_t)topic->partition_count; j++)
+        for (int32_t j = 1; j < (int32_t)klamm_topic_partition_count(topic); j++)
             ARRAY_PUSH(&reset->partitions, (klamm_topic_partition){names[i], j});
     }
     return topics != NULL;

@@ -43,7 +43,7 @@ bool invocation_describe_topics(struct invocation *call, const char *const *name
     bool ok =
         invocation_check(call, klamm_admin_describe_topics(call->admin, names, count, NULL, list));
     for (size_t i = 0; ok && i < klamm_topic_list_count(*list); i++)
-        ok = invocation_check_item(call, klamm_topic_list_get(*list, i)->error);
+        ok = invocation_check_item(call, klamm_topic_error(klamm_topic_list_get(*list, i)));
     return ok;
 }
 

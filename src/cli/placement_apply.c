@@ -90,7 +90,9 @@ static bool read_step(struct run *run, struct step *step, struct err *err) {
     step->topic = run->view.partitions[place].topic;
     step->move = (struct throttled_move){
         wanted->partition,
-        moving ? (struct replica_list){moving->from, (int32_t)moving->from_count} : present,
+        moving ? (struct replica_list){klamm_reassignment_from(moving),
+                                       (int32_t)klamm_reassignment_from_count(moving)}
+               : present,
         {wanted->replicas, (int32_t)wanted->replica_count}};
     for (uint32_t i = 0; i < wanted->replica_count; i++) {
         if (replica_list_has(step->move.from, wanted->replicas[i]))
@@ -187,10 +189,12 @@ static bool find_listed(struct run *run) {
         run->running.items[i]->is_listed = false;
     for (size_t i = 0; i < klamm_reassignment_list_count(list); i++) {
         const klamm_reassignment *moving = klamm_reassignment_list_get(list, i);
-        int32_t place = placement_view_find_partition(&run->view, moving->topic, moving->partition);
+        int32_t place = placement_view_find_partition(&run->view, klamm_reassignment_topic(moving),
+                                                      klamm_reassignment_partition(moving));
         struct step *step = place < 0 ? NULL : run->step_of_partition[place];
         if (step)
-            step->is_listed = are_same(step->move.to, moving->to, moving->to_count);
+            step->is_listed = are_same(step->move.to, klamm_reassignment_to(moving),
+                                       klamm_reassignment_to_count(moving));
     }
     klamm_reassignment_list_free(list);
     return true;
@@ -199,16 +203,16 @@ static bool find_listed(struct run *run) {
 /* `*topics` keeps the last topic that was read, as steps come topic by topic. */
 static bool settle_unlisted(struct run *run, struct step *step, klamm_topic_list **topics) {
     const klamm_assignment *wanted = &step->wanted;
-    if (!*topics || !text_equal(klamm_topic_list_get(*topics, 0)->name, wanted->topic)) {
+    if (!*topics ||
+        !text_equal(klamm_topic_name(klamm_topic_list_get(*topics, 0)), wanted->topic)) {
         klamm_topic_list_free(*topics);
         if (!invocation_describe_topics(run->call, &wanted->topic, 1, topics))
             return false;
     }
     const klamm_topic *topic = klamm_topic_list_get(*topics, 0);
-    const klamm_partition *state = (uint32_t)wanted->partition < topic->partition_count
-                                       ? topic->partitions[wanted->partition]
-                                       : NULL;
-    if (state && are_same(step->move.to, state->replicas, state->replica_count))
+    const klamm_partition *state = klamm_topic_partition_at(topic, (size_t)wanted->partition);
+    if (state && are_same(step->move.to, klamm_partition_replicas(state),
+                          klamm_partition_replica_count(state)))
         note_done(run, step);
     else if (step->unlisted_ms == 0)
         step->unlisted_ms = clock_now_ms();
@@ -261,9 +265,9 @@ static bool collect_finished(struct run *run) {
 }
 
 static bool is_running(const klamm_cluster *cluster, int32_t broker_id) {
-    for (uint32_t i = 0; i < cluster->broker_count; i++)
-        if (cluster->brokers[i]->id == broker_id)
-            return !(cluster->brokers[i]->flags & KLAMM_BROKER_FENCED);
+    for (uint32_t i = 0; i < klamm_cluster_broker_count(cluster); i++)
+        if (klamm_broker_id(klamm_cluster_broker_at(cluster, i)) == broker_id)
+            return !(klamm_broker_flags(klamm_cluster_broker_at(cluster, i)) & KLAMM_BROKER_FENCED);
     return false;
 }
 

@@ -78,7 +78,7 @@ static void point_out_minimums(const struct placement_view *view, const struct p
         const struct topic_health *topic = &view->health.topics.items[partition->topic];
         if (partition->wanted_count < MIN(topic->min_in_sync_replicas, partition->replicas.count)) {
             command_note("topic '%s' would have fewer replicas than its min.insync.replicas of %d",
-                         topic->topic->name, topic->min_in_sync_replicas);
+                         klamm_topic_name(topic->topic), topic->min_in_sync_replicas);
             return;
         }
     }

@@ -47,12 +47,12 @@ static void find_risks(struct report *report, int32_t place) {
     const klamm_partition *state = view->viewed[place].state;
     uint32_t minimum =
         partition_minimum(&view->health.topics.items[view->partitions[place].topic], state);
-    for (uint32_t i = 0; i < state->in_sync_replica_count; i++) {
-        int32_t rack = rack_of(report, state->in_sync_replicas[i]);
+    for (uint32_t i = 0; i < klamm_partition_in_sync_replica_count(state); i++) {
+        int32_t rack = rack_of(report, klamm_partition_in_sync_replicas(state)[i]);
         uint32_t left = 0;
         bool is_new = rack >= 0 && report->racks.names[rack];
-        for (uint32_t j = 0; is_new && j < state->in_sync_replica_count; j++) {
-            bool is_lost = rack_of(report, state->in_sync_replicas[j]) == rack;
+        for (uint32_t j = 0; is_new && j < klamm_partition_in_sync_replica_count(state); j++) {
+            bool is_lost = rack_of(report, klamm_partition_in_sync_replicas(state)[j]) == rack;
             left += !is_lost;
             is_new = !is_lost || j >= i;
         }
@@ -76,7 +76,8 @@ static void count_partitions(struct report *report) {
     const struct layout *layout = &report->view->layout;
     for (int32_t i = 0; i < layout->partition_count; i++) {
         struct replica_list replicas = layout->partitions[i].replicas;
-        int32_t leader = layout_find_broker(layout, report->view->viewed[i].state->leader);
+        int32_t leader =
+            layout_find_broker(layout, klamm_partition_leader(report->view->viewed[i].state));
         if (leader >= 0)
             report->brokers[leader].of[LEADERS]++;
         for (int32_t j = 0; j < replicas.count; j++) {
@@ -234,8 +235,9 @@ static void print_risks(const struct report *report) {
         const klamm_partition *state = view->viewed[risk->partition].state;
         text_table_add(&table, "%s",
                        view->layout.topics[view->partitions[risk->partition].topic].name);
-        text_table_add(&table, "%d", state->index);
-        text_table_add_ids(&table, state->in_sync_replicas, state->in_sync_replica_count);
+        text_table_add(&table, "%d", klamm_partition_index(state));
+        text_table_add_ids(&table, klamm_partition_in_sync_replicas(state),
+                           klamm_partition_in_sync_replica_count(state));
         text_table_add(&table, "%s", report->racks.names[risk->rack]);
         text_table_add(&table, "%s", effect_of(risk));
     }

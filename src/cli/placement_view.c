@@ -26,7 +26,8 @@ int32_t placement_view_find_partition(const struct placement_view *view, const c
                                       int32_t index) {
     int32_t place = placement_view_find_topic(view, topic);
     return place >= 0 && index >= 0 &&
-                   (uint32_t)index < view->health.topics.items[place].topic->partition_count
+                   (uint32_t)index <
+                       klamm_topic_partition_count(view->health.topics.items[place].topic)
                ? view->first_partitions[place] + index
                : -1;
 }
@@ -42,7 +43,7 @@ static bool read_leader_racks(struct placement_view *view, struct invocation *ca
                                                                          NULL, &settings));
     for (size_t i = 0; ok && i < count; i++) {
         struct text_list racks =
-            text_list_split(klamm_setting_list_get(settings, i)->value, &view->arena);
+            text_list_split(klamm_setting_value(klamm_setting_list_get(settings, i)), &view->arena);
         topics[i].leader_racks = racks.items;
         topics[i].leader_rack_count = racks.count;
     }
@@ -56,9 +57,10 @@ static bool read_topics(struct placement_view *view, struct invocation *call) {
     struct layout_topic *topics = ARENA_ARRAY(&view->arena, struct layout_topic, count);
     view->first_partitions = ARENA_ARRAY(&view->arena, int32_t, count);
     for (size_t i = 0; i < count; i++) {
-        topics[i].name = view->health.topics.items[i].topic->name;
+        topics[i].name = klamm_topic_name(view->health.topics.items[i].topic);
         view->first_partitions[i] = layout->partition_count;
-        layout->partition_count += (int32_t)view->health.topics.items[i].topic->partition_count;
+        layout->partition_count +=
+            (int32_t)klamm_topic_partition_count(view->health.topics.items[i].topic);
     }
     layout->topics = topics;
     layout->topic_count = (int32_t)count;
@@ -75,20 +77,27 @@ static void list_partitions(struct placement_view *view) {
     view->viewed = ARENA_ARRAY(&view->arena, struct viewed_partition, layout->partition_count);
     for (int32_t i = 0, next = 0; i < layout->topic_count; i++) {
         const klamm_topic *topic = view->health.topics.items[i].topic;
-        for (uint32_t j = 0; j < topic->partition_count; j++, next++) {
-            const klamm_partition *state = view->viewed[next].state = topic->partitions[j];
-            int32_t count = (int32_t)state->replica_count;
-            view->partitions[next] = (struct layout_partition){
-                i, state->index, {state->replicas, count}, count, state->leader < 0 || count == 0};
+        for (uint32_t j = 0; j < klamm_topic_partition_count(topic); j++, next++) {
+            const klamm_partition *state = view->viewed[next].state =
+                klamm_topic_partition_at(topic, j);
+            int32_t count = (int32_t)klamm_partition_replica_count(state);
+            view->partitions[next] =
+                (struct layout_partition){i,
+                                          klamm_partition_index(state),
+                                          {klamm_partition_replicas(state), count},
+                                          count,
+                                          klamm_partition_leader(state) < 0 || count == 0};
         }
     }
     for (size_t i = 0; i < klamm_reassignment_list_count(view->reassignments); i++) {
         const klamm_reassignment *move = klamm_reassignment_list_get(view->reassignments, i);
-        int32_t place = placement_view_find_partition(view, move->topic, move->partition);
+        int32_t place = placement_view_find_partition(view, klamm_reassignment_topic(move),
+                                                      klamm_reassignment_partition(move));
         if (place < 0)
             continue;
         view->viewed[place].reassignment = move;
-        view->partitions[place].replicas = (struct replica_list){move->to, (int32_t)move->to_count};
+        view->partitions[place].replicas = (struct replica_list){
+            klamm_reassignment_to(move), (int32_t)klamm_reassignment_to_count(move)};
         view->partitions[place].is_held = true;
     }
 }
@@ -101,11 +110,12 @@ static int compare_brokers(const void *a, const void *b) {
 static void list_brokers(struct placement_view *view) {
     const klamm_cluster *cluster = view->health.cluster;
     ARRAY(struct layout_broker) found = {0};
-    for (uint32_t i = 0; i < cluster->broker_count; i++) {
-        const klamm_broker *broker = cluster->brokers[i];
+    for (uint32_t i = 0; i < klamm_cluster_broker_count(cluster); i++) {
+        const klamm_broker *broker = klamm_cluster_broker_at(cluster, i);
         ARRAY_PUSH(&found, (struct layout_broker){
-                               broker->id, broker->rack,
-                               broker->flags & KLAMM_BROKER_FENCED ? BROKER_HELD : BROKER_OPEN});
+                               klamm_broker_id(broker), klamm_broker_rack(broker),
+                               klamm_broker_flags(broker) & KLAMM_BROKER_FENCED ? BROKER_HELD
+                                                                                : BROKER_OPEN});
     }
     for (int32_t i = 0; i < view->layout.partition_count; i++) {
         struct replica_list replicas = view->partitions[i].replicas;
@@ -133,17 +143,17 @@ static bool read_folders(struct placement_view *view, struct invocation *call, i
     view->broker_bytes[place] = 0;
     for (size_t i = 0; i < klamm_folder_list_count(folders); i++) {
         const klamm_folder *folder = klamm_folder_list_get(folders, i);
-        has_cordon |= (folder->flags & KLAMM_FOLDER_CORDONED) != 0;
-        has_room |= !(folder->flags & (KLAMM_FOLDER_CORDONED | KLAMM_FOLDER_FAILED));
-        for (uint32_t j = 0; j < folder->replica_count; j++) {
-            const klamm_stored_replica *replica = folder->replicas[j];
-            int32_t partition =
-                placement_view_find_partition(view, replica->topic, replica->partition);
+        has_cordon |= (klamm_folder_flags(folder) & KLAMM_FOLDER_CORDONED) != 0;
+        has_room |= !(klamm_folder_flags(folder) & (KLAMM_FOLDER_CORDONED | KLAMM_FOLDER_FAILED));
+        for (uint32_t j = 0; j < klamm_folder_replica_count(folder); j++) {
+            const klamm_stored_replica *replica = klamm_folder_replica_at(folder, j);
+            int32_t partition = placement_view_find_partition(
+                view, klamm_stored_replica_topic(replica), klamm_stored_replica_partition(replica));
             view->broker_bytes[place] =
-                add_saturating(view->broker_bytes[place], replica->size_bytes);
+                add_saturating(view->broker_bytes[place], klamm_stored_replica_size_bytes(replica));
             if (partition >= 0)
-                view->viewed[partition].size_bytes =
-                    MAX(view->viewed[partition].size_bytes, replica->size_bytes);
+                view->viewed[partition].size_bytes = MAX(view->viewed[partition].size_bytes,
+                                                         klamm_stored_replica_size_bytes(replica));
         }
     }
     if (has_cordon && !has_room)
@@ -154,13 +164,13 @@ static bool read_folders(struct placement_view *view, struct invocation *call, i
 
 bool placement_view_read(struct placement_view *view, struct invocation *call) {
     if (!cluster_health_read(&view->health, call) || !read_topics(view, call) ||
-        (!view->health.cluster->quorum_problem &&
+        (!klamm_cluster_quorum_problem(view->health.cluster) &&
          !invocation_check(
              call, klamm_admin_list_reassignments(call->admin, NULL, &view->reassignments))))
         return false;
-    if (view->health.cluster->quorum_problem)
+    if (klamm_cluster_quorum_problem(view->health.cluster))
         command_note("no controller answers, so this may be out of date: %s",
-                     view->health.cluster->quorum_problem);
+                     klamm_cluster_quorum_problem(view->health.cluster));
     list_partitions(view);
     list_brokers(view);
     view->broker_bytes = ARENA_ARRAY(&view->arena, int64_t, view->layout.broker_count);

@@ -65,8 +65,8 @@ bool throttles_clear(const struct placement_view *view, struct plan_file plan,
     size_t other_count = klamm_reassignment_list_count(others);
     bool *is_passed = ARENA_ARRAY(&call->arena, bool, view->layout.topic_count), ok = true;
     for (size_t i = 0; i < other_count; i++) {
-        int32_t topic =
-            placement_view_find_topic(view, klamm_reassignment_list_get(others, i)->topic);
+        int32_t topic = placement_view_find_topic(
+            view, klamm_reassignment_topic(klamm_reassignment_list_get(others, i)));
         if (topic >= 0)
             is_passed[topic] = true;
     }

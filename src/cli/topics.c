@@ -6,28 +6,35 @@
 #include <stdio.h>
 
 static uint32_t replication_factor(const klamm_topic *topic) {
-    return topic->partition_count > 0 ? topic->partitions[0]->replica_count : 0;
+    return klamm_topic_partition_count(topic) > 0
+               ? klamm_partition_replica_count(klamm_topic_partition_at(topic, 0))
+               : 0;
 }
 
 static json_t *topic_json(const klamm_topic *topic, bool has_partitions) {
-    json_t *object = json_pack("{so so sb sI sI}", "name", output_json_text(topic->name), "id",
-                               output_json_text(topic->id), "internal",
-                               (topic->flags & KLAMM_TOPIC_INTERNAL) != 0, "partition_count",
-                               (json_int_t)topic->partition_count, "replication_factor",
-                               (json_int_t)replication_factor(topic));
+    json_t *object =
+        json_pack("{so so sb sI sI}", "name", output_json_text(klamm_topic_name(topic)), "id",
+                  output_json_text(klamm_topic_id(topic)), "internal",
+                  (klamm_topic_flags(topic) & KLAMM_TOPIC_INTERNAL) != 0, "partition_count",
+                  (json_int_t)klamm_topic_partition_count(topic), "replication_factor",
+                  (json_int_t)replication_factor(topic));
     if (!has_partitions)
         return object;
     json_t *partitions = json_array();
-    for (uint32_t i = 0; i < topic->partition_count; i++) {
-        const klamm_partition *partition = topic->partitions[i];
+    for (uint32_t i = 0; i < klamm_topic_partition_count(topic); i++) {
+        const klamm_partition *partition = klamm_topic_partition_at(topic, i);
         json_array_append_new(
             partitions,
-            json_pack(
-                "{si so si so so}", "partition", partition->index, "leader",
-                partition->leader < 0 ? json_null() : json_integer(partition->leader),
-                "leader_epoch", partition->leader_epoch, "replicas",
-                output_json_ids(partition->replicas, partition->replica_count), "in_sync_replicas",
-                output_json_ids(partition->in_sync_replicas, partition->in_sync_replica_count)));
+            json_pack("{si so si so so}", "partition", klamm_partition_index(partition), "leader",
+                      klamm_partition_leader(partition) < 0
+                          ? json_null()
+                          : json_integer(klamm_partition_leader(partition)),
+                      "leader_epoch", klamm_partition_leader_epoch(partition), "replicas",
+                      output_json_ids(klamm_partition_replicas(partition),
+                                      klamm_partition_replica_count(partition)),
+                      "in_sync_replicas",
+                      output_json_ids(klamm_partition_in_sync_replicas(partition),
+                                      klamm_partition_in_sync_replica_count(partition))));
     }
     json_object_set_new(object, "partitions", partitions);
     return object;
@@ -35,18 +42,21 @@ static json_t *topic_json(const klamm_topic *topic, bool has_partitions) {
 
 static void add_rows(struct text_table *table, const klamm_topic *topic, bool has_partitions) {
     if (!has_partitions) {
-        text_table_add(table, "%s", topic->name);
-        text_table_add(table, "%u", topic->partition_count);
+        text_table_add(table, "%s", klamm_topic_name(topic));
+        text_table_add(table, "%u", klamm_topic_partition_count(topic));
         text_table_add(table, "%u", replication_factor(topic));
         return;
     }
-    for (uint32_t i = 0; i < topic->partition_count; i++) {
-        const klamm_partition *partition = topic->partitions[i];
-        text_table_add(table, "%s", topic->name);
-        text_table_add(table, "%d", partition->index);
-        text_table_add_ids(table, &partition->leader, partition->leader >= 0);
-        text_table_add_ids(table, partition->replicas, partition->replica_count);
-        text_table_add_ids(table, partition->in_sync_replicas, partition->in_sync_replica_count);
+    for (uint32_t i = 0; i < klamm_topic_partition_count(topic); i++) {
+        const klamm_partition *partition = klamm_topic_partition_at(topic, i);
+        text_table_add(table, "%s", klamm_topic_name(topic));
+        text_table_add(table, "%d", klamm_partition_index(partition));
+        text_table_add_ids(table, &(int32_t){klamm_partition_leader(partition)},
+                           klamm_partition_leader(partition) >= 0);
+        text_table_add_ids(table, klamm_partition_replicas(partition),
+                           klamm_partition_replica_count(partition));
+        text_table_add_ids(table, klamm_partition_in_sync_replicas(partition),
+                           klamm_partition_in_sync_replica_count(partition));
     }
 }
 
@@ -61,7 +71,7 @@ static void print_topics(const struct invocation *call, const klamm_topic_list *
         array ? (struct text_table){0} : text_table_with(headings[has_partitions]);
     const klamm_topic *topic;
     for (size_t i = 0; (topic = klamm_topic_list_get(list, i)); i++) {
-        if ((topic->flags & KLAMM_TOPIC_INTERNAL) && !has_internal)
+        if ((klamm_topic_flags(topic) & KLAMM_TOPIC_INTERNAL) && !has_internal)
             continue;
         if (array)
             json_array_append_new(array, topic_json(topic, has_partitions));

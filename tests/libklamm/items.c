@@ -16,7 +16,8 @@ static klamm_error *print_topics(klamm_admin *admin, const char *const *names, s
     klamm_error *error = klamm_admin_describe_topics(admin, names, count, NULL, &list);
     const klamm_topic *topic;
     for (size_t i = 0; (topic = klamm_topic_list_get(list, i)); i++)
-        printf("%s %u %d\n", topic->name, topic->partition_count, klamm_error_code(topic->error));
+        printf("%s %u %d\n", klamm_topic_name(topic), klamm_topic_partition_count(topic),
+               klamm_error_code(klamm_topic_error(topic)));
     klamm_topic_list_free(list);
     return error;
 }

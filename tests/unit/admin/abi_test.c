@@ -29,38 +29,6 @@ TEST(abi, fields_stay_where_they_are) {
     EXPECT_AT(klamm_topic_options, replication_factor, 12);
     EXPECT_AT(klamm_topic_options, settings, 16);
     EXPECT_AT(klamm_topic_options, setting_count, 16 + pointer);
-    EXPECT_AT(klamm_partition, index, 4);
-    EXPECT_AT(klamm_partition, leader, 8);
-    EXPECT_AT(klamm_partition, leader_epoch, 12);
-    EXPECT_AT(klamm_partition, replica_count, 16);
-    EXPECT_AT(klamm_partition, in_sync_replica_count, 20);
-    EXPECT_AT(klamm_partition, replicas, 24);
-    EXPECT_AT(klamm_partition, in_sync_replicas, 24 + pointer);
-    EXPECT_AT(klamm_partition, offline_replicas, 24 + 2 * pointer);
-    EXPECT_AT(klamm_partition, offline_replica_count, 24 + 3 * pointer);
-    EXPECT_AT(klamm_broker, id, 4);
-    EXPECT_AT(klamm_broker, flags, 8);
-    EXPECT_AT(klamm_broker, host, 16);
-    EXPECT_AT(klamm_broker, rack, 16 + pointer);
-    EXPECT_AT(klamm_broker, port, 16 + 2 * pointer);
-    EXPECT_AT(klamm_voter, id, 4);
-    EXPECT_AT(klamm_voter, flags, 8);
-    EXPECT_AT(klamm_cluster, controller_id, 4);
-    EXPECT_AT(klamm_cluster, broker_count, 8);
-    EXPECT_AT(klamm_cluster, voter_count, 12);
-    EXPECT_AT(klamm_cluster, id, 16);
-    EXPECT_AT(klamm_cluster, brokers, 16 + pointer);
-    EXPECT_AT(klamm_cluster, voters, 16 + 2 * pointer);
-    EXPECT_AT(klamm_cluster, quorum_problem, 16 + 3 * pointer);
-    EXPECT_AT(klamm_topic, partition_count, 4);
-    EXPECT_AT(klamm_topic, flags, 8);
-    EXPECT_AT(klamm_topic, name, 16);
-    EXPECT_AT(klamm_topic, id, 16 + pointer);
-    EXPECT_AT(klamm_topic, partitions, 16 + 2 * pointer);
-    EXPECT_AT(klamm_setting, source, 4);
-    EXPECT_AT(klamm_setting, flags, 8);
-    EXPECT_AT(klamm_setting, key, 16);
-    EXPECT_AT(klamm_setting, value, 16 + pointer);
 }
 
 TEST(abi, older_options_are_read_no_further_than_their_size) {
