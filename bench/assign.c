@@ -73,8 +73,7 @@ static void join(struct bench *bench, int32_t member, int32_t topic_count) {
                                                   .rack_id = rack_name(bench, member),
                                                   .rebalance_timeout_ms = 60000,
                                                   .subscribed_topic_names = bench->topics,
-                                                  .subscribed_topic_name_count =
-                                                      topic_count};
+                                                  .subscribed_topic_name_count = topic_count};
     struct consumer_group_heartbeat_response out = {0};
     struct err err;
     int64_t start_us = clock_now_us();

@@ -4,6 +4,7 @@
 #include "api/leader_hint.h"
 #include "metadata/topic_name.h"
 #include "server/fetch_reply.h"
+#include "server/rack_traffic.h"
 
 enum { BATCH_OPTIMIZED = 0, RECORD_LIMIT = 1 };
 
@@ -143,6 +144,7 @@ static void add_results(struct visit *visit, struct share_fetch_response *out) {
     struct share_fetch_response_partition *results =
         share_fetch_response_partition_new(req->arena, count);
     out->responses = share_fetch_response_topic_new(req->arena, count);
+    int64_t size_bytes = 0;
     for (int32_t i = 0; i < count; i++) {
         const struct visit_part *part = &visit->parts[i];
         if (i == 0 || !uuid_equal(part[-1].key.topic_id, part->key.topic_id))
@@ -151,7 +153,9 @@ static void add_results(struct visit *visit, struct share_fetch_response *out) {
         out->responses[out->response_count - 1].partition_count++;
         results[i] = result_of(part, req->arena);
         hint_at_leader(req, part, &results[i], out);
+        size_bytes += (int64_t)part->records.size;
     }
+    rack_traffic_count(req->shard->broker->rack_traffic, READER_CONSUMER, NULL, size_bytes);
 }
 
 static void answer(struct visit *visit) {
