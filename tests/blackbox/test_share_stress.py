@@ -60,7 +60,12 @@ def test_no_record_is_lost_and_none_comes_back_once_accepted(new_cluster):
     cluster = new_cluster(combined=3, settings=GROUP_SETTINGS).start()
     topic, name = cluster.create_topic(replicas=3), unique_name("group")
     group = ShareGroup(cluster.coordinator_of(name), name)
-    settings = {"share.auto.offset.reset": "earliest", "share.delivery.count.limit": 10}
+    settings = {
+        "share.auto.offset.reset": "earliest",
+        "share.delivery.count.limit": 10,
+        # A member that is back before its old connection is missed keeps the locks it abandoned.
+        "share.record.lock.duration.ms": 2000,
+    }
     cluster.set_configs(GROUP, name, settings)
     members = [group.session(topic).member for _ in range(MEMBERS)]
     race = Race(cluster, topic)
