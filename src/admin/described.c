@@ -5,28 +5,17 @@
 
 enum { MEMBER_TYPE_CLASSIC = 0 };
 
-/* The consumer protocol only ever adds fields at the end, so a later version is read as ours. */
-static bool decode_embedded(const struct message_type *type, struct bytes bytes,
-                            struct arena *arena, void *message) {
-    struct reader reader = reader_of(bytes);
-    int version = read_i16(&reader);
-    struct err ignored;
-    return !reader.failed && version >= 0 &&
-           message_decode(type, &reader, MIN(version, type->versions.max), arena, message,
-                          &ignored);
-}
-
 static void add_classic_member(klamm_group *group,
                                const struct describe_groups_response_member *found) {
     struct arena arena = {0};
     bool is_consumer = text_equal(group->protocol_type, "consumer");
     struct consumer_protocol_subscription subscription;
-    if (!is_consumer || !decode_embedded(&consumer_protocol_subscription_type,
-                                         found->member_metadata, &arena, &subscription))
+    if (!is_consumer || !message_decode_embedded(&consumer_protocol_subscription_type,
+                                                 found->member_metadata, &arena, &subscription))
         subscription = consumer_protocol_subscription_defaults;
     struct consumer_protocol_assignment assignment;
-    if (!is_consumer || !decode_embedded(&consumer_protocol_assignment_type,
-                                         found->member_assignment, &arena, &assignment))
+    if (!is_consumer || !message_decode_embedded(&consumer_protocol_assignment_type,
+                                                 found->member_assignment, &arena, &assignment))
         assignment = consumer_protocol_assignment_defaults;
     klamm_member_options options = {
         .id = found->member_id,

@@ -4,6 +4,7 @@
 #include "api/handlers.h"
 #include "api/log_ends.h"
 #include "api/share_states.h"
+#include "group/modern/partition_set.h"
 #include "server/group_service.h"
 
 enum { FIRST_VERSION_WITH_LAG = 1 };
@@ -18,8 +19,8 @@ struct describing {
 
 static int compare_states(const void *left, const void *right) {
     const struct share_state_response_result *a = left, *b = right;
-    int by_topic = uuid_compare(a->topic_id, b->topic_id);
-    return by_topic != 0 ? by_topic : COMPARE(a->partition_index, b->partition_index);
+    return partition_key_compare((struct partition_key){a->topic_id, a->partition_index},
+                                 (struct partition_key){b->topic_id, b->partition_index});
 }
 
 /* Until the end is known, the lag holds the count of finished records after the start. */

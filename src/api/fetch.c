@@ -116,7 +116,7 @@ static void serve_consumer(struct request *req, const struct fetch_request *in) 
         return;
     }
     const struct view *view = request_hold_view(req);
-    int32_t max_bytes = fetch_reply_limit_bytes(view, in);
+    int32_t max_bytes = fetch_limit_bytes(view, in->max_bytes);
     fetch->req = req;
     fetch->rack = in->rack_id;
     if (view->config->replica_selector_class && in->rack_id[0])

@@ -1,9 +1,8 @@
 #include "api/share_states.h"
 
 #include "base/repeats.h"
+#include "group/modern/partition_set.h"
 #include "metadata/topic_name.h"
-
-static void free_arena(void *arena) { arena_free(arena); }
 
 struct state_question *state_question_new(struct request *req, const char *group_id,
                                           int32_t max_item_count, void *context) {
@@ -12,7 +11,7 @@ struct state_question *state_question_new(struct request *req, const char *group
     question->context = context;
     question->call.in = (struct share_state_request){
         group_id, share_state_request_item_new(req->arena, max_item_count)};
-    arena_defer(req->arena, free_arena, state_call_arena(&question->call));
+    arena_adopt(req->arena, state_call_arena(&question->call));
     return question;
 }
 
@@ -26,8 +25,8 @@ struct share_state_request_item *state_question_add(struct state_question *quest
 
 static int compare_items(const void *left, const void *right) {
     const struct share_state_request_item *a = left, *b = right;
-    int by_topic = uuid_compare(a->topic_id, b->topic_id);
-    return by_topic != 0 ? by_topic : COMPARE(a->partition_index, b->partition_index);
+    return partition_key_compare((struct partition_key){a->topic_id, a->partition_index},
+                                 (struct partition_key){b->topic_id, b->partition_index});
 }
 
 static bool has_repeats(const struct state_question *question) {

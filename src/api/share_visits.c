@@ -58,8 +58,7 @@ part_of(struct uuid topic_id, const struct share_fetch_request_partition *in, st
 
 static int compare_parts(const void *left, const void *right) {
     const struct visit_part *a = left, *b = right;
-    int by_topic = uuid_compare(a->key.topic_id, b->key.topic_id);
-    return by_topic != 0 ? by_topic : COMPARE(a->key.index, b->key.index);
+    return partition_key_compare(a->key, b->key);
 }
 
 static bool list_partitions(struct visit *visit, const struct share_fetch_request *in,

@@ -49,6 +49,12 @@ void arena_defer(struct arena *arena, void (*cleanup)(void *subject), void *subj
     arena->cleanups = entry;
 }
 
+static void free_adopted(void *other) { arena_free(other); }
+
+void arena_adopt(struct arena *arena, struct arena *other) {
+    arena_defer(arena, free_adopted, other);
+}
+
 static void drop_reference(void *value) { shared_unref(value); }
 
 void arena_hold(struct arena *arena, const void *value) {

@@ -17,6 +17,8 @@ void arena_init(struct arena *arena, void *first_block, size_t size);
 void arena_free(struct arena *arena);
 /* Has arena_free() call `cleanup(subject)`. */
 void arena_defer(struct arena *arena, void (*cleanup)(void *subject), void *subject);
+/* Has arena_free() free `other` too, which must stay in place until then. */
+void arena_adopt(struct arena *arena, struct arena *other);
 /* Takes over a reference to a shared value, which arena_free() drops. */
 void arena_hold(struct arena *arena, const void *value);
 

@@ -22,3 +22,7 @@ void array_sort(void *items, size_t count, size_t item_size,
     if (count > 1)
         qsort(items, count, item_size, compare);
 }
+
+int compare_i32(const void *a, const void *b) {
+    return COMPARE(*(const int32_t *)a, *(const int32_t *)b);
+}

@@ -36,3 +36,5 @@ void array_close_gap(void *items, size_t *count, size_t index, size_t length, si
 /* qsort(), which also takes an empty array whose pointer is null. */
 void array_sort(void *items, size_t count, size_t item_size,
                 int (*compare)(const void *, const void *));
+/* For sorting or searching an array of int32_t. */
+int compare_i32(const void *a, const void *b);

@@ -47,10 +47,6 @@ bool broker_set_equals(const struct broker_set *set, const int32_t *ids, int32_t
     return set->count == count && memcmp(set->ids, ids, (size_t)count * sizeof(*ids)) == 0;
 }
 
-static int compare_ids(const void *a, const void *b) {
-    return COMPARE(*(const int32_t *)a, *(const int32_t *)b);
-}
-
 void broker_set_sort(struct broker_set *set) {
-    array_sort(set->ids, (size_t)set->count, sizeof(*set->ids), compare_ids);
+    array_sort(set->ids, (size_t)set->count, sizeof(*set->ids), compare_i32);
 }

@@ -91,6 +91,11 @@ NEVER_NULL void *layout_new(const struct layout *layout, struct arena *arena, in
 MUST_USE bool message_decode(const struct message_type *type, struct reader *reader, int version,
                              struct arena *arena, void *message, struct err *err);
 
+/* For a message that starts with its version and only ever grows at the end, as a classic
+ * consumer's subscription and assignment do. A later version is read as the latest known. */
+MUST_USE bool message_decode_embedded(const struct message_type *type, struct bytes bytes,
+                                      struct arena *arena, void *message);
+
 /* Appends a message, leaving out fields that the version lacks. Null is written as empty where the
  * version has no null, and a string is cut at MESSAGE_MAX_STRING_BYTES. `splices` may be NULL when
  * no records have a source. */

@@ -197,3 +197,13 @@ bool message_decode(const struct message_type *type, struct reader *reader, int 
     return decode_struct(&decoder, type->layout, message) ||
            err_prefix(err, "%s v%d", type->layout->name, version);
 }
+
+bool message_decode_embedded(const struct message_type *type, struct bytes bytes,
+                             struct arena *arena, void *message) {
+    struct reader reader = reader_of(bytes);
+    int version = read_i16(&reader);
+    struct err ignored;
+    return !reader.failed && version >= 0 &&
+           message_decode(type, &reader, MIN(version, type->versions.max), arena, message,
+                          &ignored);
+}

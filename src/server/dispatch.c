@@ -15,11 +15,9 @@ struct forwarded {
     void *context;
 };
 
-static void free_arena(void *arena) { arena_free(arena); }
-
 static void controller_answered(struct controller_call *call) {
     struct forwarded *forwarded = CONTAINER_OF(call, struct forwarded, call);
-    arena_defer(forwarded->req->arena, free_arena, &call->arena);
+    arena_adopt(forwarded->req->arena, &call->arena);
     forwarded->done(forwarded->req, call->response, forwarded->context);
 }
 

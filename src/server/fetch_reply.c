@@ -11,10 +11,6 @@ enum {
     MAX_RECORD_BYTES = 1024 * 1024 * 1024,
 };
 
-int32_t fetch_reply_limit_bytes(const struct view *view, const struct fetch_request *in) {
-    return fetch_limit_bytes(view, in->max_bytes);
-}
-
 int32_t fetch_limit_bytes(const struct view *view, int32_t wanted_bytes) {
     int32_t limit_bytes = MIN(view->config->fetch_max_bytes, MAX_RECORD_BYTES);
     return MAX(MIN(wanted_bytes, limit_bytes), 0);

@@ -13,7 +13,6 @@ struct fetch_reply {
 };
 
 /* The most record bytes that the reply may hold, beyond a first batch. */
-int32_t fetch_reply_limit_bytes(const struct view *view, const struct fetch_request *in);
 int32_t fetch_limit_bytes(const struct view *view, int32_t wanted_bytes);
 /* Takes the range, and makes it the records of a reply that lasts no longer than the arena. */
 MUST_USE bool fetch_attach_records(struct arena *arena, struct log_range range,

@@ -209,13 +209,11 @@ static void carry_errand(struct part *part) {
         finish_part(part->inquiry);
 }
 
-static void free_answer(void *arena) { arena_free(arena); }
-
 static void part_returned(struct operation *operation) {
     struct part *part = CONTAINER_OF(operation, struct part, operation);
     struct inquiry *inquiry = part->inquiry;
     if (operation->call.arena.size_bytes > 0)
-        arena_defer(inquiry->req->arena, free_answer, &operation->call.arena);
+        arena_adopt(inquiry->req->arena, &operation->call.arena);
     if (operation->failure != NO_ERROR)
         for (const struct item *item = &part->first; item; item = item->next)
             inquiry->kind->refuse(inquiry, item->number, operation->failure);

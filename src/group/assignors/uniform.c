@@ -122,13 +122,9 @@ static int32_t need_bin(struct network *network, int32_t bundle, int32_t rack_se
     return bin->node;
 }
 
-static int compare_numbers(const void *a, const void *b) {
-    return COMPARE(*(const int32_t *)a, *(const int32_t *)b);
-}
-
 static bool list_has(struct number_list list, int32_t number) {
     return list.count > 0 &&
-           bsearch(&number, list.items, (size_t)list.count, sizeof(number), compare_numbers);
+           bsearch(&number, list.items, (size_t)list.count, sizeof(number), compare_i32);
 }
 
 static bool may_keep(const struct network *network, int32_t member, int32_t topic) {

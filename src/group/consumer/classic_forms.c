@@ -3,13 +3,9 @@
 #include "base/text.h"
 #include "group/group.h"
 
-/* A later version starts as the latest known one does. */
 static bool decode(const struct message_type *type, struct bytes bytes, void *out,
                    struct arena *arena, struct err *err) {
-    struct reader reader = reader_of(bytes);
-    int16_t version = read_i16(&reader);
-    return (!reader.failed && version >= 0 &&
-            message_decode(type, &reader, MIN(version, type->versions.max), arena, out, err)) ||
+    return message_decode_embedded(type, bytes, arena, out) ||
            fail(err, INCONSISTENT_GROUP_PROTOCOL, "a classic member's %s cannot be read",
                 type == &consumer_protocol_assignment_type ? "assignment" : "subscription");
 }

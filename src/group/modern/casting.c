@@ -34,12 +34,8 @@ struct casting {
     int32_t partition_count;
 };
 
-static int compare_numbers(const void *a, const void *b) {
-    return COMPARE(*(const int32_t *)a, *(const int32_t *)b);
-}
-
 static struct number_list sort_distinct(int32_t *numbers, int32_t count) {
-    array_sort(numbers, (size_t)count, sizeof(*numbers), compare_numbers);
+    array_sort(numbers, (size_t)count, sizeof(*numbers), compare_i32);
     int32_t kept = 0;
     for (int32_t i = 0; i < count; i++)
         if (kept == 0 || numbers[kept - 1] != numbers[i])

@@ -2,8 +2,7 @@
 
 static int compare_keys(const void *left, const void *right) {
     const struct partition_key *a = left, *b = right;
-    int by_topic = uuid_compare(a->topic_id, b->topic_id);
-    return by_topic != 0 ? by_topic : COMPARE(a->index, b->index);
+    return partition_key_compare(*a, *b);
 }
 
 void set_builder_add(set_builder *builder, struct uuid topic_id, const int32_t *indexes,

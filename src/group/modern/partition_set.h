@@ -12,6 +12,11 @@ struct partition_key {
     int32_t index;
 };
 
+static inline int partition_key_compare(struct partition_key a, struct partition_key b) {
+    int by_topic = uuid_compare(a.topic_id, b.topic_id);
+    return by_topic != 0 ? by_topic : COMPARE(a.index, b.index);
+}
+
 struct set_item {
     struct partition_key key;
     int32_t epoch; /* The member's when it got the partition (KIP-1251); 0 in a target. */

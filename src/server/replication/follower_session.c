@@ -342,7 +342,7 @@ static void read_due(struct follower_session *session) {
         .shard = owner->shard,
         .parts = session->parts.items,
         .part_count = (int32_t)session->parts.count,
-        .max_bytes = fetch_reply_limit_bytes(view, session->in),
+        .max_bytes = fetch_limit_bytes(view, session->in->max_bytes),
         .done = reading_ended,
     };
     session->is_reading = true;

@@ -230,13 +230,11 @@ static void hang_up(void *line, bool may_hear) {
     line_close(line);
 }
 
-static void free_arena(void *arena) { arena_free(arena); }
-
 void visit_prepare(struct visit *visit) {
     struct request *req = visit->req;
     visit->line = line_of(req);
     arena_hold(req->arena, visit->line);
-    arena_defer(req->arena, free_arena, &visit->arena);
+    arena_adopt(req->arena, &visit->arena);
     req->hurry = hang_up;
     req->hurry_context = visit->line;
 }
