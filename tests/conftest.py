@@ -10,6 +10,11 @@ cluster         a running Cluster for this test alone: the brokers 1, 2 and 3 an
 shared_cluster  the same, shared by a file's tests. Nodes that one leaves down are brought back for
                 the next. A file may define the fixture `shared_layout` to have other nodes.
 new_cluster     new_cluster(combined=3, ...) makes any other, from Cluster's arguments; call start()
+
+worker      a running standalone Connect Worker on `broker`, shared by a file's tests. Connectors go
+            after each. A file may define the fixture `worker_settings` to add settings.
+new_worker  new_worker(bootstrap_servers, settings, group=..., program=...) makes a Worker for this
+            test alone, distributed if it has a group; call start() on it
 """
 
 import contextlib
@@ -17,7 +22,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.client import unique_name
 from harness.cluster import Cluster
+from harness.connect import Worker
 from harness.kafka import ROOT
 from harness.node import QUICK_SETTINGS, Node, NodeError, Program
 
@@ -102,6 +109,50 @@ class SharedNodes:
         with contextlib.ExitStack() as stack:
             for node in self.nodes.values():
                 stack.push(node)
+
+
+class SharedWorkers:
+    """Keeps groups of Connect workers running between tests, and free of connectors."""
+
+    def __init__(self, program, tmp_path_factory):
+        self.program = program
+        self.tmp_path_factory = tmp_path_factory
+        self.groups = {}
+
+    @contextlib.contextmanager
+    def lend(self, request, broker, settings, *, distributed=False, count=1):
+        """After a failure the next test gets new ones."""
+        key = (broker.address, frozenset(settings.items()), distributed, count)
+        is_new = key not in self.groups
+        if is_new:
+            group = unique_name("connect") if distributed else None
+            folders = [self.tmp_path_factory.mktemp("worker") for _ in range(count)]
+            self.groups[key] = [
+                Worker(self.program, folder, broker.address, settings, group=group)
+                for folder in folders
+            ]
+        workers = self.groups[key]
+        request.node.stash.setdefault(NODES, []).extend(workers)
+        failures = request.session.testsfailed
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.groups.pop, key)
+            for worker in workers:
+                on_failure.push(worker)
+            if is_new:
+                for worker in workers:
+                    worker.start()
+            yield workers
+            if request.session.testsfailed == failures:
+                for worker in workers:
+                    worker.delete_all()
+                    worker.check()
+                on_failure.pop_all()
+
+    def close(self):
+        with contextlib.ExitStack() as stack:
+            for workers in self.groups.values():
+                for worker in workers:
+                    stack.push(worker)
 
 
 @pytest.fixture(scope="session")
@@ -202,3 +253,35 @@ def shared_cluster(request, program, tmp_path_factory, shared_layout, clusters_o
         cluster.check()
         if request.session.testsfailed == failures:
             on_failure.pop_all()
+
+
+@pytest.fixture(scope="module")
+def shared_workers(program, tmp_path_factory, shared_nodes):
+    """Asks for the nodes so that they outlive the workers."""
+    with contextlib.closing(SharedWorkers(program, tmp_path_factory)) as workers:
+        yield workers
+
+
+@pytest.fixture
+def worker_settings():
+    return {}
+
+
+@pytest.fixture
+def worker(request, shared_workers, broker, worker_settings):
+    with shared_workers.lend(request, broker, worker_settings) as (worker,):
+        yield worker
+
+
+@pytest.fixture
+def new_worker(request, program, tmp_path_factory, new_node, new_cluster):
+    """Asks for the makers of brokers so that what they make outlives the workers."""
+    with contextlib.ExitStack() as stack:
+
+        def make(bootstrap_servers, settings=None, *, group=None, program=program):
+            folder = tmp_path_factory.mktemp("worker")
+            worker = Worker(program, folder, bootstrap_servers, settings, group=group)
+            request.node.stash.setdefault(NODES, []).append(worker)
+            return stack.enter_context(worker)
+
+        yield make

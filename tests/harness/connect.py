@@ -1,0 +1,412 @@
+"""A Connect worker, Klamm's or Kafka's, with its own folder and loopback port, and its REST API."""
+
+import dataclasses
+import http.client
+import json
+import subprocess
+import urllib.parse
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from harness import kafka
+from harness.client import RefusedError, unique_name
+from harness.node import (
+    _SANITIZER_REPORT,
+    DIE_WITH_PARENT,
+    START_TIMEOUT_S,
+    STOP_TIMEOUT_S,
+    NodeError,
+    Port,
+    Program,
+    Settings,
+    clean_environment,
+)
+from harness.wait import wait_until
+
+KAFKA = Program(None, jvm_options="-XX:TieredStopAtLevel=1")
+
+FILE_SOURCE = "org.apache.kafka.connect.file.FileStreamSourceConnector"
+FILE_SINK = "org.apache.kafka.connect.file.FileStreamSinkConnector"
+STRING_CONVERTER = "org.apache.kafka.connect.storage.StringConverter"
+JSON_CONVERTER = "org.apache.kafka.connect.json.JsonConverter"
+BYTE_ARRAY_CONVERTER = "org.apache.kafka.connect.converters.ByteArrayConverter"
+
+REPLY_TIMEOUT_S = 100  # Kafka's worker gives up on a request after 90.
+
+
+@dataclasses.dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]  # Names are in lower case.
+    body: bytes
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.body) if self.body else None
+
+    @property
+    def is_about_a_rebalance(self) -> bool:
+        """Whether the worker asks to be tried again once its group has settled."""
+        words = (b"rebalance", b"stale config", b"conflicting operation")
+        return self.status in (409, 500) and any(word in self.body.lower() for word in words)
+
+
+def connector_path(name: str, *more: str | int) -> str:
+    return "/".join(["/connectors", urllib.parse.quote(name, safe=""), *map(str, more)])
+
+
+def as_strings(config: Settings) -> dict[str, str]:
+    return {key: str(value) for key, value in config.items() if value is not None}
+
+
+def write_properties(path: Path, settings: Settings) -> Path:
+    escaped = ((key, value.replace("\\", "\\\\")) for key, value in as_strings(settings).items())
+    path.write_text("".join(f"{key}={value}\n" for key, value in escaped))
+    return path
+
+
+def group_settings(group: str) -> dict[str, str | int | None]:
+    """What the workers of one group have in common, tuned so that it settles in moments."""
+    return {
+        "group.id": group,
+        "config.storage.topic": f"{group}-configs",
+        "offset.storage.topic": f"{group}-offsets",
+        "status.storage.topic": f"{group}-status",
+        "config.storage.replication.factor": 1,
+        "offset.storage.replication.factor": 1,
+        "status.storage.replication.factor": 1,
+        "offset.storage.partitions": 2,
+        "status.storage.partitions": 2,
+        "heartbeat.interval.ms": 100,
+        "session.timeout.ms": 6000,
+        "scheduled.rebalance.max.delay.ms": 0,
+    }
+
+
+class Worker:
+    """Standalone, or distributed if it has a group. `settings` may change between starts."""
+
+    def __init__(
+        self,
+        program: Program,
+        folder: Path,
+        bootstrap_servers: str,
+        settings: Settings | None = None,
+        *,
+        group: str | None = None,
+    ) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.program = program
+        self.folder = folder
+        self.ready_file = folder / "ready.json"
+        self.log_file = folder / "stderr.log"
+        self._process: subprocess.Popen[bytes] | None = None
+        self._port = Port()
+        self.id = self._port.address  # As statuses name it.
+        self.url = f"http://{self.id}"
+        standalone = {"offset.storage.file.filename": str(folder / "offsets")}
+        self.settings: dict[str, str | int | None] = {
+            "bootstrap.servers": bootstrap_servers,
+            "listeners": self.url,
+            "key.converter": STRING_CONVERTER,
+            "value.converter": STRING_CONVERTER,
+            "offset.flush.interval.ms": 100,
+            # Kafka's default, which scans every jar, takes many seconds.
+            "plugin.discovery": "service_load",
+            **(group_settings(group) if group else standalone),
+            **(settings or {}),
+        }
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<worker {self.id}>"
+
+    @property
+    def is_klamm(self) -> bool:
+        return self.program.is_klamm
+
+    @property
+    def is_distributed(self) -> bool:
+        return self.settings.get("group.id") is not None
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None
+
+    @property
+    def pid(self) -> int:
+        return self._running().pid
+
+    def log(self) -> str:
+        """What the worker has printed since it was last launched."""
+        return self.log_file.read_text(errors="replace")
+
+    # The process.
+
+    def launch(
+        self,
+        args: Sequence[str | Path] = (),
+        *,
+        env: Mapping[str, str] | None = None,
+        wrapper: Sequence[str] = (),
+    ) -> None:
+        """Runs it in its folder, without waiting. `args` follow the worker's file.
+
+        `wrapper` is a command, such as taskset, that ends by executing its arguments.
+        """
+        if self._process is not None:
+            raise NodeError("the worker is already running")
+        files = [write_properties(self.folder / "worker.properties", self.settings), *args]
+        environment = clean_environment() | dict(env or {})
+        if self.program.klamm is None:
+            mode = "distributed" if self.is_distributed else "standalone"
+            command = [kafka.SCRIPT, f"connect-{mode}", *files]
+            environment["KAFKA_OPTS"] = self.program.jvm_options
+        else:
+            command = [self.program.klamm, "connect", *files, "--ready-file", self.ready_file]
+            environment.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
+        self.ready_file.unlink(missing_ok=True)
+        with self.log_file.open("wb") as log:
+            self._process = subprocess.Popen(
+                [*wrapper, *DIE_WITH_PARENT, *command],
+                cwd=self.folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def wait_until_ready(self) -> None:
+        def ready() -> bool:
+            self.check()
+            if self.is_klamm:
+                return self.ready_file.exists()
+            try:
+                return self.request("GET", "/health").status == 200
+            except OSError:
+                return False
+
+        try:
+            wait_until(ready, "the worker to serve", START_TIMEOUT_S)
+        except TimeoutError as error:
+            raise self._failure(str(error)) from None
+
+    def start(
+        self,
+        args: Sequence[str | Path] = (),
+        *,
+        env: Mapping[str, str] | None = None,
+        wrapper: Sequence[str] = (),
+    ) -> Self:
+        self.launch(args, env=env, wrapper=wrapper)
+        self.wait_until_ready()
+        return self
+
+    def wait_for_exit(self) -> int:
+        """The exit status of a worker that is expected to end."""
+        process = self._running()
+        try:
+            status = process.wait(STOP_TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            raise self._failure(f"the worker still runs after {STOP_TIMEOUT_S} s") from None
+        finally:
+            process.kill()
+            process.wait()
+            self._process = None
+        self.check()
+        return status
+
+    def stop(self) -> None:
+        """SIGTERM, which must end in a clean exit."""
+        self.check()
+        self._running().terminate()
+        status = self.wait_for_exit()
+        if status != (0 if self.is_klamm else 143):  # A JVM reports the signal.
+            raise self._failure(f"the worker exited with {status} on SIGTERM")
+
+    def kill(self) -> None:
+        self.check()
+        self._running().kill()
+        self.wait_for_exit()
+
+    def restart(self, how: str = "stop", args: Sequence[str | Path] = ()) -> None:
+        """Ends the worker by "stop" or "kill", and starts it on the same port and folder."""
+        {"stop": self.stop, "kill": self.kill}[how]()
+        self.start(args)
+
+    def check(self) -> None:
+        """Raises if the worker has died or has printed a sanitizer's report."""
+        if self._process is not None and (status := self._process.poll()) is not None:
+            self._process = None
+            raise self._failure(f"the worker died with status {status}")
+        if self.is_klamm and self.log_file.exists() and _SANITIZER_REPORT.search(self.log()):
+            raise self._failure("a sanitizer reported a fault")
+
+    def close(self) -> None:
+        """Frees everything. Klamm is stopped cleanly, since that is when leaks are reported."""
+        try:
+            if self._process is not None:
+                (self.stop if self.is_klamm else self.kill)()
+        finally:
+            if self._process is not None:
+                self._process.kill()
+                self._process.wait()
+                self._process = None
+            self._port.release()
+
+    # The REST API.
+
+    def request(
+        self, method: str, path: str, body: Any = None, headers: Mapping[str, str] | None = None
+    ) -> Reply:
+        """One request, whatever comes of it. A body goes as JSON, unless it is bytes."""
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        if headers is None:
+            headers = {} if data is None else {"Content-Type": "application/json"}
+        connection = http.client.HTTPConnection(self.id, timeout=REPLY_TIMEOUT_S)
+        try:
+            connection.request(method, path, data, headers)
+            reply = connection.getresponse()
+            named = {name.lower(): value for name, value in reply.getheaders()}
+            return Reply(reply.status, named, reply.read())
+        finally:
+            connection.close()
+
+    def call(self, method: str, path: str, body: Any = None) -> Reply:
+        """As request(), but tries again while the answer is that the group is rebalancing."""
+
+        def settled() -> Reply | None:
+            reply = self.request(method, path, body)
+            return None if reply.is_about_a_rebalance else reply
+
+        return wait_until(settled, f"the group to settle for {method} {path}")
+
+    def ok(self, method: str, path: str, body: Any = None) -> Any:
+        """The JSON of a reply that has to be a success."""
+        reply = self.call(method, path, body)
+        if reply.status >= 300:
+            raise RefusedError(f"{method} {path}: {reply.status} {reply.body.decode()}")
+        return reply.json
+
+    def get(self, path: str) -> Any:
+        return self.ok("GET", path)
+
+    def submit(self, config: Settings, name: str | None = None, **fields: Any) -> str:
+        """Creates a connector, without waiting for it to run, and returns its name."""
+        name = name or unique_name("connector")
+        self.ok("POST", "/connectors", {"name": name, "config": as_strings(config), **fields})
+        return name
+
+    def create(self, config: Settings, name: str | None = None, *, tasks: int = 1) -> str:
+        """Creates a connector, and returns its name once it and so many tasks run."""
+        name = self.submit(config, name)
+        self.wait_until_running(name, tasks)
+        return name
+
+    def reconfigure(self, name: str, config: Settings) -> None:
+        self.ok("PUT", connector_path(name, "config"), as_strings(config))
+
+    def status(self, name: str) -> Any:
+        """None until the connector has one."""
+        reply = self.call("GET", connector_path(name, "status"))
+        return reply.json if reply.status == 200 else None
+
+    def wait_for_status(self, name: str, is_wanted: Callable[[Any], bool], what: str) -> Any:
+        def wanted() -> Any:
+            self.check()
+            status = self.status(name)
+            return status if status and is_wanted(status) else None
+
+        try:
+            return wait_until(wanted, f"{name} to {what}")
+        except TimeoutError as error:
+            raise TimeoutError(f"{error}; have {self.status(name)}") from None
+
+    def wait_for_states(self, name: str, connector: str, tasks: Sequence[str]) -> Any:
+        """The status, once it shows these states."""
+        wanted = [connector, *tasks]
+        return self.wait_for_status(name, lambda status: states(status) == wanted, f"be {wanted}")
+
+    def wait_until_running(self, name: str, tasks: int = 1) -> Any:
+        """Gives up as soon as anything has failed."""
+        wanted = ["RUNNING"] * (1 + tasks)
+        status = self.wait_for_status(
+            name,
+            lambda status: states(status) == wanted or "FAILED" in states(status),
+            f"run {tasks} tasks",
+        )
+        if states(status) != wanted:
+            raise RefusedError(status)
+        return status
+
+    def wait_for_failure(self, name: str) -> str:
+        """The trace of the connector or of its first failed task."""
+        status = self.wait_for_status(name, lambda status: "FAILED" in states(status), "fail")
+        parts = [status["connector"], *status["tasks"]]
+        return str(next(part["trace"] for part in parts if part["state"] == "FAILED"))
+
+    def pause_connector(self, name: str, tasks: int = 1) -> None:
+        self.ok("PUT", connector_path(name, "pause"))
+        self.wait_for_states(name, "PAUSED", ["PAUSED"] * tasks)
+
+    def resume_connector(self, name: str, tasks: int = 1) -> None:
+        self.ok("PUT", connector_path(name, "resume"))
+        self.wait_until_running(name, tasks)
+
+    def stop_connector(self, name: str) -> None:
+        self.ok("PUT", connector_path(name, "stop"))
+        self.wait_for_states(name, "STOPPED", [])
+
+    def task_configs(self, name: str) -> list[dict[str, str]]:
+        return [task["config"] for task in self.get(connector_path(name, "tasks"))]
+
+    def offsets(self, name: str) -> list[dict[str, Any]]:
+        """Each has a partition and an offset. They are sorted by partition."""
+        found = self.get(connector_path(name, "offsets"))["offsets"]
+        return sorted(found, key=lambda entry: sorted(entry["partition"].items()))
+
+    def delete(self, name: str) -> None:
+        self.ok("DELETE", connector_path(name))
+        wait_until(lambda: name not in self.get("/connectors"), f"{name} to go")
+
+    def delete_all(self) -> None:
+        for name in self.get("/connectors"):
+            self.call("DELETE", connector_path(name))  # Another worker may have been first.
+        wait_until(lambda: not self.get("/connectors"), "the connectors to go")
+
+    def _running(self) -> subprocess.Popen[bytes]:
+        if self._process is None:
+            raise NodeError("the worker is not running")
+        return self._process
+
+    def _failure(self, what: str) -> NodeError:
+        return NodeError(f"{what}; the end of {self.log_file}:\n{self.log()[-12000:]}")
+
+
+def states(status: Any) -> list[str]:
+    """The connector's state, and then each task's."""
+    return [part["state"] for part in (status["connector"], *status["tasks"])]
+
+
+def file_source(path: Path, topic: str) -> dict[str, str]:
+    return {"connector.class": FILE_SOURCE, "file": str(path), "topic": topic}
+
+
+def file_sink(path: Path, topics: str) -> dict[str, str]:
+    return {"connector.class": FILE_SINK, "file": str(path), "topics": topics}
+
+
+def append_lines(path: Path, lines: Sequence[str]) -> None:
+    with path.open("a") as file:
+        file.write("".join(f"{line}\n" for line in lines))
+
+
+def lines_of(path: Path) -> list[str]:
+    """The whole lines of a file that something may be writing, or has yet to create."""
+    return path.read_bytes().decode(errors="replace").split("\n")[:-1] if path.exists() else []
