@@ -31,7 +31,7 @@ find_package(Threads REQUIRED)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
-  libuv libisal libdeflate liblz4 libzstd snappy libmicrohttpd jansson re2)
+  libuv libisal libdeflate liblz4 libzstd snappy libmicrohttpd jansson re2 libpcre2-8)
 # Only its headers: src/store/etcd/curl_library.c loads it when it is needed.
 pkg_check_modules(curl REQUIRED libcurl>=7.68)
 set_source_files_properties(src/store/etcd/curl_library.c src/store/etcd/gateway.c
@@ -39,10 +39,17 @@ set_source_files_properties(src/store/etcd/curl_library.c src/store/etcd/gateway
 
 include(cmake/schema.cmake)
 
+# The built-in connectors see nothing but the public headers. libpq is loaded when it is needed.
+pkg_check_modules(libpq REQUIRED libpq)
+file(GLOB_RECURSE connector_sources CONFIGURE_DEPENDS plugins/*.c)
+add_library(klamm_connectors OBJECT ${connector_sources})
+set_target_properties(klamm_connectors PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(klamm_connectors SYSTEM PRIVATE ${libpq_INCLUDE_DIRS})
+
 # One archive holds every layer; tests/project/test_layers.py keeps them apart.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c src/*.cc)
 list(REMOVE_ITEM core_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
-add_library(klamm_core STATIC ${core_sources} ${schema_sources})
+add_library(klamm_core STATIC ${core_sources} ${schema_sources} $<TARGET_OBJECTS:klamm_connectors>)
 add_dependencies(klamm_core schema)
 target_link_libraries(klamm_core PUBLIC PkgConfig::libraries Threads::Threads m ${CMAKE_DL_LIBS})
 

@@ -7,7 +7,7 @@ readonly root
 readonly BUILD_PACKAGES=(
   gcc g++ libc6-dev cmake ninja-build pkg-config python3 libuv1-dev libisal-dev libdeflate-dev
   liblz4-dev libzstd-dev libsnappy-dev libmicrohttpd-dev libjansson-dev uthash-dev
-  libcurl4-openssl-dev libre2-dev
+  libcurl4-openssl-dev libre2-dev libpcre2-dev libpq-dev
 )
 
 as_root() {

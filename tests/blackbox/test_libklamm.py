@@ -120,5 +120,5 @@ def test_libklamm_exports_what_it_promises_and_no_more(klamm, library, table):
     promised = (kafka.ROOT / "tests/libklamm/exports.txt").read_text().split()
     assert sorted(name for name in symbols if not name.startswith("__odr_asan")) == promised
     folder = kafka.ROOT / "include/klamm"
-    header = "".join((folder / name).read_text() for name in ("klamm.h", "admin.h", "group.h"))
+    header = "".join(path.read_text() for path in folder.iterdir())
     assert sorted(re.findall(r"^KLAMM_API [^(]*?(\w+)\(", header, re.MULTILINE)) == promised

@@ -30,7 +30,8 @@ MAY_INCLUDE = {
     "admin": CLIENT | {"client", "klamm"},
     "server": BELOW_SERVER | {"client", "admin"},
     "api": BELOW_SERVER | {"client", "admin", "server"},
-    "cli": BELOW_SERVER | {"client", "admin", "klamm", "server", "api"},
+    "connect": CLIENT | {"client", "admin", "klamm"},
+    "cli": BELOW_SERVER | {"client", "admin", "klamm", "server", "api", "connect"},
 }
 PURE = ["protocol", "config", "metadata", "placement", *sorted(MACHINES)]
 IMPURE_CALL = re.compile(
@@ -66,7 +67,7 @@ def test_a_layer_includes_only_what_it_may(layer):
 
 
 def test_only_commands_that_work_on_a_nodes_own_files_reach_into_the_broker():
-    outside = MAY_INCLUDE["admin"] | {"base", "admin", "cli", "placement", "plugin"}
+    outside = MAY_INCLUDE["admin"] | {"base", "admin", "cli", "placement", "plugin", "connect"}
     reach = {
         path.name: included_layers(path.read_text()) - outside
         for path in (ROOT / "src/cli").iterdir()

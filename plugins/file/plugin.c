@@ -1,0 +1,3 @@
+#include <klamm/connector.h>
+
+const klamm_connect_plugin file_plugin = {sizeof(klamm_connect_plugin), KLAMM_CONNECT_ABI_VERSION};

@@ -1,0 +1,4 @@
+#include <klamm/connector.h>
+
+const klamm_connect_plugin postgresql_plugin = {sizeof(klamm_connect_plugin),
+                                                KLAMM_CONNECT_ABI_VERSION};

@@ -1,0 +1,33 @@
+/* connect/sdk/config.h: the settings of one instance of a class, checked against its keys.
+ * Threads: any number of readers. */
+#pragma once
+
+#include "base/arena.h"
+#include "config/properties.h"
+
+#include <klamm/connector.h>
+
+struct complaint {
+    const char *key, *message;
+};
+
+struct klamm_config {
+    const klamm_class *class;
+    struct properties properties;       /* Without the prefix. */
+    ARRAY(struct complaint) complaints; /* It may be used only if there are none. */
+    klamm_property *trimmed;            /* One for each of the properties. */
+    struct arena arena;
+};
+
+/* Copies the properties that have the prefix, and runs the class's checks. */
+NEVER_NULL klamm_config *config_new(const klamm_class *class, const struct properties *properties,
+                                    const char *prefix);
+/* The same, but NULL with the first complaint. Fails with INVALID_CONFIG. */
+MUST_USE klamm_config *config_open(const klamm_class *class, const struct properties *properties,
+                                   const char *prefix, struct err *err);
+/* Takes NULL. */
+void config_free(klamm_config *config);
+
+/* Copies the properties that have the prefix, without it, over those in `out`. */
+void properties_add_under(struct properties *out, const struct properties *properties,
+                          const char *prefix);
