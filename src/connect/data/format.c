@@ -1,0 +1,105 @@
+/* Values as Java's toString() gives them. It prints an address for bytes, which is of no use: here
+ * they are themselves when alone, and in base64 inside a list. */
+#include "base/base64.h"
+#include "connect/data/calendar.h"
+#include "connect/data/decimal.h"
+#include "connect/data/number.h"
+
+#include <inttypes.h>
+
+static void write_text(const char *text, struct buffer *out) {
+    buffer_append(out, text, strlen(text));
+}
+
+static void write_moment(int64_t time_ms, struct buffer *out) {
+    struct date date = calendar_date(time_ms);
+    buffer_printf(out, "%.3s %.3s %02d %02d:%02d:%02d UTC %" PRId64, weekday_names[date.weekday],
+                  month_names[date.month - 1], date.day, date.hour, date.minute, date.second,
+                  date.year > 0 ? date.year : 1 - date.year);
+}
+
+static bool write_decimal(const klamm_value *value, const klamm_schema *schema,
+                          struct buffer *out) {
+    struct decimal decimal;
+    klamm_error *error = decimal_of_value(&decimal, value, schema);
+    if (error) {
+        klamm_error_free(error);
+        return false;
+    }
+    decimal_write(&decimal, out);
+    return true;
+}
+
+static void write_value(const klamm_value *value, const klamm_schema *schema, int depth,
+                        struct buffer *out);
+
+static void write_struct(const klamm_value *value, const klamm_schema *schema, int depth,
+                         struct buffer *out) {
+    const char *separator = "";
+    write_text("Struct{", out);
+    for (size_t i = 0; i < value->as.list.count; i++) {
+        if (value->as.list.items[i].type == KLAMM_NULL)
+            continue;
+        write_text(separator, out);
+        write_text(schema_of_item(schema, i) ? schema->fields[i].name : "", out);
+        write_text("=", out);
+        write_value(&value->as.list.items[i], schema_of_item(schema, i), depth + 1, out);
+        separator = ",";
+    }
+    write_text("}", out);
+}
+
+static void write_list(const klamm_value *value, const klamm_schema *schema, int depth,
+                       struct buffer *out) {
+    bool is_map = value->type == KLAMM_MAP;
+    write_text(is_map ? "{" : "[", out);
+    for (size_t i = 0; i < list_length(value); i++) {
+        write_text(i == 0 ? "" : is_map && i % 2 ? "=" : ", ", out);
+        write_value(&value->as.list.items[i], schema_of_item(schema, i), depth + 1, out);
+    }
+    write_text(is_map ? "}" : "]", out);
+}
+
+static void write_value(const klamm_value *value, const klamm_schema *schema, int depth,
+                        struct buffer *out) {
+    if (schema && schema->type != value->type)
+        schema = NULL;
+    enum logical_type logical = schema_logical_type(schema);
+    if (logical_type_is_moment(logical)) {
+        write_moment(moment_ms(logical, value), out);
+        return;
+    }
+    if (data_type_is_list(value->type) && depth >= KLAMM_MAX_DEPTH) {
+        write_text("...", out);
+        return;
+    }
+    switch (value->type) {
+    case KLAMM_NULL: write_text("null", out); break;
+    case KLAMM_BOOLEAN: write_text(value->as.boolean ? "true" : "false", out); break;
+    case KLAMM_INT8:
+    case KLAMM_INT16:
+    case KLAMM_INT32:
+    case KLAMM_INT64: integer_write(value->as.integer, out); break;
+    case KLAMM_FLOAT32:
+    case KLAMM_FLOAT64: real_write(value->as.real, value->type, out); break;
+    case KLAMM_STRING: buffer_append(out, value->as.bytes.data, value->as.bytes.size); break;
+    case KLAMM_BYTES:
+        if (logical != LOGICAL_DECIMAL || !write_decimal(value, schema, out))
+            base64_encode(private_bytes(value->as.bytes), out);
+        break;
+    case KLAMM_ARRAY:
+    case KLAMM_MAP: write_list(value, schema, depth, out); break;
+    case KLAMM_STRUCT: write_struct(value, schema, depth, out); break;
+    }
+}
+
+klamm_bytes klamm_data_format(const klamm_data *data, klamm_arena *arena) {
+    klamm_type type = data->value.type;
+    if (type == KLAMM_STRING || (type == KLAMM_BYTES && !schema_logical_type(data->schema)))
+        return data->value.as.bytes;
+    struct buffer out = {0};
+    write_value(&data->value, data->schema, 0, &out);
+    struct bytes text = arena_bytes(&arena->arena, buffer_bytes(&out));
+    buffer_free(&out);
+    return public_bytes(text);
+}
