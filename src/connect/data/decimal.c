@@ -14,6 +14,14 @@ static klamm_error *too_many_digits(void) {
     return klamm_fail("a decimal has more than %d digits", MAX_DIGITS);
 }
 
+/* Not the whole struct, which is mostly room for digits. */
+static void set_zero(struct decimal *decimal) {
+    decimal->is_negative = false;
+    decimal->scale = 0;
+    decimal->digit_count = 1;
+    decimal->digits[0] = '0';
+}
+
 static bool is_zero(const struct decimal *decimal) { return decimal->digits[0] == '0'; }
 
 static bool read_exponent(const uint8_t *at, const uint8_t *end, int64_t *exponent) {
@@ -26,6 +34,7 @@ static bool read_exponent(const uint8_t *at, const uint8_t *end, int64_t *expone
 }
 
 klamm_error *decimal_read(struct decimal *decimal, struct bytes text) {
+    set_zero(decimal);
     if (text.size == 0)
         return klamm_fail("expected a decimal number, but the text is empty");
     const uint8_t *at = text.data, *end = at + text.size;
@@ -74,6 +83,7 @@ static struct bytes shortest(struct bytes number) {
 }
 
 klamm_error *decimal_unpack(struct decimal *decimal, struct bytes unscaled, int32_t scale) {
+    set_zero(decimal);
     unscaled = shortest(unscaled);
     if (unscaled.size == 0)
         return klamm_fail("a decimal has no bytes; zero takes one");

@@ -5,9 +5,6 @@
 
 #include <klamm/connector.h>
 
-/* NOLINTNEXTLINE(readability-redundant-declaration): tells analyzers that a failure is one. */
-NEVER_NULL klamm_error *klamm_fail(const char *format, ...);
-
 enum logical_type { NOT_LOGICAL, LOGICAL_DATE, LOGICAL_TIME, LOGICAL_TIMESTAMP, LOGICAL_DECIMAL };
 
 /* In lower case, as "int32". Takes any number. */
