@@ -350,6 +350,13 @@ KLAMM_API klamm_error *klamm_admin_alter_group_offsets(klamm_admin *admin, const
                                                        const klamm_offset *offsets, size_t count,
                                                        const klamm_call_options *options,
                                                        klamm_outcome_list **outcomes);
+/* The same, with the text that is kept beside each offset. Any of them, or the array, may be NULL
+ * for none. */
+KLAMM_API klamm_error *klamm_admin_commit_group_offsets(klamm_admin *admin, const char *group_id,
+                                                        const klamm_offset *offsets,
+                                                        const char *const *metadata, size_t count,
+                                                        const klamm_call_options *options,
+                                                        klamm_outcome_list **outcomes);
 /* No member may be subscribed to their topics. */
 KLAMM_API klamm_error *klamm_admin_delete_group_offsets(klamm_admin *admin, const char *group_id,
                                                         const klamm_topic_partition *partitions,

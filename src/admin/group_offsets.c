@@ -79,7 +79,9 @@ static bool check_committed(const void *reply, struct err *err) {
     return true;
 }
 
-static bool commit_offsets(struct offsets_call *call) {
+/* `metadata` goes with `offsets`, which are in the caller's order. */
+static bool commit_offsets(struct offsets_call *call, const klamm_offset *offsets,
+                           const char *const *metadata) {
     struct arena *arena = &call->operation.arena;
     int32_t count = (int32_t)call->list->items.count;
     struct offset_commit_request request = offset_commit_request_defaults;
@@ -95,6 +97,8 @@ static bool commit_offsets(struct offsets_call *call) {
         request.topics[request.topic_count - 1].partition_count++;
         partitions[i].partition_index = wanted->partition;
         partitions[i].committed_offset = wanted->offset;
+        if (metadata && metadata[wanted - offsets])
+            partitions[i].committed_metadata = metadata[wanted - offsets];
     }
     struct offset_commit_response response;
     if (!run(call, (struct exchange){EXCHANGE(offset_commit, 2, 9, &request, &response)},
@@ -109,15 +113,27 @@ static bool commit_offsets(struct offsets_call *call) {
     return true;
 }
 
+klamm_error *klamm_admin_commit_group_offsets(klamm_admin *admin, const char *group_id,
+                                              const klamm_offset *offsets,
+                                              const char *const *metadata, size_t count,
+                                              const klamm_call_options *options,
+                                              klamm_outcome_list **outcomes) {
+    struct offsets_call call;
+    bool ok = begin(&call, admin, group_id, options) &&
+              outcomes_expect_offsets(call.list, &call.operation, offsets, count, 0);
+    for (size_t i = 0; ok && metadata && i < count; i++)
+        ok = !metadata[i] ||
+             operation_check_text(&call.operation, "an offset's metadata", metadata[i]);
+    ok = ok && (count == 0 || commit_offsets(&call, offsets, metadata));
+    return outcomes_end_take(call.list, &call.operation, ok, outcomes);
+}
+
 klamm_error *klamm_admin_alter_group_offsets(klamm_admin *admin, const char *group_id,
                                              const klamm_offset *offsets, size_t count,
                                              const klamm_call_options *options,
                                              klamm_outcome_list **outcomes) {
-    struct offsets_call call;
-    bool ok = begin(&call, admin, group_id, options) &&
-              outcomes_expect_offsets(call.list, &call.operation, offsets, count, 0) &&
-              (count == 0 || commit_offsets(&call));
-    return outcomes_end_take(call.list, &call.operation, ok, outcomes);
+    return klamm_admin_commit_group_offsets(admin, group_id, offsets, NULL, count, options,
+                                            outcomes);
 }
 
 static bool check_deleted(const void *reply, struct err *err) {

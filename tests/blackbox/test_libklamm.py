@@ -102,6 +102,14 @@ def test_one_unknown_topic_does_not_fail_the_others(call, broker, topic):
     assert group.offsets() == {(topic.name, 0): 5}
 
 
+def test_metadata_stays_with_its_offset(call, broker, client):
+    topic, group = client.create_topic(partitions=2), Group(broker)
+    call(f"annotate={group.name}", (topic.name, 1, 7), (topic.name, 0, 5))
+    (found,) = group.offset_fetch({topic: [0, 1]}).topics
+    kept = {one.partition_index: (one.committed_offset, one.metadata) for one in found.partitions}
+    assert kept == {0: (5, "5"), 1: (7, "7")}
+
+
 @pytest.mark.parametrize("kind", ["shared", "static"])
 def test_threads_share_one_libklamm_handle(klamm, broker, client, kind):
     prefix = unique_name()

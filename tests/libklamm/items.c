@@ -1,7 +1,8 @@
 /* items BOOTSTRAP CALL [TOPIC PARTITION NUMBER]...: makes one call about many partitions, and
  * prints "TOPIC PARTITION CODE OFFSET TIMESTAMP" for each outcome. NUMBER is the query of
- * `offsets`, the offset of `commit=GROUP` or the only replica of `reassign`. `elect` and `unclean`
- * pass over it, and `topics` prints "TOPIC PARTITION_COUNT CODE". */
+ * `offsets`, the offset of `commit=GROUP` or the only replica of `reassign`. `annotate=GROUP`
+ * commits it as the metadata too, `elect` and `unclean` pass over it, and `topics` prints "TOPIC
+ * PARTITION_COUNT CODE". */
 #include <klamm/admin.h>
 
 #include <inttypes.h>
@@ -24,7 +25,7 @@ static klamm_error *print_topics(klamm_admin *admin, const char *const *names, s
 
 static klamm_error *make_call(klamm_admin *admin, const char *call, char **words, size_t count,
                               klamm_outcome_list **outcomes) {
-    const char *names[MAX_ITEMS];
+    const char *names[MAX_ITEMS], *notes[MAX_ITEMS];
     klamm_topic_partition partitions[MAX_ITEMS];
     klamm_offset offsets[MAX_ITEMS];
     klamm_assignment assignments[MAX_ITEMS];
@@ -32,6 +33,7 @@ static klamm_error *make_call(klamm_admin *admin, const char *call, char **words
     for (size_t i = 0; i < count; i++, words += 3) {
         int32_t index = (int32_t)strtol(words[1], NULL, 10);
         names[i] = words[0];
+        notes[i] = words[2];
         partitions[i] = (klamm_topic_partition){words[0], index};
         offsets[i] = (klamm_offset){words[0], index, strtoll(words[2], NULL, 10)};
         replicas[i] = (int32_t)offsets[i].offset;
@@ -45,6 +47,9 @@ static klamm_error *make_call(klamm_admin *admin, const char *call, char **words
         return klamm_admin_reassign(admin, assignments, count, NULL, outcomes);
     if (strncmp(call, "commit=", 7) == 0)
         return klamm_admin_alter_group_offsets(admin, call + 7, offsets, count, NULL, outcomes);
+    if (strncmp(call, "annotate=", 9) == 0)
+        return klamm_admin_commit_group_offsets(admin, call + 9, offsets, notes, count, NULL,
+                                                outcomes);
     klamm_election election =
         strcmp(call, "unclean") == 0 ? KLAMM_ELECTION_UNCLEAN : KLAMM_ELECTION_PREFERRED;
     return klamm_admin_elect_leaders(admin, election, partitions, count, NULL, outcomes);
