@@ -25,6 +25,15 @@ static inline int64_t moment_ms(enum logical_type type, const klamm_value *value
     return type == LOGICAL_DATE ? (int32_t)value->as.integer * DAY_MS : value->as.integer;
 }
 
+/* The date, the time of day or the timestamp at an instant. */
+static inline klamm_value moment_value(enum logical_type type, int64_t time_ms) {
+    if (type == LOGICAL_TIMESTAMP)
+        return klamm_integer_value(KLAMM_INT64, time_ms);
+    return klamm_integer_value(KLAMM_INT32, type == LOGICAL_DATE
+                                                ? floor_divide(time_ms, DAY_MS)
+                                                : floor_remainder(time_ms, DAY_MS));
+}
+
 static inline bool logical_type_is_moment(enum logical_type type) {
     return type != NOT_LOGICAL && type != LOGICAL_DECIMAL;
 }

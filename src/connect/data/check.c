@@ -6,27 +6,49 @@
 
 enum { MAX_NAMED_DEPTH = 4 };
 
-static klamm_error *check_list(const klamm_value *value, const klamm_schema *schema, int depth) {
+klamm_error *value_too_deep(void) {
+    return klamm_fail("arrays, maps and structs nest more than %d deep", KLAMM_MAX_DEPTH);
+}
+
+klamm_error *value_missing(const klamm_schema *schema) {
+    return klamm_fail("found null or nothing where the schema requires type %s",
+                      data_type_name(schema->type));
+}
+
+/* Kafka takes the midnight at either end. */
+klamm_error *time_of_day_check(int64_t time_ms) {
+    if (time_ms < 0 || time_ms > DAY_MS)
+        return klamm_fail("a Time is %" PRId64 " ms; expected 0 to %" PRId64, time_ms, DAY_MS);
+    return NULL;
+}
+
+klamm_error *schema_check_list(const klamm_schema *schema, int depth) {
     if (depth >= KLAMM_MAX_DEPTH)
-        return klamm_fail("a value nests more than %d deep", KLAMM_MAX_DEPTH);
-    if (value->as.list.count > 0 && !value->as.list.items)
-        return klamm_fail("the items of a non-empty %s are NULL", data_type_name(value->type));
-    if (!schema)
-        return value->type == KLAMM_STRUCT ? klamm_fail("a struct has no schema") : NULL;
-    if (value->type != KLAMM_STRUCT) {
-        bool is_whole = schema->value_schema && (value->type == KLAMM_ARRAY || schema->key_schema);
+        return value_too_deep();
+    if (schema->type != KLAMM_STRUCT) {
+        bool is_whole = schema->value_schema && (schema->type == KLAMM_ARRAY || schema->key_schema);
         return is_whole ? NULL
                         : klamm_fail("the schema of type %s does not say what it holds",
-                                     data_type_name(value->type));
+                                     data_type_name(schema->type));
     }
-    if (value->as.list.count != schema->field_count)
-        return klamm_fail("a struct has %zu items but its schema has %zu fields",
-                          value->as.list.count, schema->field_count);
     for (size_t i = 0; i < schema->field_count; i++) {
         if (!schema->fields || !schema->fields[i].name || !schema->fields[i].schema)
             return klamm_fail("field %zu of a struct lacks a name or a schema", i);
     }
     return NULL;
+}
+
+static klamm_error *check_list(const klamm_value *value, const klamm_schema *schema, int depth) {
+    if (value->as.list.count > 0 && !value->as.list.items)
+        return klamm_fail("the items of a non-empty %s are NULL", data_type_name(value->type));
+    if (!schema && value->type == KLAMM_STRUCT)
+        return klamm_fail("a struct has no schema");
+    if (!schema)
+        return depth < KLAMM_MAX_DEPTH ? NULL : value_too_deep();
+    if (value->type == KLAMM_STRUCT && value->as.list.count != schema->field_count)
+        return klamm_fail("a struct has %zu items but its schema has %zu fields",
+                          value->as.list.count, schema->field_count);
+    return schema_check_list(schema, depth);
 }
 
 static klamm_error *check_decimal(klamm_bytes unscaled, const klamm_schema *schema) {
@@ -40,8 +62,7 @@ klamm_error *value_check_surface(const klamm_value *value, const klamm_schema *s
     if (type == KLAMM_NULL) {
         if (!schema || schema->is_optional || schema->default_value.type != KLAMM_NULL)
             return NULL;
-        return klamm_fail("found null where the schema requires type %s",
-                          data_type_name(schema->type));
+        return value_missing(schema);
     }
     if (schema && schema->type != type)
         return klamm_fail("found type %s where the schema has %s", data_type_name(type),
@@ -56,9 +77,11 @@ klamm_error *value_check_surface(const klamm_value *value, const klamm_schema *s
                           data_type_name(type));
     if ((type == KLAMM_STRING || type == KLAMM_BYTES) && !value->as.bytes.data)
         return klamm_fail("the data of a value of type %s is NULL", data_type_name(type));
-    if (type == KLAMM_BYTES && schema_logical_type(schema) == LOGICAL_DECIMAL)
-        return check_decimal(value->as.bytes, schema);
-    return NULL;
+    switch (schema_logical_type(schema)) {
+    case LOGICAL_DECIMAL: return check_decimal(value->as.bytes, schema);
+    case LOGICAL_TIME: return time_of_day_check(value->as.integer);
+    default: return NULL;
+    }
 }
 
 klamm_error *error_within_item(klamm_error *error, klamm_type list_type, const klamm_schema *schema,

@@ -75,16 +75,15 @@ static void negate(uint8_t *bytes, size_t size) {
     }
 }
 
-/* Drops the leading bytes that only repeat the sign. */
-static struct bytes shortest(struct bytes number) {
-    while (number.size > 1 && number.data[0] == (number.data[1] & 0x80 ? 0xff : 0))
-        number = (struct bytes){number.data + 1, number.size - 1};
-    return number;
+struct bytes decimal_shortest(struct bytes unscaled) {
+    while (unscaled.size > 1 && unscaled.data[0] == (unscaled.data[1] & 0x80 ? 0xff : 0))
+        unscaled = (struct bytes){unscaled.data + 1, unscaled.size - 1};
+    return unscaled;
 }
 
 klamm_error *decimal_unpack(struct decimal *decimal, struct bytes unscaled, int32_t scale) {
     set_zero(decimal);
-    unscaled = shortest(unscaled);
+    unscaled = decimal_shortest(unscaled);
     if (unscaled.size == 0)
         return klamm_fail("a decimal has no bytes; zero takes one");
     if (unscaled.size > MAX_BYTES)
@@ -146,7 +145,7 @@ struct bytes decimal_pack(const struct decimal *decimal, struct arena *arena) {
     }
     if (decimal->is_negative)
         negate(bytes, size);
-    return shortest((struct bytes){bytes, size});
+    return decimal_shortest((struct bytes){bytes, size});
 }
 
 klamm_error *decimal_rescale(struct decimal *decimal, int32_t scale) {
@@ -194,6 +193,15 @@ void decimal_write(const struct decimal *decimal, struct buffer *out) {
     buffer_printf(out, "%s%c%s%.*sE%+" PRId64, decimal->is_negative ? "-" : "", decimal->digits[0],
                   decimal->digit_count > 1 ? "." : "", decimal->digit_count - 1,
                   decimal->digits + 1, exponent);
+}
+
+klamm_error *decimal_write_value(const klamm_value *value, const klamm_schema *schema,
+                                 struct buffer *out) {
+    struct decimal decimal = {0};
+    klamm_error *error = decimal_of_value(&decimal, value, schema);
+    if (!error)
+        decimal_write(&decimal, out);
+    return error;
 }
 
 bool decimal_to_integer(const struct decimal *decimal, int64_t *integer) {

@@ -21,6 +21,8 @@ MUST_USE klamm_error *decimal_check_size(struct bytes unscaled);
 /* Unpacks a value whose schema is a Decimal's. */
 MUST_USE klamm_error *decimal_of_value(struct decimal *decimal, const klamm_value *value,
                                        const klamm_schema *schema);
+/* Drops the leading bytes that only repeat the sign. */
+struct bytes decimal_shortest(struct bytes unscaled);
 /* In the fewest bytes. */
 struct bytes decimal_pack(const struct decimal *decimal, struct arena *arena);
 /* Fails rather than round. */
@@ -28,6 +30,8 @@ MUST_USE klamm_error *decimal_rescale(struct decimal *decimal, int32_t scale);
 
 /* As BigDecimal.toString(), which gives very small numbers and negative scales an exponent. */
 void decimal_write(const struct decimal *decimal, struct buffer *out);
+MUST_USE klamm_error *decimal_write_value(const klamm_value *value, const klamm_schema *schema,
+                                          struct buffer *out);
 /* The low 64 bits of its whole part. Returns whether those are all of that part. */
 bool decimal_to_integer(const struct decimal *decimal, int64_t *integer);
 /* The nearest KLAMM_FLOAT32 or KLAMM_FLOAT64. */

@@ -4,12 +4,9 @@
 #include "connect/data/calendar.h"
 #include "connect/data/decimal.h"
 #include "connect/data/number.h"
+#include "connect/data/unicode.h"
 
 #include <inttypes.h>
-
-static void write_text(const char *text, struct buffer *out) {
-    buffer_append(out, text, strlen(text));
-}
 
 static void write_moment(int64_t time_ms, struct buffer *out) {
     struct date date = calendar_date(time_ms);
@@ -20,14 +17,10 @@ static void write_moment(int64_t time_ms, struct buffer *out) {
 
 static bool write_decimal(const klamm_value *value, const klamm_schema *schema,
                           struct buffer *out) {
-    struct decimal decimal;
-    klamm_error *error = decimal_of_value(&decimal, value, schema);
-    if (error) {
-        klamm_error_free(error);
-        return false;
-    }
-    decimal_write(&decimal, out);
-    return true;
+    klamm_error *error = decimal_write_value(value, schema, out);
+    bool ok = !error;
+    klamm_error_free(error);
+    return ok;
 }
 
 static void write_value(const klamm_value *value, const klamm_schema *schema, int depth,
@@ -36,28 +29,28 @@ static void write_value(const klamm_value *value, const klamm_schema *schema, in
 static void write_struct(const klamm_value *value, const klamm_schema *schema, int depth,
                          struct buffer *out) {
     const char *separator = "";
-    write_text("Struct{", out);
+    text_write("Struct{", out);
     for (size_t i = 0; i < value->as.list.count; i++) {
         if (value->as.list.items[i].type == KLAMM_NULL)
             continue;
-        write_text(separator, out);
-        write_text(schema_of_item(schema, i) ? schema->fields[i].name : "", out);
-        write_text("=", out);
+        text_write(separator, out);
+        text_write(schema_of_item(schema, i) ? schema->fields[i].name : "", out);
+        text_write("=", out);
         write_value(&value->as.list.items[i], schema_of_item(schema, i), depth + 1, out);
         separator = ",";
     }
-    write_text("}", out);
+    text_write("}", out);
 }
 
 static void write_list(const klamm_value *value, const klamm_schema *schema, int depth,
                        struct buffer *out) {
     bool is_map = value->type == KLAMM_MAP;
-    write_text(is_map ? "{" : "[", out);
+    text_write(is_map ? "{" : "[", out);
     for (size_t i = 0; i < list_length(value); i++) {
-        write_text(i == 0 ? "" : is_map && i % 2 ? "=" : ", ", out);
+        text_write(i == 0 ? "" : is_map && i % 2 ? "=" : ", ", out);
         write_value(&value->as.list.items[i], schema_of_item(schema, i), depth + 1, out);
     }
-    write_text(is_map ? "}" : "]", out);
+    text_write(is_map ? "}" : "]", out);
 }
 
 static void write_value(const klamm_value *value, const klamm_schema *schema, int depth,
@@ -70,12 +63,12 @@ static void write_value(const klamm_value *value, const klamm_schema *schema, in
         return;
     }
     if (data_type_is_list(value->type) && depth >= KLAMM_MAX_DEPTH) {
-        write_text("...", out);
+        text_write("...", out);
         return;
     }
     switch (value->type) {
-    case KLAMM_NULL: write_text("null", out); break;
-    case KLAMM_BOOLEAN: write_text(value->as.boolean ? "true" : "false", out); break;
+    case KLAMM_NULL: text_write("null", out); break;
+    case KLAMM_BOOLEAN: text_write(value->as.boolean ? "true" : "false", out); break;
     case KLAMM_INT8:
     case KLAMM_INT16:
     case KLAMM_INT32:
@@ -99,7 +92,5 @@ klamm_bytes klamm_data_format(const klamm_data *data, klamm_arena *arena) {
         return data->value.as.bytes;
     struct buffer out = {0};
     write_value(&data->value, data->schema, 0, &out);
-    struct bytes text = arena_bytes(&arena->arena, buffer_bytes(&out));
-    buffer_free(&out);
-    return public_bytes(text);
+    return public_bytes(buffer_move_to(&out, &arena->arena));
 }

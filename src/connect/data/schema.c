@@ -1,5 +1,6 @@
 #include "connect/data/schema.h"
 
+#include "base/repeats.h"
 #include "base/text.h"
 
 const char *data_type_name(klamm_type type) {
@@ -85,12 +86,32 @@ const klamm_schema *schema_of_decimal(int32_t scale, klamm_arena *arena) {
 }
 
 klamm_error *schema_decimal_scale(const klamm_schema *schema, int32_t *scale) {
+    /* This runs for each value, so it must not take longer for a larger schema. */
+    enum { MAX_PARAMETERS = 100, MAX_SCALE_BYTES = 20 };
+    *scale = 0;
+    if (schema->parameter_count > MAX_PARAMETERS)
+        return klamm_fail("a Decimal's schema has more than %d parameters", MAX_PARAMETERS);
     const char *text = klamm_schema_parameter(schema, "scale");
     if (!text)
         return klamm_fail("a Decimal's schema needs the parameter \"scale\"");
-    if (!text_to_i32(text, scale) || *scale < -KLAMM_MAX_DECIMAL_DIGITS ||
-        *scale > KLAMM_MAX_DECIMAL_DIGITS)
+    if (strnlen(text, MAX_SCALE_BYTES) == MAX_SCALE_BYTES || !text_to_i32(text, scale) ||
+        *scale < -KLAMM_MAX_DECIMAL_DIGITS || *scale > KLAMM_MAX_DECIMAL_DIGITS)
         return klamm_fail("a Decimal's scale is \"%.40s\"; expected a whole number from -%d to %d",
                           text, KLAMM_MAX_DECIMAL_DIGITS, KLAMM_MAX_DECIMAL_DIGITS);
+    return NULL;
+}
+
+static int compare_field_names(const void *a, const void *b) {
+    return strcmp(((const klamm_field *)a)->name, ((const klamm_field *)b)->name);
+}
+
+klamm_error *schema_check_field_names(const klamm_schema *schema, struct arena *arena) {
+    enum repeat *repeats =
+        FIND_REPEATS(arena, schema->fields, (int32_t)schema->field_count, compare_field_names);
+    for (size_t i = 0; i < schema->field_count; i++) {
+        if (repeats[i] != NOT_REPEATED)
+            return klamm_fail("a struct cannot have two fields named \"%.100s\"",
+                              schema->fields[i].name);
+    }
     return NULL;
 }

@@ -20,6 +20,14 @@ const klamm_schema *schema_of_moment(enum logical_type type, bool is_optional);
 const klamm_schema *schema_of_decimal(int32_t scale, klamm_arena *arena);
 MUST_USE klamm_error *schema_decimal_scale(const klamm_schema *schema, int32_t *scale);
 
+/* Fails if two fields have one name. */
+MUST_USE klamm_error *schema_check_field_names(const klamm_schema *schema, struct arena *arena);
+
+/* Some order for searching in, and none for showing. */
+static inline int bytes_order(struct bytes a, struct bytes b) {
+    return a.size != b.size ? COMPARE(a.size, b.size) : memcmp(a.data, b.data, a.size);
+}
+
 /* What a value stands for: if it is null, its schema's default. Takes a null schema. */
 static inline const klamm_value *value_or_default(const klamm_value *value,
                                                   const klamm_schema *schema) {

@@ -36,7 +36,7 @@ void unicode_write(uint32_t character, struct buffer *out) {
     to[0] = (uint8_t)(leads[size] | character);
 }
 
-static bool is_utf8(struct bytes text) {
+bool unicode_is_valid(struct bytes text) {
     for (size_t at = 0, size; at < text.size; at += size) {
         uint64_t words[2];
         size = sizeof(words);
@@ -53,14 +53,12 @@ static bool is_utf8(struct bytes text) {
 }
 
 struct bytes unicode_repaired(struct bytes text, struct arena *arena) {
-    if (is_utf8(text))
+    if (unicode_is_valid(text))
         return text;
     struct buffer out = {0};
     while (text.size > 0)
         unicode_write(unicode_take(&text), &out);
-    text = arena_bytes(arena, buffer_bytes(&out));
-    buffer_free(&out);
-    return text;
+    return buffer_move_to(&out, arena);
 }
 
 uint32_t unicode_hash(struct bytes text) {

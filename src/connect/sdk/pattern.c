@@ -27,7 +27,7 @@ static klamm_error *add_expression(klamm_pattern *pattern, const char *expressio
                           MAX_EXPRESSION_BYTES);
     int fault;
     PCRE2_SIZE position;
-    uint32_t options = PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_UTF | PCRE2_MATCH_INVALID_UTF;
+    uint32_t options = PCRE2_ANCHORED | PCRE2_UTF | PCRE2_MATCH_INVALID_UTF;
     pcre2_code *code =
         pcre2_compile((PCRE2_SPTR)expression, size, options, &fault, &position, NULL);
     if (!code) {
@@ -68,12 +68,12 @@ void klamm_pattern_free(klamm_pattern *pattern) {
 }
 
 static bool match(const klamm_pattern *pattern, const pcre2_code *code, const char *text,
-                  struct bytes *captures) {
+                  uint32_t options, struct bytes *captures) {
     size_t count = captures ? count_captures(code) : 0;
     pcre2_match_data *found = pcre2_match_data_create((uint32_t)count, NULL);
     ASSERT(found);
     bool is_match =
-        pcre2_match(code, (PCRE2_SPTR)text, strlen(text), 0, 0, found, pattern->limits) >= 0;
+        pcre2_match(code, (PCRE2_SPTR)text, strlen(text), 0, options, found, pattern->limits) >= 0;
     const PCRE2_SIZE *ends = pcre2_get_ovector_pointer(found);
     for (size_t i = 0; is_match && i < count; i++) {
         PCRE2_SIZE start = ends[2 * i], end = ends[2 * i + 1];
@@ -87,7 +87,7 @@ static bool match(const klamm_pattern *pattern, const pcre2_code *code, const ch
 
 bool klamm_pattern_matches(const klamm_pattern *pattern, const char *text) {
     for (size_t i = 0; i < pattern->codes.count; i++) {
-        if (match(pattern, pattern->codes.items[i], text, NULL))
+        if (match(pattern, pattern->codes.items[i], text, PCRE2_ENDANCHORED, NULL))
             return true;
     }
     return false;
@@ -103,5 +103,6 @@ int pattern_find_capture(const klamm_pattern *pattern, const char *name) {
 }
 
 bool pattern_capture(const klamm_pattern *pattern, const char *text, struct bytes *captures) {
-    return match(pattern, pattern->codes.items[0], text, captures);
+    return klamm_pattern_matches(pattern, text) &&
+           match(pattern, pattern->codes.items[0], text, 0, captures);
 }

@@ -1,26 +1,18 @@
 #include "connect/data/decimal.h"
 #include "connect/data/number.h"
-#include "connect/sdk/error.h"
-#include "support/test.h"
+#include "fixture.h"
 
 #include <math.h>
 
-static void free_arena(void *arena) { klamm_arena_free(arena); }
-
 /* The number after it has been parsed and formatted, or the error. */
 static const char *through(struct test *t, const char *text, int32_t scale) {
-    klamm_arena *arena = klamm_arena_new();
-    arena_defer(t->arena, free_arena, arena);
+    klamm_arena *arena = new_arena(t);
     klamm_bytes unscaled;
     klamm_error *error =
         klamm_decimal_parse(public_bytes(bytes_of_text(text)), scale, arena, &unscaled);
     if (!error)
         error = klamm_decimal_format(unscaled, scale, arena, &text);
     return error_check_take(error, t->err) ? text : t->err->message;
-}
-
-static const char *repeated(struct test *t, char character, size_t count) {
-    return memset(arena_zeroed(t->arena, count + 1, 1), character, count);
 }
 
 TEST(decimal, is_brought_to_its_scale_but_never_rounded) {
@@ -42,14 +34,14 @@ TEST(decimal, refuses_what_is_not_a_number) {
 
 TEST(decimal, has_up_to_a_thousand_digits) {
     for (size_t count = 1; count <= 1000; count += 37) {
-        const char *text = arena_printf(t->arena, "-%s", repeated(t, '9', count));
+        const char *text = arena_printf(t->arena, "-%s", repeated(t, "9", count));
         EXPECT_TEXT(through(t, text, 0), text);
         EXPECT_TEXT(through(t, text + 1, 0), text + 1);
     }
-    EXPECT_CONTAINS(through(t, repeated(t, '9', 1001), 0), "more than 1000 digits");
+    EXPECT_CONTAINS(through(t, repeated(t, "9", 1001), 0), "more than 1000 digits");
     EXPECT_CONTAINS(through(t, "1e999999999", 0), "more than 1000 digits");
     EXPECT_CONTAINS(through(t, "0", 1001), "scale is 1001");
-    struct bytes huge = bytes_of_text(repeated(t, 0x7f, 416));
+    struct bytes huge = bytes_of_text(repeated(t, "\x7f", 416));
     EXPECT(!error_check_take(decimal_check_size(huge), t->err));
 }
 
