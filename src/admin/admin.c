@@ -11,6 +11,8 @@ struct klamm_admin {
     pthread_mutex_t mutex;
     struct client *idle_clients[MAX_IDLE_CLIENTS];
     int idle_count;
+    struct list operations;
+    bool is_interrupted;
 };
 
 const char *klamm_version(void) { return KLAMM_VERSION; }
@@ -113,6 +115,16 @@ void klamm_admin_close(klamm_admin *admin) {
     free(admin);
 }
 
+void admin_be_patient(klamm_admin *admin) { admin->config.is_patient = true; }
+
+void admin_interrupt(klamm_admin *admin) {
+    mutex_lock(&admin->mutex);
+    admin->is_interrupted = true;
+    LIST_EACH(&admin->operations, struct operation, operation, link)
+        client_interrupt(operation->client, true);
+    mutex_unlock(&admin->mutex);
+}
+
 bool operation_begin(struct operation *operation, klamm_admin *admin, int32_t timeout_ms) {
     if (!operation_check_pointer(operation, "the admin handle", admin))
         return false;
@@ -131,6 +143,11 @@ bool operation_begin(struct operation *operation, klamm_admin *admin, int32_t ti
             return false;
         operation->client = client_new_take(&admin->config, loop);
     }
+    mutex_lock(&admin->mutex);
+    list_append(&admin->operations, &operation->link);
+    if (admin->is_interrupted)
+        client_interrupt(operation->client, true);
+    mutex_unlock(&admin->mutex);
     operation->admin = admin;
     operation->config = &admin->config;
     return true;
@@ -147,6 +164,7 @@ klamm_error *operation_end(struct operation *operation, bool ok) {
     klamm_admin *admin = operation->admin;
     if (admin) {
         mutex_lock(&admin->mutex);
+        list_remove(&admin->operations, &operation->link);
         bool has_room = admin->idle_count < MAX_IDLE_CLIENTS;
         if (has_room)
             admin->idle_clients[admin->idle_count++] = operation->client;

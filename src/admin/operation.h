@@ -17,12 +17,18 @@ const klamm_error *item_error_new(struct arena *arena, const struct err *err);
 
 struct operation {
     klamm_admin *admin;
+    struct link link;
     const struct client_config *config;
     struct client *client;
     struct retry retry;
     struct arena arena;
     struct err err;
 };
+
+/* Makes it wait out a cluster that is away, as client_config's is_patient says. Before any call. */
+void admin_be_patient(klamm_admin *admin);
+/* Fails the calls that are under way, and all later ones. */
+void admin_interrupt(klamm_admin *admin);
 
 /* Each of these fills in `operation->err` when it fails. The operation starts zeroed. */
 

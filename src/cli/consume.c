@@ -4,6 +4,7 @@
 #include "cli/lines.h"
 #include "cli/output.h"
 #include "client/consumer.h"
+#include "client/deadline.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -11,6 +12,7 @@
 
 /* How soon a closed pipe is noticed when there is nothing to write to it. */
 enum { POLL_TIMEOUT_MS = 200 };
+enum { ALL_PARTITIONS = -1 };
 
 struct consumption {
     struct consumer *consumer;
@@ -124,7 +126,7 @@ static bool consume(struct invocation *call, struct consumption *consumption) {
         !ok && (call->err.code == NETWORK_EXCEPTION || call->err.code == REQUEST_TIMED_OUT);
     struct err second_failure;
     if (call->config.enable_auto_commit && !is_cut_off)
-        ok = consumer_commit(consumption->consumer, ok ? &call->err : &second_failure) && ok;
+        ok = consumer_commit(consumption->consumer, deadline_in(call->config.default_api_timeout_ms), ok ? &call->err : &second_failure) && ok;
     return ok;
 }
 
@@ -179,7 +181,12 @@ int command_consume(int argc, char **argv) {
     if (!invocation_configure(&call))
         return invocation_end(&call, false);
 
-    struct consumer_options wanted = {consumption.topic, (int32_t)partition, offset, until_end};
+    struct consumer_options wanted = {
+        .topics = {&consumption.topic, 1},
+        .starts = &(struct consumer_start){consumption.topic, (int32_t)partition, offset},
+        .start_count = partition != ALL_PARTITIONS,
+        .stops_at_end = until_end,
+    };
     consumption.consumer = consumer_open(&call.config, &wanted);
     bool ok = consume(&call, &consumption);
     consumer_close(consumption.consumer);

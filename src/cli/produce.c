@@ -56,7 +56,7 @@ static bool send_line(struct production *production, const uint8_t *start, const
     }
     record.value = or_null(production, start, end);
     return producer_send(production->producer, production->topic, (int32_t)production->partition,
-                         &record, err) ||
+                         &record, NULL, err) ||
            err_prefix(err, "line %" PRId64, production->line_count);
 }
 
@@ -108,7 +108,7 @@ static bool produce(struct invocation *call, struct production *production) {
     lines_catch_signals();
     /* The lines before a bad one are delivered. If they are not, that is the earlier failure. */
     bool ok = send_input(production, err);
-    ok = producer_flush(production->producer, err) && ok;
+    ok = producer_flush(production->producer, INT64_MAX, err) && ok;
     int64_t count = producer_delivered_count(production->producer);
     if (call->wants_json)
         output_json_print_take(json_pack("{so sI}", "topic", output_json_text(production->topic),

@@ -1,7 +1,24 @@
+#include "base/logger.h"
 #include "client/consumer_state.h"
 
-/* A topic that was created a moment ago may not have reached every broker. */
-enum { NEW_TOPIC_PATIENCE_MS = 1000, AUTO_CREATION_PATIENCE_MS = 5000 };
+#include <inttypes.h>
+
+enum { QUIET_TROUBLE_MS = 5000, WARNING_INTERVAL_MS = 60000 };
+
+static void take_starts(struct consumer *consumer, const struct consumer_options *options) {
+    const char **names = NEW_ARRAY(const char *, options->start_count);
+    for (size_t i = 0; i < options->start_count; i++)
+        names[i] = options->starts[i].topic;
+    consumer->topics = consumer_copy_names(names, options->start_count, &consumer->topics_arena);
+    free((void *)names);
+    for (size_t i = 0; i < options->start_count; i++) {
+        const struct consumer_start *start = &options->starts[i];
+        struct cursor *cursor = consumer_add_cursor(consumer, start->topic, start->partition);
+        cursor->start_index = i;
+        cursor->position = MAX(start->offset, UNKNOWN_OFFSET);
+    }
+    consumer_sort_cursors(consumer);
+}
 
 struct consumer *consumer_open(const struct client_config *config,
                                const struct consumer_options *options) {
@@ -12,8 +29,16 @@ struct consumer *consumer_open(const struct client_config *config,
     consumer->route = (struct group_route){consumer->client, config->group_id};
     consumer->workspace = workspace_new();
     consumer->commit_due_ms = deadline_in(config->auto_commit_interval_ms);
-    if (config->group_id && options->partition == ALL_PARTITIONS)
+    consumer->seeks_ends = options->stops_at_end;
+    consumer->lacks_commits = true;
+    if (options->start_count > 0)
+        take_starts(consumer, options);
+    else
+        consumer->topics = consumer_copy_names(options->topics.items, options->topics.count,
+                                               &consumer->topics_arena);
+    if (config->group_id && options->start_count == 0)
         consumer->participant = participant_open(config, &consumer->route);
+    ASSERT(consumer->participant || !options->wants_topic);
     return consumer;
 }
 
@@ -24,6 +49,7 @@ void consumer_close(struct consumer *consumer) {
     client_free(consumer->client);
     consumer_free_fetches(consumer);
     workspace_free(consumer->workspace);
+    arena_free(&consumer->topics_arena);
     arena_free(&consumer->group_arena);
     arena_free(&consumer->records_arena);
     ARRAY_FREE(&consumer->records);
@@ -31,135 +57,120 @@ void consumer_close(struct consumer *consumer) {
     free(consumer);
 }
 
+void consumer_wake(struct consumer *consumer) {
+    atomic_store(&consumer->is_woken, true);
+    client_wake(consumer->client);
+}
+
 void consumer_interrupt(struct consumer *consumer, bool is_interrupted) {
     client_interrupt(consumer->client, is_interrupted);
 }
 
-static int compare_cursor(const void *index, const void *cursor) {
-    return COMPARE(*(const int32_t *)index, ((const struct cursor *)cursor)->index);
+void consumer_pause(struct consumer *consumer, bool is_paused) { consumer->is_paused = is_paused; }
+
+bool consumer_is_awaited(struct consumer *consumer) {
+    return consumer->participant && participant_must_join(consumer->participant);
 }
 
-struct cursor *consumer_find_cursor(const struct consumer *consumer, int32_t index) {
-    if (consumer->cursors.count == 0)
-        return NULL;
-    return bsearch(&index, consumer->cursors.items, consumer->cursors.count, sizeof(struct cursor),
-                   compare_cursor);
+int64_t consumer_position(const struct consumer *consumer, const char *topic, int32_t partition) {
+    const struct cursor *cursor = consumer_find_cursor(consumer, topic, partition);
+    return cursor ? cursor->position : UNKNOWN_OFFSET;
 }
 
-struct cursor *consumer_add_cursor(struct consumer *consumer, int32_t index) {
-    struct cursor cursor = {
-        .index = index,
-        .leader = -1,
-        .position = UNKNOWN_OFFSET,
-        .first_unconfirmed = UNKNOWN_OFFSET,
-        .committed = UNKNOWN_OFFSET,
-        .read_until = UNKNOWN_OFFSET,
-        .end = consumer->options.stops_at_end ? UNKNOWN_OFFSET : INT64_MAX,
-        .reset = consumer->config->auto_offset_reset,
-    };
-    ARRAY_PUSH(&consumer->cursors, cursor);
-    return &consumer->cursors.items[consumer->cursors.count - 1];
+static void set_ends(struct consumer *consumer, int64_t end) {
+    consumer->seeks_ends = end == UNKNOWN_OFFSET;
+    consumer->may_lack_offsets = true;
+    for (size_t i = 0; i < consumer->cursors.count; i++)
+        consumer->cursors.items[i].end = end;
 }
 
-/* Without a group to assign them: at first those asked for, and later any that the topic gains. */
-static bool take_partitions(struct consumer *consumer, int32_t count, struct err *err) {
-    int32_t wanted = consumer->options.partition;
-    bool is_first_look = consumer->partition_count == 0;
-    if (wanted >= count)
-        return fail(err, INVALID_PARTITIONS,
-                    "topic '%s' has no partition %d; expected one from 0 to %d",
-                    consumer->options.topic, wanted, count - 1);
-    for (int32_t index = consumer->partition_count; index < count; index++) {
-        if (wanted != ALL_PARTITIONS && wanted != index)
-            continue;
-        struct cursor *cursor = consumer_add_cursor(consumer, index);
-        if (is_first_look)
-            cursor->position = consumer->options.start_offset;
-        else
-            cursor->reset = RESET_EARLIEST;
-    }
-    return true;
+void consumer_find_ends(struct consumer *consumer) { set_ends(consumer, UNKNOWN_OFFSET); }
+
+void consumer_warn(struct consumer *consumer, const struct err *err) {
+    if (clock_now_ms() < consumer->warning_due_ms)
+        return;
+    LOG_WARN("%s: %s; still trying", consumer->config->client_id, err->message);
+    consumer->warning_due_ms = deadline_in(WARNING_INTERVAL_MS);
 }
 
-static bool apply_metadata(struct consumer *consumer, const struct metadata_response_topic *topic,
-                           struct err *err) {
-    if (!consumer->participant && !take_partitions(consumer, topic->partition_count, err))
+bool consumer_tolerate(struct consumer *consumer, struct cursor *cursor, struct err *err) {
+    const struct client_config *config = consumer->config;
+    int64_t now_ms = clock_now_ms();
+    if (cursor->failures == 0)
+        cursor->failing_since_ms = now_ms;
+    cursor->failures += cursor->failures < INT32_MAX;
+    client_turn_away(consumer->client, cursor->leader);
+    cursor->resume_ms = now_ms + client_backoff_ms(consumer->client, cursor->failures);
+    consumer->metadata_due_ms = MIN(consumer->metadata_due_ms, cursor->resume_ms);
+    if (cursor_lacks_offset(cursor))
+        err_add_context(err, "finding the offsets of %s-%d", cursor->topic, cursor->index);
+    else
+        err_add_context(err, "reading %s-%d at offset %" PRId64, cursor->topic, cursor->index,
+                        cursor->position);
+    if (!kafka_code_is_retriable(err->code) || err->code == CORRUPT_MESSAGE)
         return false;
-    consumer->partition_count = MAX(consumer->partition_count, topic->partition_count);
-    for (size_t i = 0; i < consumer->cursors.count; i++) {
-        struct cursor *cursor = &consumer->cursors.items[i];
-        const struct metadata_response_partition *partition =
-            cursor->index < topic->partition_count ? &topic->partitions[cursor->index] : NULL;
-        if (!partition || !client_knows_broker(consumer->client, partition->leader_id)) {
-            cursor->leader = -1;
-        } else {
-            cursor->leader = partition->leader_id;
-            cursor->leader_epoch = partition->leader_epoch;
-        }
-    }
-    consumer->metadata_due_ms =
-        deadline_in(MAX(consumer->config->metadata_max_age_ms, consumer->config->retry_backoff_ms));
-    return true;
+    int64_t duration_ms = now_ms - cursor->failing_since_ms;
+    if (config->is_patient && duration_ms >= QUIET_TROUBLE_MS)
+        consumer_warn(consumer, err);
+    return config->is_patient || duration_ms < config->default_api_timeout_ms;
 }
 
-bool consumer_refresh_metadata(struct consumer *consumer, int64_t deadline_ms, struct err *err) {
-    struct arena arena = {0};
-    struct text_list names = {&consumer->options.topic, 1};
-    struct metadata_response metadata;
-    const struct metadata_response_topic *topic;
-    bool ok = client_metadata(consumer->client, &names, consumer->config->allow_auto_create_topics,
-                              &arena, deadline_ms, &metadata, err) &&
-              (topic = client_find_topic(&metadata, consumer->options.topic, err)) &&
-              apply_metadata(consumer, topic, err);
-    arena_free(&arena);
-    return ok;
-}
-
-static bool update_metadata(struct consumer *consumer, struct err *err) {
-    int64_t deadline_ms = deadline_in(consumer->config->default_api_timeout_ms);
-    struct retry retry = {deadline_ms};
-    int64_t missing_until_ms = INT64_MAX;
-    while (!consumer_refresh_metadata(consumer, deadline_ms, err) ||
-           !consumer_watch_group_topics(consumer, deadline_ms, err)) {
-        if (err->code == UNKNOWN_TOPIC_OR_PARTITION) {
-            bool may_create = consumer->config->allow_auto_create_topics;
-            int64_t patience_ms = may_create ? AUTO_CREATION_PATIENCE_MS : NEW_TOPIC_PATIENCE_MS;
-            missing_until_ms = MIN(missing_until_ms, deadline_in(patience_ms));
-            if (clock_now_ms() >= missing_until_ms)
-                return false;
-        }
-        if (!client_retry(consumer->client, &retry, err))
-            return false;
-    }
-    return true;
+static bool auto_commit(struct consumer *consumer, struct err *err) {
+    const struct client_config *config = consumer->config;
+    consumer->commit_due_ms = deadline_in(config->auto_commit_interval_ms);
+    return consumer_commit(consumer, deadline_in(config->default_api_timeout_ms), err) ||
+           consumer_is_overtaken(consumer, err);
 }
 
 /* Everything that has to be in place before records are fetched or handed out. */
-static bool keep_up(struct consumer *consumer, struct err *err) {
+static bool keep_up(struct consumer *consumer, struct consumed *consumed, struct err *err) {
     const struct client_config *config = consumer->config;
-    bool is_first_look = consumer->partition_count == 0;
-    if (clock_now_ms() >= consumer->metadata_due_ms && !update_metadata(consumer, err))
+    if (clock_now_ms() >= consumer->metadata_due_ms && !consumer_update_metadata(consumer, err))
         return false;
-    if (is_first_look && config->group_id && !consumer_load_commits(consumer, err))
+    bool must_join = consumer_is_awaited(consumer);
+    if (config->enable_auto_commit && (must_join || clock_now_ms() >= consumer->commit_due_ms) &&
+        !auto_commit(consumer, err))
         return false;
-    bool must_join = consumer->participant && participant_must_join(consumer->participant);
-    if (config->enable_auto_commit && (must_join || clock_now_ms() >= consumer->commit_due_ms)) {
-        if (!consumer_auto_commit(consumer, err))
-            return false;
-        consumer->commit_due_ms = deadline_in(config->auto_commit_interval_ms);
+    if (must_join && !config->enable_auto_commit && consumer->cursors.count > 0 &&
+        !consumer->has_announced_rebalance) {
+        consumed->will_rebalance = consumer->has_announced_rebalance = true;
+        return true;
     }
-    if (must_join && !(consumer_rebalance(consumer, err) && consumer_load_commits(consumer, err) &&
-                       update_metadata(consumer, err)))
+    if (must_join) {
+        consumer->has_announced_rebalance = false;
+        consumer->lacks_commits = true;
+        consumer->metadata_due_ms = 0;
+        if (!consumer_rebalance(consumer, err) || !consumer_update_metadata(consumer, err))
+            return false;
+    }
+    if (consumer->lacks_commits && !consumer_load_commits(consumer, err))
         return false;
-    return consumer_resolve_offsets(consumer, err);
+    consumer->lacks_commits = false;
+    return true;
 }
 
-static bool is_finished(const struct consumer *consumer) {
-    for (size_t i = 0; consumer->options.stops_at_end && i < consumer->cursors.count; i++) {
-        if (consumer->cursors.items[i].position < consumer->cursors.items[i].end)
+/* Ends a poll in which a patient consumer could not keep up. */
+static bool back_off(struct consumer *consumer, int64_t deadline_ms, const struct err *err) {
+    if (!consumer->config->is_patient || !kafka_code_is_retriable(err->code))
+        return false;
+    consumer->failures += consumer->failures < INT32_MAX;
+    consumer_warn(consumer, err);
+    int64_t resume_ms = deadline_in(client_backoff_ms(consumer->client, consumer->failures));
+    client_wait(consumer->client, MIN(resume_ms, deadline_ms));
+    return true;
+}
+
+static bool has_reached_ends(struct consumer *consumer) {
+    if (!consumer->seeks_ends)
+        return false;
+    for (size_t i = 0; i < consumer->cursors.count; i++) {
+        const struct cursor *cursor = &consumer->cursors.items[i];
+        if (cursor_lacks_offset(cursor) || cursor->position < cursor->end)
             return false;
     }
-    return consumer->options.stops_at_end;
+    if (!consumer->options.stops_at_end)
+        set_ends(consumer, INT64_MAX);
+    return true;
 }
 
 bool consumer_poll(struct consumer *consumer, int64_t timeout_ms, struct consumed *consumed,
@@ -171,19 +182,30 @@ bool consumer_poll(struct consumer *consumer, int64_t timeout_ms, struct consume
     for (;;) {
         if (client_is_interrupted(consumer->client))
             return fail(err, UNKNOWN_SERVER_ERROR, "interrupted");
-        if (!keep_up(consumer, err) || !consumer_read_fetches(consumer, err))
+        if (!keep_up(consumer, consumed, err))
+            return back_off(consumer, deadline_ms, err);
+        consumer->failures = 0;
+        if (consumed->will_rebalance)
+            return true;
+        if (!consumer->is_paused &&
+            !(consumer_resolve_offsets(consumer, err) && consumer_read_fetches(consumer, err)))
             return false;
         if (consumer->records.count > 0) {
-            *consumed = (struct consumed){consumer->records_partition, consumer->records.items,
-                                          consumer->records.count};
+            const struct cursor *cursor = consumer->records_cursor;
+            *consumed = (struct consumed){cursor->topic, cursor->index, cursor->start_index,
+                                          consumer->records.items, consumer->records.count};
             return true;
         }
-        if ((consumed->is_finished = is_finished(consumer)))
+        if ((consumed->is_finished = has_reached_ends(consumer)))
             return true;
-        int64_t wake_ms = consumer_start_fetches(consumer);
-        if (clock_now_ms() >= deadline_ms && timeout_ms > 0)
+        int64_t wake_ms = consumer->is_paused ? INT64_MAX : consumer_start_fetches(consumer);
+        if ((clock_now_ms() >= deadline_ms && timeout_ms > 0) ||
+            atomic_exchange(&consumer->is_woken, false))
             return true;
-        client_wait(consumer->client, MIN(MIN(wake_ms, deadline_ms), consumer->metadata_due_ms));
+        /* A request may have used up the wake-up that a call to join came with. */
+        if (!consumer_is_awaited(consumer))
+            client_wait(consumer->client,
+                        MIN(MIN(wake_ms, deadline_ms), consumer->metadata_due_ms));
         if (timeout_ms <= 0)
             return true;
     }
@@ -192,7 +214,7 @@ bool consumer_poll(struct consumer *consumer, int64_t timeout_ms, struct consume
 void consumer_confirm(struct consumer *consumer, size_t count) {
     ASSERT(count <= consumer->records.count);
     if (count > 0)
-        consumer_find_cursor(consumer, consumer->records_partition)->first_unconfirmed =
-            count < consumer->records.count ? consumer->records.items[count].offset
-                                            : UNKNOWN_OFFSET;
+        consumer->records_cursor->first_unconfirmed = count < consumer->records.count
+                                                          ? consumer->records.items[count].offset
+                                                          : UNKNOWN_OFFSET;
 }

@@ -1,4 +1,5 @@
 /* Fetches from the leaders, one request at a time for each, and unpacks the replies. */
+#include "base/logger.h"
 #include "client/consumer_state.h"
 #include "schema/fetch.h"
 
@@ -18,7 +19,7 @@ struct fetch_call {
     struct fetch_response response;
     struct arena arena;
     /* How far the reply has been read. */
-    int32_t next_partition;
+    int32_t next_topic, next_partition;
     size_t read_bytes;
     int32_t next_aborted;
     ARRAY(int64_t) aborting_producers;
@@ -46,8 +47,13 @@ static void fetch_done(struct exchange *exchange) {
     client_wake(fetch->client);
 }
 
-static bool is_wanted(const struct cursor *cursor) {
-    return !cursor->fetch && cursor->position != UNKNOWN_OFFSET && cursor->position < cursor->end;
+static int64_t limit_of(const struct consumer *consumer, const struct cursor *cursor) {
+    return consumer->options.stops_at_end ? cursor->end : INT64_MAX;
+}
+
+static bool is_wanted(const struct consumer *consumer, const struct cursor *cursor) {
+    return !cursor->fetch && cursor->position != UNKNOWN_OFFSET &&
+           cursor->position < limit_of(consumer, cursor);
 }
 
 static bool has_fetch_from(const struct consumer *consumer, int32_t broker_id) {
@@ -69,18 +75,27 @@ static void start_fetch(struct consumer *consumer, int32_t broker_id, int64_t no
     request->min_bytes = config->fetch_min_bytes;
     request->max_bytes = config->fetch_max_bytes;
     request->isolation_level = (int8_t)config->isolation_level;
-    struct fetch_request_topic *topic = request->topics =
-        fetch_request_topic_new(&fetch->arena, request->topic_count = 1);
     size_t count = consumer->cursors.count;
-    topic->topic = consumer->options.topic;
-    topic->partitions = fetch_request_partition_new(&fetch->arena, (int32_t)count);
+    /* The topic of the first partition may come again at the end. */
+    request->topics = fetch_request_topic_new(&fetch->arena, (int32_t)consumer->topics.count + 1);
+    struct fetch_request_partition *next =
+        fetch_request_partition_new(&fetch->arena, (int32_t)count);
+    struct fetch_request_topic *topic = NULL;
+    const char *name = NULL;
     /* Partitions take turns to come first, since only the first is sure to get a batch. */
     size_t first = consumer->fetch_turn++;
     for (size_t i = 0; i < count; i++) {
         struct cursor *cursor = &consumer->cursors.items[(first + i) % count];
-        if (cursor->leader != broker_id || !is_wanted(cursor) || cursor->resume_ms > now_ms)
+        if (cursor->leader != broker_id || !is_wanted(consumer, cursor) || cursor->resume_ms > now_ms)
             continue;
-        struct fetch_request_partition *partition = &topic->partitions[topic->partition_count++];
+        if (!topic || name != cursor->topic) {
+            name = cursor->topic;
+            topic = &request->topics[request->topic_count++];
+            topic->topic = arena_text(&fetch->arena, name); /* It may outlast a rebalance. */
+            topic->partitions = next;
+        }
+        topic->partition_count++;
+        struct fetch_request_partition *partition = next++;
         partition->partition = cursor->index;
         partition->current_leader_epoch = cursor->leader_epoch;
         partition->fetch_offset = cursor->position;
@@ -103,9 +118,9 @@ int64_t consumer_start_fetches(struct consumer *consumer) {
     int64_t now_ms = clock_now_ms(), wake_ms = INT64_MAX;
     for (size_t i = 0; i < consumer->cursors.count; i++) {
         const struct cursor *cursor = &consumer->cursors.items[i];
-        if (cursor->position == UNKNOWN_OFFSET)
-            wake_ms = now_ms;
-        if (!is_wanted(cursor))
+        if (cursor_lacks_offset(cursor))
+            wake_ms = MIN(wake_ms, cursor->resume_ms);
+        if (!is_wanted(consumer, cursor))
             continue;
         if (cursor->resume_ms > now_ms)
             wake_ms = MIN(wake_ms, cursor->resume_ms);
@@ -113,21 +128,6 @@ int64_t consumer_start_fetches(struct consumer *consumer) {
             start_fetch(consumer, cursor->leader, now_ms);
     }
     return wake_ms;
-}
-
-/* True if the trouble may pass: the cursor then rests, and its leader is looked up again. */
-static bool tolerate(struct consumer *consumer, struct cursor *cursor, struct err *err) {
-    int64_t now_ms = clock_now_ms();
-    if (cursor->failures++ == 0)
-        cursor->failing_since_ms = now_ms;
-    client_turn_away(consumer->client, cursor->leader);
-    cursor->resume_ms = now_ms + client_backoff_ms(consumer->client, cursor->failures);
-    consumer->metadata_due_ms = MIN(consumer->metadata_due_ms, cursor->resume_ms);
-    if (kafka_code_is_retriable(err->code) && err->code != CORRUPT_MESSAGE &&
-        now_ms - cursor->failing_since_ms < consumer->config->default_api_timeout_ms)
-        return true;
-    return err_prefix(err, "reading %s-%d at offset %" PRId64, consumer->options.topic,
-                      cursor->index, cursor->position);
 }
 
 static int compare_aborted(const void *a, const void *b) {
@@ -169,8 +169,9 @@ static bool take_records(struct consumer *consumer, const struct cursor *cursor,
         reader.bytes = reader_of(arena_bytes(&consumer->records_arena, plain));
     }
     size_t count_before = consumer->records.count;
+    int64_t limit = limit_of(consumer, cursor);
     for (struct record record; record_reader_next(&reader, &record);) {
-        if (record.offset >= cursor->position && record.offset < cursor->end)
+        if (record.offset >= cursor->position && record.offset < limit)
             ARRAY_PUSH(&consumer->records, record);
     }
     if (record_reader_finish(&reader, err))
@@ -201,7 +202,7 @@ static bool read_batches(struct consumer *consumer, struct cursor *cursor, struc
             return false;
         fetch->read_bytes += (size_t)batch.size_bytes;
         int64_t next_offset = add_saturating(batch_last_offset(&batch), 1);
-        cursor->position = MAX(cursor->position, MIN(next_offset, cursor->end));
+        cursor->position = MAX(cursor->position, MIN(next_offset, limit_of(consumer, cursor)));
         cursor->read_epoch = batch.leader_epoch;
         cursor->read_until = cursor->position;
     }
@@ -209,16 +210,17 @@ static bool read_batches(struct consumer *consumer, struct cursor *cursor, struc
 }
 
 /* After an unclean election the leader has other records than those that were read (KIP-320). */
-static bool follow_truncation(const struct consumer *consumer, struct cursor *cursor,
+static bool follow_truncation(struct consumer *consumer, struct cursor *cursor,
                               int64_t offset, struct err *err) {
     if (consumer->config->auto_offset_reset == RESET_NEVER)
         return fail(err, OFFSET_OUT_OF_RANGE,
                     "%s-%d has lost records that were read, from offset %" PRId64 " on",
-                    consumer->options.topic, cursor->index, offset);
+                    cursor->topic, cursor->index, offset);
     cursor->position = MIN(cursor->position, offset);
     cursor->read_until = UNKNOWN_OFFSET;
-    if (consumer->options.stops_at_end)
+    if (consumer->seeks_ends)
         cursor->end = UNKNOWN_OFFSET;
+    consumer->may_lack_offsets = true;
     return true;
 }
 
@@ -229,13 +231,18 @@ static bool read_partition(struct consumer *consumer, struct cursor *cursor,
         cursor->reset = consumer->config->auto_offset_reset;
         if (cursor->reset == RESET_NEVER) {
             err_set(err, OFFSET_OUT_OF_RANGE, "that offset is outside the partition's log");
-            return tolerate(consumer, cursor, err);
+            return consumer_tolerate(consumer, cursor, err);
         }
+        if (consumer->config->is_patient)
+            LOG_WARN("%s: offset %" PRId64 " is outside the log of %s-%d; going on from where "
+                     "auto.offset.reset says",
+                     consumer->config->client_id, cursor->position, cursor->topic, cursor->index);
         cursor->position = cursor->read_until = UNKNOWN_OFFSET;
+        consumer->may_lack_offsets = true;
         return true;
     }
     if (!client_check_code(result->error_code, NULL, err))
-        return tolerate(consumer, cursor, err);
+        return consumer_tolerate(consumer, cursor, err);
     cursor->failures = 0;
     if (result->diverging_epoch.end_offset >= 0)
         return follow_truncation(consumer, cursor, result->diverging_epoch.end_offset, err);
@@ -244,8 +251,8 @@ static bool read_partition(struct consumer *consumer, struct cursor *cursor,
                    sizeof(*result->aborted_transactions), compare_aborted);
     /* The good records before a bad batch are handed out first; the next poll meets it again. */
     if (!read_batches(consumer, cursor, fetch, result, err) && consumer->records.count == 0)
-        return tolerate(consumer, cursor, err);
-    consumer->records_partition = cursor->index;
+        return consumer_tolerate(consumer, cursor, err);
+    consumer->records_cursor = cursor;
     if (consumer->records.count > 0 && cursor->first_unconfirmed == UNKNOWN_OFFSET)
         cursor->first_unconfirmed = consumer->records.items[0].offset;
     return true;
@@ -258,15 +265,21 @@ static bool read_fetch(struct consumer *consumer, struct fetch_call *fetch, stru
         for (size_t i = 0; i < consumer->cursors.count; i++) {
             struct cursor *cursor = &consumer->cursors.items[i];
             *err = failure;
-            if (cursor->fetch == fetch && !tolerate(consumer, cursor, err))
+            if (cursor->fetch == fetch && !consumer_tolerate(consumer, cursor, err))
                 return false;
         }
         return true;
     }
-    struct fetch_response_topic *topic = fetch->response.responses;
-    while (fetch->response.response_count > 0 && fetch->next_partition < topic->partition_count) {
+    while (fetch->next_topic < fetch->response.response_count) {
+        struct fetch_response_topic *topic = &fetch->response.responses[fetch->next_topic];
+        if (fetch->next_partition >= topic->partition_count) {
+            fetch->next_topic++;
+            fetch->next_partition = 0;
+            continue;
+        }
         struct fetch_response_partition *result = &topic->partitions[fetch->next_partition];
-        struct cursor *cursor = consumer_find_cursor(consumer, result->partition_index);
+        struct cursor *cursor =
+            consumer_find_cursor(consumer, topic->topic, result->partition_index);
         /* After a rebalance, what was asked for earlier is dropped. */
         if (cursor && cursor->fetch == fetch &&
             !read_partition(consumer, cursor, fetch, result, err))
@@ -292,10 +305,10 @@ bool consumer_read_fetches(struct consumer *consumer, struct err *err) {
     }
     for (size_t i = 0; i < consumer->cursors.count; i++) {
         struct cursor *cursor = &consumer->cursors.items[i];
-        if (cursor->leader >= 0 || !is_wanted(cursor) || cursor->resume_ms > clock_now_ms())
+        if (cursor->leader >= 0 || !is_wanted(consumer, cursor) || cursor->resume_ms > clock_now_ms())
             continue;
         err_set(err, LEADER_NOT_AVAILABLE, "it has no leader");
-        if (!tolerate(consumer, cursor, err))
+        if (!consumer_tolerate(consumer, cursor, err))
             return false;
     }
     return true;

@@ -1,5 +1,4 @@
 /* The consumer's dealings with its group: the "consumer" protocol, and committed offsets. */
-#include "base/text.h"
 #include "client/consumer_state.h"
 #include "client/range_assignor.h"
 #include "schema/offset_commit.h"
@@ -30,20 +29,15 @@ static void remember_group_topics(struct consumer *consumer, const struct range_
     size_t total = 0;
     for (int32_t i = 0; i < count; i++)
         total += (size_t)members[i].subscription.topic_count;
-    arena_free(&consumer->group_arena);
-    const char **names = ARENA_ARRAY(&consumer->group_arena, const char *, total);
+    const char **names = NEW_ARRAY(const char *, total);
     total = 0;
     for (int32_t i = 0; i < count; i++) {
         for (int32_t j = 0; j < members[i].subscription.topic_count; j++)
             names[total++] = members[i].subscription.topics[j];
     }
-    array_sort(names, total, sizeof(*names), text_compare_indirect);
-    size_t kept = 0;
-    for (size_t i = 0; i < total; i++) {
-        if (kept == 0 || !text_equal(names[i], names[kept - 1]))
-            names[kept++] = arena_text(&consumer->group_arena, names[i]);
-    }
-    consumer->group_topics = (struct text_list){names, kept};
+    arena_free(&consumer->group_arena);
+    consumer->group_topics = consumer_copy_names(names, total, &consumer->group_arena);
+    free((void *)names);
 }
 
 static int64_t count_partitions(const struct metadata_response *metadata) {
@@ -97,10 +91,6 @@ bool consumer_watch_group_topics(struct consumer *consumer, int64_t deadline_ms,
     return ok;
 }
 
-static int compare_indexes(const void *a, const void *b) {
-    return COMPARE(*(const int32_t *)a, *(const int32_t *)b);
-}
-
 static bool take_assignment(struct consumer *consumer, struct bytes bytes, struct arena *arena,
                             struct err *err) {
     struct consumer_protocol_assignment assignment = consumer_protocol_assignment_defaults;
@@ -108,30 +98,27 @@ static bool take_assignment(struct consumer *consumer, struct bytes bytes, struc
         !decode(&consumer_protocol_assignment_type, bytes, arena, &assignment, err))
         return err_prefix(err, "the assignment from the leader of group '%s'",
                           consumer->config->group_id);
-    ARRAY(int32_t) indexes = {0};
     for (int32_t i = 0; i < assignment.assigned_partition_count; i++) {
         const struct consumer_protocol_assignment_assigned_partition *run =
             &assignment.assigned_partitions[i];
-        bool is_ours = text_equal(run->topic, consumer->options.topic);
-        for (int32_t j = 0; is_ours && j < run->partition_count; j++)
-            ARRAY_PUSH(&indexes, run->partitions[j]);
+        for (int32_t j = 0; j < run->partition_count; j++) {
+            if (run->partitions[j] >= 0)
+                consumer_add_cursor(consumer, run->topic, run->partitions[j]);
+        }
     }
-    ARRAY_SORT(&indexes, compare_indexes);
-    for (size_t i = 0; i < indexes.count; i++) {
-        if (indexes.items[i] >= 0 && (i == 0 || indexes.items[i] != indexes.items[i - 1]))
-            consumer_add_cursor(consumer, indexes.items[i]);
-    }
-    ARRAY_FREE(&indexes);
+    consumer_sort_cursors(consumer);
     return true;
 }
 
 bool consumer_rebalance(struct consumer *consumer, struct err *err) {
     consumer->cursors.count = 0;
     consumer->group_topics.count = 0;
+    if (consumer->options.wants_topic && !consumer_match_topics(consumer, err))
+        return false;
     struct arena arena = {0};
     struct consumer_protocol_subscription subscription = consumer_protocol_subscription_defaults;
-    subscription.topics = &consumer->options.topic;
-    subscription.topic_count = 1;
+    subscription.topics = consumer->topics.items;
+    subscription.topic_count = (int32_t)consumer->topics.count;
     struct group_protocol protocol = {
         .type = "consumer",
         .name = "range",
@@ -151,12 +138,20 @@ static bool fetch_commits(struct consumer *consumer, struct arena *arena, int64_
     struct offset_fetch_request request = offset_fetch_request_defaults;
     request.group_id = consumer->config->group_id;
     request.require_stable = true;
-    struct offset_fetch_request_topic *topic = request.topics =
-        offset_fetch_request_topic_new(arena, request.topic_count = 1);
-    topic->name = consumer->options.topic;
-    topic->partition_indexes = ARENA_ARRAY(arena, int32_t, consumer->cursors.count);
-    for (size_t i = 0; i < consumer->cursors.count; i++)
-        topic->partition_indexes[topic->partition_index_count++] = consumer->cursors.items[i].index;
+    request.topics = offset_fetch_request_topic_new(arena, (int32_t)consumer->topics.count);
+    request.topic_count = 0;
+    int32_t *next = ARENA_ARRAY(arena, int32_t, consumer->cursors.count);
+    struct offset_fetch_request_topic *topic = NULL;
+    for (size_t i = 0; i < consumer->cursors.count; i++) {
+        const struct cursor *cursor = &consumer->cursors.items[i];
+        if (!topic || topic->name != cursor->topic) {
+            topic = &request.topics[request.topic_count++];
+            topic->name = cursor->topic;
+            topic->partition_indexes = next;
+        }
+        topic->partition_index_count++;
+        *next++ = cursor->index;
+    }
 
     struct offset_fetch_response response;
     struct exchange exchange = {EXCHANGE(offset_fetch, 3, 7, &request, &response), .arena = arena};
@@ -167,7 +162,7 @@ static bool fetch_commits(struct consumer *consumer, struct arena *arena, int64_
         for (int32_t j = 0; j < response.topics[i].partition_count; j++) {
             const struct offset_fetch_response_partition *result =
                 &response.topics[i].partitions[j];
-            struct cursor *cursor = consumer_find_cursor(consumer, result->partition_index);
+            struct cursor *cursor = consumer_find_cursor(consumer, response.topics[i].name, result->partition_index);
             if (!group_route_check(&consumer->route, result->error_code, err))
                 return false;
             if (cursor && cursor->position == UNKNOWN_OFFSET && result->committed_offset >= 0)
@@ -192,20 +187,25 @@ static bool send_commits(struct consumer *consumer, struct arena *arena, int64_t
         request.generation_id_or_member_epoch = identity.generation;
         request.group_instance_id = consumer->config->group_instance_id;
     }
-    struct offset_commit_request_topic *topic = request.topics =
-        offset_commit_request_topic_new(arena, request.topic_count = 1);
-    topic->name = consumer->options.topic;
-    topic->partitions =
+    request.topics = offset_commit_request_topic_new(arena, (int32_t)consumer->topics.count);
+    struct offset_commit_request_partition *next =
         offset_commit_request_partition_new(arena, (int32_t)consumer->cursors.count);
+    struct offset_commit_request_topic *topic = NULL;
     for (size_t i = 0; i < consumer->cursors.count; i++) {
         const struct cursor *cursor = &consumer->cursors.items[i];
         if (confirmed_offset(cursor) == UNKNOWN_OFFSET ||
             confirmed_offset(cursor) == cursor->committed)
             continue;
-        topic->partitions[topic->partition_count].partition_index = cursor->index;
-        topic->partitions[topic->partition_count++].committed_offset = confirmed_offset(cursor);
+        if (!topic || topic->name != cursor->topic) {
+            topic = &request.topics[request.topic_count++];
+            topic->name = cursor->topic;
+            topic->partitions = next;
+        }
+        topic->partition_count++;
+        next->partition_index = cursor->index;
+        (next++)->committed_offset = confirmed_offset(cursor);
     }
-    if (topic->partition_count == 0)
+    if (!topic)
         return true;
 
     struct offset_commit_response response;
@@ -216,8 +216,10 @@ static bool send_commits(struct consumer *consumer, struct arena *arena, int64_t
         for (int32_t j = 0; j < response.topics[i].partition_count; j++) {
             const struct offset_commit_response_partition *result =
                 &response.topics[i].partitions[j];
-            struct cursor *cursor = consumer_find_cursor(consumer, result->partition_index);
-            if (!group_route_check(&consumer->route, result->error_code, err))
+            struct cursor *cursor = consumer_find_cursor(consumer, response.topics[i].name, result->partition_index);
+            bool is_gone = result->error_code == UNKNOWN_TOPIC_OR_PARTITION;
+            if (!(is_gone && consumer->config->is_patient) &&
+                !group_route_check(&consumer->route, result->error_code, err))
                 return false;
             if (cursor)
                 cursor->committed = confirmed_offset(cursor);
@@ -228,8 +230,8 @@ static bool send_commits(struct consumer *consumer, struct arena *arena, int64_t
 
 static bool persist(struct consumer *consumer, const char *what,
                     bool (*attempt)(struct consumer *, struct arena *, int64_t, struct err *),
-                    struct err *err) {
-    struct retry retry = {deadline_in(consumer->config->default_api_timeout_ms)};
+                    int64_t deadline_ms, struct err *err) {
+    struct retry retry = {deadline_ms};
     while (consumer->config->group_id && consumer->cursors.count > 0) {
         struct arena arena = {0};
         bool ok = attempt(consumer, &arena, retry.deadline_ms, err);
@@ -245,16 +247,15 @@ static bool persist(struct consumer *consumer, const char *what,
 }
 
 bool consumer_load_commits(struct consumer *consumer, struct err *err) {
-    return persist(consumer, "fetching", fetch_commits, err);
+    return persist(consumer, "fetching", fetch_commits,
+                   deadline_in(consumer->config->default_api_timeout_ms), err);
 }
 
-bool consumer_commit(struct consumer *consumer, struct err *err) {
-    return persist(consumer, "committing", send_commits, err);
+bool consumer_commit(struct consumer *consumer, int64_t deadline_ms, struct err *err) {
+    return persist(consumer, "committing", send_commits, deadline_ms, err);
 }
 
-bool consumer_auto_commit(struct consumer *consumer, struct err *err) {
-    if (consumer_commit(consumer, err))
-        return true;
+bool consumer_is_overtaken(struct consumer *consumer, const struct err *err) {
     bool is_overtaken = err->code == REBALANCE_IN_PROGRESS || err->code == ILLEGAL_GENERATION ||
                         err->code == UNKNOWN_MEMBER_ID;
     if (!is_overtaken || !consumer->participant)

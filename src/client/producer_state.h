@@ -14,6 +14,7 @@ struct pending_batch {
     struct buffer buffer;
     struct batch_builder builder;
     int32_t record_count;
+    delivery_array receipts; /* Until it is delivered, each `offset` is a place in the batch. */
     int64_t charged_bytes; /* Against buffer.memory. */
     int64_t created_ms;
     int attempts;
@@ -41,7 +42,7 @@ struct producer_topic {
     struct table_entry entry;
     char *name;
     ARRAY(struct batch_queue *) queues; /* By partition. Empty until the topic is known. */
-    int waiter_count;                   /* Threads that wait for it to be. */
+    int waiter_count;                   /* Threads that wait for it to be, or to grow. */
     struct err problem;                 /* Why it is not, unless the code is NO_ERROR. */
     size_t sticky_index;
     int64_t sticky_bytes;
@@ -56,7 +57,9 @@ struct producer {
     struct table topics;
     int64_t buffered_bytes, delivered_count;
     int hurry_count; /* Threads that wait for deliveries; batches do not linger meanwhile. */
-    bool wants_metadata, is_closing, has_failed;
+    delivery_array deliveries;
+    int64_t awaited_bytes; /* The most that may be buffered when one of those can go on. */
+    bool wants_metadata, drops_refused, is_interrupted, is_closing, has_failed;
     struct err failure;
 };
 

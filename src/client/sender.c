@@ -1,10 +1,13 @@
 /* The producer's thread: takes batches that are ready, sends them to their leaders, and deals with
  * the replies. It holds the mutex except while it compresses, sends or waits. */
+#include "base/logger.h"
 #include "base/text.h"
 #include "client/deadline.h"
 #include "client/producer_state.h"
 #include "schema/init_producer_id.h"
 #include "schema/produce.h"
+
+enum { FIRST_WARNED_ATTEMPT = 5, ATTEMPTS_PER_WARNING = 60 };
 
 /* One batch in a request. */
 struct parcel {
@@ -149,6 +152,7 @@ static bool set_up(struct sender *sender) {
     arena_free(&arena);
     sender->setup_failures = ok ? 0 : sender->setup_failures + 1;
     sender->next_setup_ms = deadline_in(client_backoff_ms(sender->client, sender->setup_failures));
+    pthread_cond_broadcast(&producer->progress);
     return true;
 }
 
@@ -329,6 +333,12 @@ static void split(struct sender *sender, struct batch_queue *queue, struct pendi
         batch_builder_add(&half->builder, &record);
         half->record_count++;
     }
+    for (size_t i = 0; i < whole->receipts.count; i++) {
+        struct delivery receipt = whole->receipts.items[i];
+        bool is_second = receipt.offset >= halves[0]->record_count;
+        receipt.offset -= is_second ? halves[0]->record_count : 0;
+        ARRAY_PUSH(&halves[is_second]->receipts, receipt);
+    }
     assign_sequence(sender, halves[0], sealed.base_sequence);
     assign_sequence(sender, halves[1], sequence_add(sealed.base_sequence, halves[0]->record_count));
     halves[0]->charged_bytes = whole->charged_bytes / 2;
@@ -339,16 +349,55 @@ static void split(struct sender *sender, struct batch_queue *queue, struct pendi
     pending_batch_free(whole);
 }
 
+static void release(struct sender *sender, struct batch_queue *queue, struct pending_batch *batch) {
+    sender->producer->buffered_bytes -= batch->charged_bytes;
+    list_remove(&queue->batches, &batch->link);
+    pending_batch_free(batch);
+}
+
+/* Those behind it, none of which is in flight or has arrived, close the gap in the sequence. */
+static void drop(struct sender *sender, struct batch_queue *queue, struct pending_batch *refused) {
+    queue->next_sequence = MAX(refused->builder.header.base_sequence, 0);
+    release(sender, queue, refused);
+    LIST_EACH(&queue->batches, struct pending_batch, batch, link) {
+        if (!batch->has_sequence)
+            break;
+        assign_sequence(sender, batch, queue->next_sequence);
+        struct batch sealed;
+        struct err err;
+        if (batch->is_sealed && batch_parse(buffer_bytes(&batch->buffer), &sealed, &err)) {
+            sealed.base_sequence = batch->builder.header.base_sequence;
+            batch_seal(&sealed);
+        }
+        queue->next_sequence = sequence_add(queue->next_sequence, batch->record_count);
+    }
+}
+
+static bool is_about_records(enum kafka_code code) {
+    return code == MESSAGE_TOO_LARGE || code == RECORD_LIST_TOO_LARGE || code == INVALID_RECORD ||
+           code == INVALID_TIMESTAMP;
+}
+
 static void settle_failure(struct sender *sender, struct batch_queue *queue,
                            struct pending_batch *batch, struct err *err) {
     queue->may_pipeline = false;
     if (queue->batches.first != &batch->link)
         return; /* An earlier one has failed, and that is the failure which counts. */
-    if (err->code == MESSAGE_TOO_LARGE && batch->record_count > 1 &&
+    bool may_drop = sender->producer->drops_refused && is_about_records(err->code);
+    if ((err->code == MESSAGE_TOO_LARGE || may_drop) && batch->record_count > 1 &&
         batch->charged_bytes <= BATCH_MAX_PLAIN_BYTES) {
         split(sender, queue, batch);
+    } else if (may_drop) {
+        if (queue->in_flight_count > 0)
+            return; /* It is sent again, alone. */
+        LOG_WARN("%s: dropped a record that %s-%d refused: %s", sender->config->client_id,
+                 queue->topic->name, queue->index, err->message);
+        drop(sender, queue, batch);
     } else if (kafka_code_is_retriable(err->code) && batch->attempts <= sender->config->retries) {
         text_replace(&queue->last_problem, err->message);
+        if (sender->config->is_patient && batch->attempts % ATTEMPTS_PER_WARNING == FIRST_WARNED_ATTEMPT)
+            LOG_WARN("%s: writing to %s-%d: %s; still trying", sender->config->client_id,
+                     queue->topic->name, queue->index, err->message);
         client_turn_away(sender->client, queue->in_flight_to);
         queue->resume_ms = deadline_in(client_backoff_ms(sender->client, batch->attempts));
         sender->producer->wants_metadata = true;
@@ -394,6 +443,16 @@ static void match_results(struct shipment *shipment) {
     }
 }
 
+static void note_deliveries(struct producer *producer, const struct parcel *parcel) {
+    int64_t base_offset = parcel->result ? parcel->result->base_offset : -1;
+    producer->delivered_count += parcel->batch->record_count;
+    for (size_t i = 0; i < parcel->batch->receipts.count; i++) {
+        struct delivery delivery = parcel->batch->receipts.items[i];
+        delivery.offset = base_offset < 0 ? -1 : add_saturating(base_offset, delivery.offset);
+        ARRAY_PUSH(&producer->deliveries, delivery);
+    }
+}
+
 static void settle_shipment(struct sender *sender, struct shipment *shipment) {
     match_results(shipment);
     for (size_t i = 0; i < shipment->parcels.count; i++) {
@@ -411,10 +470,8 @@ static void settle_shipment(struct sender *sender, struct shipment *shipment) {
             queue->may_pipeline =
                 sender->config->enable_idempotence || sender->config->acks == ACKS_NONE;
         text_replace(&queue->last_problem, NULL);
-        sender->producer->buffered_bytes -= batch->charged_bytes;
-        sender->producer->delivered_count += batch->record_count;
-        list_remove(&queue->batches, &batch->link);
-        pending_batch_free(batch);
+        note_deliveries(sender->producer, &shipment->parcels.items[i]);
+        release(sender, queue, batch);
     }
 }
 
@@ -452,7 +509,8 @@ static void take_turn(struct sender *sender, size_t turn) {
         mutex_lock(&producer->mutex);
     }
     settle_replies(sender);
-    pthread_cond_broadcast(&producer->progress);
+    if (producer->buffered_bytes <= producer->awaited_bytes || producer->has_failed)
+        pthread_cond_broadcast(&producer->progress);
 }
 
 void *sender_run(void *argument) {

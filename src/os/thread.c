@@ -1,5 +1,7 @@
 #include "os/thread.h"
 
+#include "os/clock.h"
+
 #include <signal.h>
 #include <stdio.h>
 
@@ -17,3 +19,21 @@ pthread_t thread_start(const char *name, void *(*run)(void *argument), void *arg
 }
 
 void thread_join(pthread_t thread) { ASSERT(pthread_join(thread, NULL) == 0); }
+
+void condition_init(pthread_cond_t *condition) {
+    pthread_condattr_t attributes;
+    ASSERT(pthread_condattr_init(&attributes) == 0);
+    ASSERT(pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC) == 0);
+    ASSERT(pthread_cond_init(condition, &attributes) == 0);
+    ASSERT(pthread_condattr_destroy(&attributes) == 0);
+}
+
+void condition_destroy(pthread_cond_t *condition) { ASSERT(pthread_cond_destroy(condition) == 0); }
+
+bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t deadline_ms) {
+    if (clock_now_ms() >= deadline_ms)
+        return false;
+    struct timespec until = {(time_t)(deadline_ms / 1000), (long)(deadline_ms % 1000) * 1000000};
+    pthread_cond_timedwait(condition, mutex, &until);
+    return true;
+}

@@ -1,4 +1,4 @@
-/* os/thread.h: threads and mutexes, whose failures are our own bugs. */
+/* os/thread.h: threads, mutexes and conditions, whose failures are our own bugs. */
 #pragma once
 
 #include "base/base.h"
@@ -22,3 +22,9 @@ static inline void mutex_lock(pthread_mutex_t *mutex) { ASSERT(pthread_mutex_loc
 static inline void mutex_unlock(pthread_mutex_t *mutex) {
     ASSERT(pthread_mutex_unlock(mutex) == 0);
 }
+
+/* Its deadlines are on the monotonic clock. */
+void condition_init(pthread_cond_t *condition);
+void condition_destroy(pthread_cond_t *condition);
+/* Waits for a broadcast or the deadline, or less. False, at once, if the deadline has passed. */
+bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t deadline_ms);

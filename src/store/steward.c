@@ -11,8 +11,7 @@ enum {
 struct journal *steward_journal(struct steward *steward) { return steward->journal; }
 
 bool steward_wait(struct steward *steward, int64_t until_ms) {
-    struct timespec until = {until_ms / SECOND_MS, until_ms % SECOND_MS * 1000 * 1000};
-    return pthread_cond_timedwait(&steward->changed, &steward->mutex, &until) == 0;
+    return condition_wait(&steward->changed, &steward->mutex, until_ms) && clock_now_ms() < until_ms;
 }
 
 const char *steward_await_cluster(void *context, struct err *err) {

@@ -198,11 +198,7 @@ struct steward *steward_open(const struct quorum_options *options, enum back_end
     struct rng rng = machine_rng();
     steward->run_name = uuid_format(uuid_random(&rng));
     mutex_init(&steward->mutex);
-    pthread_condattr_t attributes;
-    ASSERT(pthread_condattr_init(&attributes) == 0 &&
-           pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC) == 0 &&
-           pthread_cond_init(&steward->changed, &attributes) == 0 &&
-           pthread_condattr_destroy(&attributes) == 0);
+    condition_init(&steward->changed);
     bool is_member = back_end == BACK_END_MEMBER;
     if (!(is_member ? check_member(steward, err) : check_external(steward, err)) ||
         (journal_file_exists(options->folder) && !read_file(steward, err)) ||
