@@ -32,9 +32,9 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
   libuv libisal libdeflate liblz4 libzstd snappy libmicrohttpd jansson re2 libpcre2-8)
-# Only its headers: src/store/etcd/curl_library.c loads it when it is needed.
+# Only its headers: src/net/curl_library.c loads it when it is needed.
 pkg_check_modules(curl REQUIRED libcurl>=7.68)
-set_source_files_properties(src/store/etcd/curl_library.c src/store/etcd/gateway.c
+set_source_files_properties(src/net/curl_library.c src/store/etcd/gateway.c src/net/http_call.c
   PROPERTIES INCLUDE_DIRECTORIES "${curl_INCLUDE_DIRS}")
 
 include(cmake/schema.cmake)
@@ -54,7 +54,9 @@ add_dependencies(klamm_core schema)
 target_link_libraries(klamm_core PUBLIC PkgConfig::libraries Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_executable(klamm src/cli/main.c)
-target_link_libraries(klamm PRIVATE klamm_core)
+# Connect's plug-ins call the public functions in the program, also those that it does not use.
+target_link_libraries(klamm PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,klamm_core>)
+target_link_options(klamm PRIVATE LINKER:--export-dynamic-symbol=klamm_*)
 
 include(cmake/libklamm.cmake)
 

@@ -215,7 +215,7 @@ typedef struct klamm_delivery {
     void *receipt;         /* The record's. */
     int64_t record_offset; /* Its `offset`. */
     int32_t partition;
-    int64_t offset; /* Where it now is. */
+    int64_t offset; /* Where it now is, or -1 if the broker did not say. */
 } klamm_delivery;
 
 typedef struct klamm_source_class {

@@ -97,6 +97,9 @@ static inline klamm_value klamm_text_value(const char *text) {
     return klamm_bytes_value(KLAMM_STRING, text, text ? strlen(text) : 0);
 }
 
+/* A string of any bytes, with U+FFFD for those that are not UTF-8. If all are, it borrows them. */
+KLAMM_HOST_API klamm_value klamm_string_value(klamm_bytes bytes, klamm_arena *arena);
+
 /* For KLAMM_ARRAY, KLAMM_MAP and KLAMM_STRUCT. */
 static inline klamm_value klamm_list_value(klamm_type type, const klamm_value *items,
                                            size_t count) {

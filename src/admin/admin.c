@@ -115,8 +115,6 @@ void klamm_admin_close(klamm_admin *admin) {
     free(admin);
 }
 
-void admin_be_patient(klamm_admin *admin) { admin->config.is_patient = true; }
-
 void admin_interrupt(klamm_admin *admin) {
     mutex_lock(&admin->mutex);
     admin->is_interrupted = true;

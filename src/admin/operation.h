@@ -25,8 +25,6 @@ struct operation {
     struct err err;
 };
 
-/* Makes it wait out a cluster that is away, as client_config's is_patient says. Before any call. */
-void admin_be_patient(klamm_admin *admin);
 /* Fails the calls that are under way, and all later ones. */
 void admin_interrupt(klamm_admin *admin);
 

@@ -5,7 +5,7 @@
 
 #include "base/base.h"
 
-enum logger_level { LOGGER_DEBUG, LOGGER_INFO, LOGGER_WARN, LOGGER_ERROR };
+enum logger_level { LOGGER_DEBUG, LOGGER_INFO, LOGGER_WARN, LOGGER_ERROR, LOGGER_OFF };
 
 #define LOG_DEBUG(...) logger_write(LOGGER_DEBUG, __VA_ARGS__)
 #define LOG_INFO(...) logger_write(LOGGER_INFO, __VA_ARGS__)

@@ -119,10 +119,9 @@ static bool find_newest(const struct survey *survey, size_t *index, struct err *
 static void report(const struct invocation *call, const char *path,
                    const struct backup_metadata_response *saved) {
     if (call->wants_json)
-        output_json_print_take(json_pack("{so so si sI}", "file", output_json_text(path),
-                                         "cluster_id", output_json_text(saved->cluster_id),
-                                         "node_id", saved->node_id, "sequence",
-                                         (json_int_t)saved->sequence));
+        output_json_print_take(json_pack("{so so si sI}", "file", json_of_text(path), "cluster_id",
+                                         json_of_text(saved->cluster_id), "node_id", saved->node_id,
+                                         "sequence", (json_int_t)saved->sequence));
     else
         command_note("saved cluster %s to %s, as node %d has it at entry %" PRId64,
                      saved->cluster_id, path, saved->node_id, saved->sequence);

@@ -149,8 +149,8 @@ static void print_json(const struct question *question) {
     for (size_t i = 0; i < question->problems.count; i++) {
         const struct problem *problem = &question->problems.items[i];
         json_array_append_new(
-            problems, json_pack("{so so so}", "message", output_json_text(problem->message),
-                                "topic", output_json_text(problem->topic), "partition",
+            problems, json_pack("{so so so}", "message", json_of_text(problem->message), "topic",
+                                json_of_text(problem->topic), "partition",
                                 problem->topic ? json_integer(problem->partition) : json_null()));
     }
     output_json_print_take(json_pack(

@@ -61,7 +61,7 @@ static json_t *id_or_null(int32_t id) { return id < 0 ? json_null() : json_integ
 static json_t *trouble_json(const struct trouble *trouble) {
     const klamm_partition *partition = trouble->partition;
     return json_pack("{so si ss so so so so si}", "topic",
-                     output_json_text(klamm_topic_name(trouble->topic->topic)), "partition",
+                     json_of_text(klamm_topic_name(trouble->topic->topic)), "partition",
                      klamm_partition_index(partition), "state", state_names[trouble->state],
                      "leader", id_or_null(klamm_partition_leader(partition)), "replicas",
                      output_json_ids(klamm_partition_replicas(partition),
@@ -82,9 +82,9 @@ static void print_json(const struct description *description) {
         const klamm_broker *broker = klamm_cluster_broker_at(cluster, i);
         json_array_append_new(brokers,
                               json_pack("{si so si so sb si si}", "id", klamm_broker_id(broker),
-                                        "host", output_json_text(klamm_broker_host(broker)), "port",
+                                        "host", json_of_text(klamm_broker_host(broker)), "port",
                                         (int)klamm_broker_port(broker), "rack",
-                                        output_json_text(klamm_broker_rack(broker)), "fenced",
+                                        json_of_text(klamm_broker_rack(broker)), "fenced",
                                         (klamm_broker_flags(broker) & KLAMM_BROKER_FENCED) != 0,
                                         "leaders", description->loads[i].leader_count, "replicas",
                                         description->loads[i].replica_count));
@@ -98,14 +98,13 @@ static void print_json(const struct description *description) {
     for (size_t i = 0; i < description->troubles.count; i++)
         json_array_append_new(troubles, trouble_json(&description->troubles.items[i]));
     const int *counts = description->counts;
-    output_json_print_take(
-        json_pack("{so so so so so s{si si si si} so}", "cluster_id",
-                  output_json_text(klamm_cluster_id(cluster)), "controller",
-                  id_or_null(klamm_cluster_controller_id(cluster)), "quorum_problem",
-                  output_json_text(klamm_cluster_quorum_problem(cluster)), "voters", voters,
-                  "brokers", brokers, "partitions", "total", counts[HEALTHY], "under_replicated",
-                  counts[UNDER_REPLICATED], "under_minimum", counts[UNDER_MINIMUM], "offline",
-                  counts[OFFLINE], "unhealthy_partitions", troubles));
+    output_json_print_take(json_pack(
+        "{so so so so so s{si si si si} so}", "cluster_id", json_of_text(klamm_cluster_id(cluster)),
+        "controller", id_or_null(klamm_cluster_controller_id(cluster)), "quorum_problem",
+        json_of_text(klamm_cluster_quorum_problem(cluster)), "voters", voters, "brokers", brokers,
+        "partitions", "total", counts[HEALTHY], "under_replicated", counts[UNDER_REPLICATED],
+        "under_minimum", counts[UNDER_MINIMUM], "offline", counts[OFFLINE], "unhealthy_partitions",
+        troubles));
 }
 
 static void print_summary(const struct description *description) {

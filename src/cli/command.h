@@ -54,6 +54,7 @@ PRINTF_LIKE(1, 2) void command_note(const char *format, ...);
 
 int command_serve(int argc, char **argv);
 int command_dev(int argc, char **argv);
+int command_connect(int argc, char **argv);
 int command_cluster(int argc, char **argv);
 int command_placement(int argc, char **argv);
 int command_topics(int argc, char **argv);

@@ -56,8 +56,8 @@ static int parse(struct invocation *call, struct command_syntax syntax, struct c
 }
 
 static json_t *setting_json(const klamm_setting *setting) {
-    return json_pack("{so so ss sb sb}", "key", output_json_text(klamm_setting_key(setting)),
-                     "value", output_json_text(klamm_setting_value(setting)), "source",
+    return json_pack("{so so ss sb sb}", "key", json_of_text(klamm_setting_key(setting)), "value",
+                     json_of_text(klamm_setting_value(setting)), "source",
                      source_names[klamm_setting_source(setting)], "read_only",
                      (klamm_setting_flags(setting) & KLAMM_SETTING_READ_ONLY) != 0, "sensitive",
                      (klamm_setting_flags(setting) & KLAMM_SETTING_SENSITIVE) != 0);
@@ -144,7 +144,7 @@ static bool apply(struct invocation *call, struct subject subject, const klamm_p
     const char *kind = resource_names[subject.resource];
     if (call->wants_json)
         output_json_print_take(json_pack("{ss so ss}", "resource", kind, "name",
-                                         output_json_text(subject.name), "result", "changed"));
+                                         json_of_text(subject.name), "result", "changed"));
     else
         fprintf(stderr, "Settings of %s %s changed.\n", subject.name ? kind : "the",
                 subject.name ? subject.name : kind);

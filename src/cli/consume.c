@@ -27,8 +27,8 @@ struct consumption {
 
 static json_t *record_json(const char *topic, int32_t partition, const struct record *record) {
     json_t *object =
-        json_pack("{so si sI sI}", "topic", output_json_text(topic), "partition", partition,
-                  "offset", (json_int_t)record->offset, "timestamp", (json_int_t)record->timestamp);
+        json_pack("{so si sI sI}", "topic", json_of_text(topic), "partition", partition, "offset",
+                  (json_int_t)record->offset, "timestamp", (json_int_t)record->timestamp);
     output_json_set_bytes(object, "key", record->key);
     output_json_set_bytes(object, "value", record->value);
     json_t *headers = json_array();
@@ -126,7 +126,10 @@ static bool consume(struct invocation *call, struct consumption *consumption) {
         !ok && (call->err.code == NETWORK_EXCEPTION || call->err.code == REQUEST_TIMED_OUT);
     struct err second_failure;
     if (call->config.enable_auto_commit && !is_cut_off)
-        ok = consumer_commit(consumption->consumer, deadline_in(call->config.default_api_timeout_ms), ok ? &call->err : &second_failure) && ok;
+        ok =
+            consumer_commit(consumption->consumer, deadline_in(call->config.default_api_timeout_ms),
+                            ok ? &call->err : &second_failure) &&
+            ok;
     return ok;
 }
 

@@ -178,18 +178,18 @@ static bool write_ready_file(struct dev *dev, const char *path) {
     for (const struct process *process = dev->processes; process < dev->processes + dev->plan.count;
          process++) {
         const struct dev_node *node = process->node;
-        json_array_append_new(
-            nodes, json_pack("{si ss so sb si so so}", "node_id", node->id, "address",
-                             node->address, "rack", output_json_text(node->rack), "voter",
-                             node->is_voter, "pid", (int)child_id(process->child),
-                             "properties_file", output_json_text(node->properties_file), "log_file",
-                             output_json_text(process->log_file)));
+        json_array_append_new(nodes,
+                              json_pack("{si ss so sb si so so}", "node_id", node->id, "address",
+                                        node->address, "rack", json_of_text(node->rack), "voter",
+                                        node->is_voter, "pid", (int)child_id(process->child),
+                                        "properties_file", json_of_text(node->properties_file),
+                                        "log_file", json_of_text(process->log_file)));
     }
     struct buffer text = {0};
-    output_json_append_take(&text, json_pack("{so ss so so}", "cluster_id",
-                                             output_json_text(dev->cluster_id), "bootstrap_servers",
-                                             dev->plan.bootstrap_servers, "data",
-                                             output_json_text(dev->plan.folder), "nodes", nodes));
+    output_json_append_take(&text,
+                            json_pack("{so ss so so}", "cluster_id", json_of_text(dev->cluster_id),
+                                      "bootstrap_servers", dev->plan.bootstrap_servers, "data",
+                                      json_of_text(dev->plan.folder), "nodes", nodes));
     bool ok = file_replace(path, buffer_bytes(&text), UNSYNCED, &dev->err);
     buffer_free(&text);
     return ok || err_prefix(&dev->err, "--ready-file");

@@ -108,9 +108,9 @@ static void print_groups(const struct invocation *call, const klamm_group_list *
             continue;
         if (array) {
             json_array_append_new(array, json_pack("{so ss so so}", "group_id",
-                                                   output_json_text(klamm_group_id(group)), "type",
-                                                   type, "state", output_json_text(state),
-                                                   "protocol_type", output_json_text(protocol)));
+                                                   json_of_text(klamm_group_id(group)), "type",
+                                                   type, "state", json_of_text(state),
+                                                   "protocol_type", json_of_text(protocol)));
             continue;
         }
         text_table_add(&table, "%s", klamm_group_id(group));
@@ -184,9 +184,9 @@ static bool delete_topic_offsets(struct invocation *call, const char *id, const 
 /* `problem` is null after a success. */
 static void report_deletion(json_t *array, const char *id, const char *topic, const char *problem) {
     if (array)
-        json_array_append_new(array, json_pack("{so ss so}", "group_id", output_json_text(id),
-                                               "result", problem ? "failed" : "deleted", "error",
-                                               output_json_text(problem)));
+        json_array_append_new(array, json_pack("{so ss so}", "group_id", json_of_text(id), "result",
+                                               problem ? "failed" : "deleted", "error",
+                                               json_of_text(problem)));
     if (problem)
         command_note("%s", problem);
     else if (!array && topic)

@@ -190,7 +190,7 @@ static json_t *holding_json(const klamm_member *member, klamm_holding holding, c
     const klamm_topic_partition *held = klamm_member_partitions(member, holding, &count);
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(array, json_pack("{so si}", key, output_json_text(held[i].topic),
+        json_array_append_new(array, json_pack("{so si}", key, json_of_text(held[i].topic),
                                                "partition", held[i].partition));
     return array;
 }
@@ -205,12 +205,11 @@ static json_t *with_locality(json_t *object, const struct tally *tally) {
 static json_t *member_json(const struct report *report, size_t index) {
     const klamm_member *member = klamm_group_member(report->group, index);
     json_t *object = json_pack(
-        "{so so so so so so sb so so so}", "member_id", output_json_text(klamm_member_id(member)),
-        "instance_id", output_json_text(klamm_member_instance_id(member)), "client_id",
-        output_json_text(klamm_member_client_id(member)), "rack_id",
-        output_json_text(klamm_member_rack_id(member)), "host",
-        output_json_text(klamm_member_host(member)), "epoch",
-        cli_groups_number_json(klamm_member_epoch(member)), "classic",
+        "{so so so so so so sb so so so}", "member_id", json_of_text(klamm_member_id(member)),
+        "instance_id", json_of_text(klamm_member_instance_id(member)), "client_id",
+        json_of_text(klamm_member_client_id(member)), "rack_id",
+        json_of_text(klamm_member_rack_id(member)), "host", json_of_text(klamm_member_host(member)),
+        "epoch", cli_groups_number_json(klamm_member_epoch(member)), "classic",
         klamm_member_is_classic(member), "assignment",
         holding_json(member, KLAMM_HOLDING_ASSIGNED, "topic"), "target_assignment",
         holding_json(member, KLAMM_HOLDING_TARGET, "topic"), "lag",
@@ -232,29 +231,28 @@ static json_t *report_json(const struct report *report) {
         json_array_append_new(members, member_json(report, i));
     for (size_t i = 0; i < report->racks.count; i++) {
         const struct tally *rack = &report->racks.items[i];
-        json_t *object = json_pack("{so sI}", "rack_id", output_json_text(rack->rack), "members",
+        json_t *object = json_pack("{so sI}", "rack_id", json_of_text(rack->rack), "members",
                                    (json_int_t)rack->members);
         json_array_append_new(racks, with_locality(object, rack));
     }
     for (size_t i = 0; i < report->partitions.count; i++) {
         klamm_topic_partition id = report->partitions.items[i];
         struct progress progress = progress_of(report, id);
-        json_array_append_new(partitions,
-                              json_pack("{so si so so so}", "topic", output_json_text(id.topic),
-                                        "partition", id.partition, "offset",
-                                        cli_groups_number_json(progress.offset), "end_offset",
-                                        cli_groups_number_json(progress.end_offset), "lag",
-                                        cli_groups_number_json(progress.lag)));
+        json_array_append_new(
+            partitions, json_pack("{so si so so so}", "topic", json_of_text(id.topic), "partition",
+                                  id.partition, "offset", cli_groups_number_json(progress.offset),
+                                  "end_offset", cli_groups_number_json(progress.end_offset), "lag",
+                                  cli_groups_number_json(progress.lag)));
     }
     json_t *object = json_pack(
-        "{so ss so so so si so so so so so}", "group_id", output_json_text(klamm_group_id(group)),
+        "{so ss so so so si so so so so so}", "group_id", json_of_text(klamm_group_id(group)),
         "type", klamm_group_type_name(klamm_group_type_of(group)), "state",
-        output_json_text(klamm_group_state(group)), "protocol_type",
-        output_json_text(klamm_group_protocol_type(group)), "assignor",
-        output_json_text(klamm_group_assignor(group)), "coordinator",
-        klamm_group_coordinator(group), "epoch", cli_groups_number_json(klamm_group_epoch(group)),
-        "lag", cli_groups_number_json(report->total.lag), "members", members, "racks", racks,
-        "partitions", partitions);
+        json_of_text(klamm_group_state(group)), "protocol_type",
+        json_of_text(klamm_group_protocol_type(group)), "assignor",
+        json_of_text(klamm_group_assignor(group)), "coordinator", klamm_group_coordinator(group),
+        "epoch", cli_groups_number_json(klamm_group_epoch(group)), "lag",
+        cli_groups_number_json(report->total.lag), "members", members, "racks", racks, "partitions",
+        partitions);
     return with_locality(object, &report->total);
 }
 

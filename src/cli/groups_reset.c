@@ -228,14 +228,14 @@ static void print_json(const struct reset *reset, const klamm_outcome_list *outc
     for (size_t i = 0; i < reset->partitions.count; i++) {
         klamm_topic_partition id = reset->partitions.items[i];
         const klamm_error *error = error_at(outcomes, i);
-        json_array_append_new(
-            array,
-            json_pack("{so si so sI so}", "topic", output_json_text(id.topic), "partition",
-                      id.partition, "offset", cli_groups_number_json(current_offset(reset, id)),
-                      "new_offset", (json_int_t)reset->plan[i].offset, "error",
-                      output_json_text(error ? klamm_error_message(error) : NULL)));
+        json_array_append_new(array,
+                              json_pack("{so si so sI so}", "topic", json_of_text(id.topic),
+                                        "partition", id.partition, "offset",
+                                        cli_groups_number_json(current_offset(reset, id)),
+                                        "new_offset", (json_int_t)reset->plan[i].offset, "error",
+                                        json_of_text(error ? klamm_error_message(error) : NULL)));
     }
-    output_json_print_take(json_pack("{so sb so}", "group_id", output_json_text(reset->group_id),
+    output_json_print_take(json_pack("{so sb so}", "group_id", json_of_text(reset->group_id),
                                      "executed", reset->executes, "partitions", array));
 }
 

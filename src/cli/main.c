@@ -10,6 +10,7 @@
 static const struct command commands[] = {
     {"serve", command_serve, "Run a node."},
     {"dev", command_dev, "Run a cluster on this machine."},
+    {"connect", command_connect, "Run a Connect worker."},
     {"cluster", command_cluster, "Describe a cluster, check it before a stop, back it up."},
     {"placement", command_placement, "Show, simulate and mend where replicas are."},
     {"topics", command_topics, "List, describe, create, delete and grow topics."},

@@ -1,6 +1,8 @@
 #include "cli/output.h"
 
+#include "base/base64.h"
 #include "config/utf8.h"
+#include "os/file.h"
 
 #include <stdio.h>
 
@@ -76,34 +78,9 @@ void text_table_print_and_free(struct text_table *table) {
     arena_free(&table->arena);
 }
 
-json_t *output_json_text(const char *text) {
-    if (!text)
-        return json_null();
-    struct buffer clean = {0};
-    for (struct bytes rest = bytes_of_text(text); rest.size > 0;) {
-        size_t size = utf8_character_size(rest);
-        if (size > 0)
-            buffer_append(&clean, rest.data, size);
-        else
-            buffer_printf(&clean, "\xef\xbf\xbd");
-        rest = (struct bytes){rest.data + MAX(size, 1), rest.size - MAX(size, 1)};
-    }
-    json_t *string = json_string(buffer_text(&clean));
-    buffer_free(&clean);
-    return string;
-}
-
 static json_t *base64_string(struct bytes bytes) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     struct buffer text = {0};
-    for (size_t i = 0; i < bytes.size; i += 3) {
-        size_t count = MIN(bytes.size - i, 3);
-        uint8_t group[4] = {0};
-        memcpy(group + 1, bytes.data + i, count);
-        for (size_t j = 0; j < 4; j++)
-            buffer_append(&text, j <= count ? &digits[load_i32(group) >> (18 - 6 * j) & 63] : "=",
-                          1);
-    }
+    base64_encode(bytes, &text);
     json_t *string = json_string(buffer_text(&text));
     buffer_free(&text);
     return string;
@@ -116,13 +93,8 @@ void output_json_set_bytes(json_t *object, const char *key, struct bytes bytes) 
     json_object_set_new(object, name, value ? value : base64_string(bytes));
 }
 
-static int append_part(const char *part, size_t size, void *out) {
-    buffer_append(out, part, size);
-    return 0;
-}
-
 void output_json_append_take(struct buffer *out, json_t *value) {
-    ASSERT(json_dump_callback(value, append_part, out, JSON_COMPACT) == 0);
+    json_append(out, value, 0);
     buffer_append(out, "\n", 1);
     json_decref(value);
 }
@@ -132,4 +104,13 @@ void output_json_print_take(json_t *value) {
     output_json_append_take(&line, value);
     fputs(buffer_text(&line), stdout);
     buffer_free(&line);
+}
+
+bool output_ready_file_take(const char *path, json_t *value, struct err *err) {
+    char *text = json_dumps(value, JSON_INDENT(2));
+    ASSERT(text);
+    bool ok = file_replace(path, bytes_of_text(text), UNSYNCED, err);
+    free(text);
+    json_decref(value);
+    return ok || err_prefix(err, "--ready-file");
 }

@@ -4,9 +4,9 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/buffer.h"
+#include "base/err.h"
+#include "config/json.h"
 #include "placement/skew.h"
-
-#include <jansson.h>
 
 /* Cells in reading order; the first row is the heading. */
 struct text_table {
@@ -30,11 +30,11 @@ struct size_text {
 struct size_text output_size(int64_t size_bytes);
 
 json_t *output_json_skew(struct skew skew);
-/* A JSON string, with U+FFFD for bytes that are not UTF-8; null for NULL. */
-json_t *output_json_text(const char *text);
 json_t *output_json_ids(const int32_t *ids, size_t count);
 /* Sets KEY to the bytes if they are null or UTF-8, and otherwise KEY_base64. */
 void output_json_set_bytes(json_t *object, const char *key, struct bytes bytes);
 /* Both write one line. */
 void output_json_append_take(struct buffer *out, json_t *value);
 void output_json_print_take(json_t *value);
+/* For --ready-file. It appears whole. */
+MUST_USE bool output_ready_file_take(const char *path, json_t *value, struct err *err);

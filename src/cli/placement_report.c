@@ -138,14 +138,14 @@ static void print_json(const struct report *report) {
     json_t *skews = json_object();
     for (int32_t i = 0; i < layout->broker_count; i++) {
         const struct layout_broker *broker = &layout->brokers[i];
-        json_t *head = json_pack("{si so ss}", "id", broker->id, "rack",
-                                 output_json_text(broker->rack), "state", state_of(broker));
+        json_t *head = json_pack("{si so ss}", "id", broker->id, "rack", json_of_text(broker->rack),
+                                 "state", state_of(broker));
         json_array_append_new(brokers, with_load(head, report->brokers[i]));
     }
     for (int32_t i = 0; i < report->racks.count; i++) {
         const struct rack_load *rack = &report->rack_loads[i];
         json_t *head =
-            json_pack("{so si si si}", "rack", output_json_text(report->racks.names[i]), "brokers",
+            json_pack("{so si si si}", "rack", json_of_text(report->racks.names[i]), "brokers",
                       rack->broker_count, "offline_if_lost", rack->offline_count,
                       "under_minimum_if_lost", rack->read_only_count);
         json_array_append_new(racks, with_load(head, rack->load));
@@ -155,12 +155,11 @@ static void print_json(const struct report *report) {
     for (size_t i = 0; i < report->risks.count; i++) {
         const struct risk *risk = &report->risks.items[i];
         const struct layout_partition *partition = &layout->partitions[risk->partition];
-        json_array_append_new(risks,
-                              json_pack("{so si so ss}", "topic",
-                                        output_json_text(layout->topics[partition->topic].name),
-                                        "partition", partition->index, "rack",
-                                        output_json_text(report->racks.names[risk->rack]), "effect",
-                                        effect_of(risk)));
+        json_array_append_new(risks, json_pack("{so si so ss}", "topic",
+                                               json_of_text(layout->topics[partition->topic].name),
+                                               "partition", partition->index, "rack",
+                                               json_of_text(report->racks.names[risk->rack]),
+                                               "effect", effect_of(risk)));
     }
     output_json_print_take(json_pack("{so so so so}", "brokers", brokers, "racks", racks, "skew",
                                      skews, "at_risk", risks));

@@ -174,12 +174,12 @@ static json_t *outcome_json(const struct outcome *outcome) {
     for (int32_t i = 0; i < outcome->brokers.count; i++) {
         const struct usable_broker *broker = &outcome->brokers.items[i];
         json_array_append_new(brokers, json_pack("{si so sI sI}", "id", broker->id, "rack",
-                                                 output_json_text(broker->rack), "replicas",
+                                                 json_of_text(broker->rack), "replicas",
                                                  (json_int_t)broker->replica_count, "leaders",
                                                  (json_int_t)broker->leader_count));
     }
-    return json_pack("{so so so sI sI sf so}", "placer", output_json_text(outcome->placer),
-                     "replicas", output_json_skew(outcome->replicas), "leaders",
+    return json_pack("{so so so sI sI sf so}", "placer", json_of_text(outcome->placer), "replicas",
+                     output_json_skew(outcome->replicas), "leaders",
                      output_json_skew(outcome->leaders), "in_one_rack",
                      (json_int_t)outcome->single_rack_count, "worst_handover",
                      (json_int_t)outcome->worst_handover, "milliseconds",

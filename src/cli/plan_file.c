@@ -84,7 +84,7 @@ void plan_file_print(struct plan_file plan) {
     fputs("{\"version\":1,\"partitions\":[", stdout);
     for (size_t i = 0; i < plan.count; i++) {
         const klamm_assignment *step = &plan.steps[i];
-        json_t *entry = json_pack("{so si so}", "topic", output_json_text(step->topic), "partition",
+        json_t *entry = json_pack("{so si so}", "topic", json_of_text(step->topic), "partition",
                                   step->partition, "replicas",
                                   output_json_ids(step->replicas, step->replica_count));
         fputs(i > 0 ? ",\n  " : "\n  ", stdout);

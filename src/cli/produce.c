@@ -111,7 +111,7 @@ static bool produce(struct invocation *call, struct production *production) {
     ok = producer_flush(production->producer, INT64_MAX, err) && ok;
     int64_t count = producer_delivered_count(production->producer);
     if (call->wants_json)
-        output_json_print_take(json_pack("{so sI}", "topic", output_json_text(production->topic),
+        output_json_print_take(json_pack("{so sI}", "topic", json_of_text(production->topic),
                                          "records", (json_int_t)count));
     return ok || fail(err, err->code, "%s; records acknowledged: %" PRId64, err->message, count);
 }

@@ -1,12 +1,11 @@
 /* klamm serve: runs a node. */
 #include "api/table.h"
 #include "cli/command.h"
+#include "cli/output.h"
 #include "cli/settings_files.h"
-#include "os/file.h"
 #include "os/signals.h"
 #include "server/node.h"
 
-#include <jansson.h>
 #include <unistd.h>
 
 /* Where a client on this machine can connect. */
@@ -32,12 +31,7 @@ static bool write_ready_file(void *path, const struct node_addresses *node, stru
     json_t *ready = json_pack("{s:i, s:s, s:s, s:o, s:o}", "node_id", node->node_id, "cluster_id",
                               node->cluster_id, "bootstrap_servers", bootstrap.text, "listeners",
                               listeners, "http", http);
-    char *text = json_dumps(ready, JSON_INDENT(2));
-    ASSERT(text);
-    bool ok = file_replace(path, bytes_of_text(text), UNSYNCED, err);
-    free(text);
-    json_decref(ready);
-    return ok || err_prefix(err, "--ready-file");
+    return output_ready_file_take(path, ready, err);
 }
 
 static bool serve(const struct broker_config *config, const char *ready_file, struct err *err) {

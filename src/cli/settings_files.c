@@ -9,20 +9,38 @@ static struct config_host this_host(void) {
                                 .read_file = file_read_all};
 }
 
+/* `contents` gets the file, which the sources borrow. */
+static bool read_sources(const char *path, const word_array *overrides, struct buffer *contents,
+                         struct config_sources *sources, struct err *err) {
+    if (path && !file_read_all(path, PROPERTIES_MAX_FILE_BYTES, contents, err))
+        return false;
+    *sources = (struct config_sources){
+        .file_name = path,
+        .file_contents = buffer_bytes(contents),
+        .host = this_host(),
+        .overrides = overrides->items,
+        .override_count = overrides->count,
+    };
+    return true;
+}
+
 struct broker_config *settings_load_broker(const char *path, const word_array *overrides,
                                            struct err *err) {
     struct buffer contents = {0};
-    struct broker_config *config = NULL;
-    if (!path || file_read_all(path, PROPERTIES_MAX_FILE_BYTES, &contents, err)) {
-        struct config_sources sources = {
-            .file_name = path,
-            .file_contents = buffer_bytes(&contents),
-            .host = this_host(),
-            .overrides = overrides->items,
-            .override_count = overrides->count,
-        };
-        config = broker_config_load(&sources, err);
-    }
+    struct config_sources sources;
+    bool is_read = read_sources(path, overrides, &contents, &sources, err);
+    struct broker_config *config = is_read ? broker_config_load(&sources, err) : NULL;
+    buffer_free(&contents);
+    return config;
+}
+
+struct worker_config *settings_load_worker(const char *path, const word_array *overrides,
+                                           struct err *err) {
+    struct buffer contents = {0};
+    struct config_sources sources;
+    bool is_read = read_sources(path, overrides, &contents, &sources, err);
+    sources.ignores_variables = true; /* They are for a broker, which may share the environment. */
+    struct worker_config *config = is_read ? worker_config_load(&sources, err) : NULL;
     buffer_free(&contents);
     return config;
 }

@@ -3,9 +3,12 @@
 
 #include "cli/command.h"
 #include "config/broker_config.h"
+#include "connect/setup/worker_config.h"
 
 /* `path` is null when there is no file. */
 MUST_USE struct broker_config *settings_load_broker(const char *path, const word_array *overrides,
+                                                    struct err *err);
+MUST_USE struct worker_config *settings_load_worker(const char *path, const word_array *overrides,
                                                     struct err *err);
 /* Adds a file of client properties, with its config providers resolved. */
 MUST_USE bool settings_load_client(const char *path, struct properties *properties,

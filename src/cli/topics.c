@@ -12,12 +12,11 @@ static uint32_t replication_factor(const klamm_topic *topic) {
 }
 
 static json_t *topic_json(const klamm_topic *topic, bool has_partitions) {
-    json_t *object =
-        json_pack("{so so sb sI sI}", "name", output_json_text(klamm_topic_name(topic)), "id",
-                  output_json_text(klamm_topic_id(topic)), "internal",
-                  (klamm_topic_flags(topic) & KLAMM_TOPIC_INTERNAL) != 0, "partition_count",
-                  (json_int_t)klamm_topic_partition_count(topic), "replication_factor",
-                  (json_int_t)replication_factor(topic));
+    json_t *object = json_pack("{so so sb sI sI}", "name", json_of_text(klamm_topic_name(topic)),
+                               "id", json_of_text(klamm_topic_id(topic)), "internal",
+                               (klamm_topic_flags(topic) & KLAMM_TOPIC_INTERNAL) != 0,
+                               "partition_count", (json_int_t)klamm_topic_partition_count(topic),
+                               "replication_factor", (json_int_t)replication_factor(topic));
     if (!has_partitions)
         return object;
     json_t *partitions = json_array();
@@ -118,7 +117,7 @@ static int describe_topics(int argc, char **argv) {
 static int report_change(struct invocation *call, bool ok, const char *topic, const char *result) {
     if (ok && call->wants_json)
         output_json_print_take(
-            json_pack("{so ss}", "topic", output_json_text(topic), "result", result));
+            json_pack("{so ss}", "topic", json_of_text(topic), "result", result));
     else if (ok)
         fprintf(stderr, "Topic %s %s.\n", topic, result);
     return invocation_end(call, ok);

@@ -173,7 +173,8 @@ void client_turn_away(struct client *client, int32_t broker_id) {
 
 static void note_failure_of_any(struct client *client, struct err *err) {
     turn_from(client, NULL, true);
-    if (client->has_made_contact || client->config->is_patient || !kafka_code_is_retriable(err->code) ||
+    if (client->has_made_contact || client->config->is_patient ||
+        !kafka_code_is_retriable(err->code) ||
         ++client->failures_before_contact < client->brokers.count ||
         clock_now_ms() - client->first_attempt_ms < FIRST_CONTACT_PATIENCE_MS)
         return;

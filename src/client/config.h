@@ -20,8 +20,8 @@ struct client_config {
 #undef CHOICE
 #undef NO_FIELD
     struct host_port *bootstrap_addresses; /* One for each of bootstrap_servers. */
-    /* Set by an owner that runs unattended: a cluster, topic or partition that is not there is waited
-     * for, with a word in the log, instead of being taken for a mistake. */
+    /* Set by an owner that runs unattended: a cluster, topic or partition that is not there is
+     * waited for, with a word in the log, instead of being taken for a mistake. */
     bool is_patient;
 };
 

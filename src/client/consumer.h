@@ -22,7 +22,8 @@ struct consumer_start {
  * group; with the last it uses the group only for offsets. */
 struct consumer_options {
     struct text_list topics;
-    bool (*wants_topic)(const void *pattern, const char *topic); /* Of those that aren't internal. */
+    bool (*wants_topic)(const void *pattern,
+                        const char *topic); /* Of those that aren't internal. */
     const void *pattern;
     const struct consumer_start *starts; /* No partition twice. */
     size_t start_count;
@@ -39,7 +40,8 @@ struct consumed {
     size_t count;
     /* These two come without records. */
     bool is_finished;    /* The ends have been reached: see stops_at_end, consumer_find_ends(). */
-    bool will_rebalance; /* At the next poll. Without enable.auto.commit, this is the time to commit. */
+    bool will_rebalance; /* At the next poll. Without enable.auto.commit, this is the time to
+                            commit. */
 };
 
 /* Connects to nothing yet. The config and the pattern are borrowed. */

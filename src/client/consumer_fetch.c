@@ -86,7 +86,8 @@ static void start_fetch(struct consumer *consumer, int32_t broker_id, int64_t no
     size_t first = consumer->fetch_turn++;
     for (size_t i = 0; i < count; i++) {
         struct cursor *cursor = &consumer->cursors.items[(first + i) % count];
-        if (cursor->leader != broker_id || !is_wanted(consumer, cursor) || cursor->resume_ms > now_ms)
+        if (cursor->leader != broker_id || !is_wanted(consumer, cursor) ||
+            cursor->resume_ms > now_ms)
             continue;
         if (!topic || name != cursor->topic) {
             name = cursor->topic;
@@ -210,8 +211,8 @@ static bool read_batches(struct consumer *consumer, struct cursor *cursor, struc
 }
 
 /* After an unclean election the leader has other records than those that were read (KIP-320). */
-static bool follow_truncation(struct consumer *consumer, struct cursor *cursor,
-                              int64_t offset, struct err *err) {
+static bool follow_truncation(struct consumer *consumer, struct cursor *cursor, int64_t offset,
+                              struct err *err) {
     if (consumer->config->auto_offset_reset == RESET_NEVER)
         return fail(err, OFFSET_OUT_OF_RANGE,
                     "%s-%d has lost records that were read, from offset %" PRId64 " on",
@@ -305,7 +306,8 @@ bool consumer_read_fetches(struct consumer *consumer, struct err *err) {
     }
     for (size_t i = 0; i < consumer->cursors.count; i++) {
         struct cursor *cursor = &consumer->cursors.items[i];
-        if (cursor->leader >= 0 || !is_wanted(consumer, cursor) || cursor->resume_ms > clock_now_ms())
+        if (cursor->leader >= 0 || !is_wanted(consumer, cursor) ||
+            cursor->resume_ms > clock_now_ms())
             continue;
         err_set(err, LEADER_NOT_AVAILABLE, "it has no leader");
         if (!consumer_tolerate(consumer, cursor, err))

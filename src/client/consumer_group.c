@@ -7,16 +7,6 @@
 /* Each message starts with its version. Later ones only add fields, and we need none of those. */
 enum { PROTOCOL_VERSION = 0 };
 
-static struct bytes encode(const struct message_type *type, const void *message,
-                           struct arena *arena) {
-    struct buffer buffer = {0};
-    write_i16(&buffer, PROTOCOL_VERSION);
-    message_encode(type, message, PROTOCOL_VERSION, &buffer, NULL);
-    struct bytes bytes = arena_bytes(arena, buffer_bytes(&buffer));
-    buffer_free(&buffer);
-    return bytes;
-}
-
 static bool decode(const struct message_type *type, struct bytes bytes, struct arena *arena,
                    void *message, struct err *err) {
     struct reader reader = reader_of(bytes);
@@ -72,8 +62,8 @@ static bool assign(void *context, const struct join_group_response_member *joine
     range_assign(members, count, topics, metadata.topic_count, arena);
     for (int32_t i = 0; i < count; i++) {
         assignments[i].member_id = members[i].member_id;
-        assignments[i].assignment =
-            encode(&consumer_protocol_assignment_type, &members[i].assignment, arena);
+        assignments[i].assignment = message_encode_embedded(
+            &consumer_protocol_assignment_type, &members[i].assignment, PROTOCOL_VERSION, arena);
     }
     return true;
 }
@@ -122,7 +112,8 @@ bool consumer_rebalance(struct consumer *consumer, struct err *err) {
     struct group_protocol protocol = {
         .type = "consumer",
         .name = "range",
-        .metadata = encode(&consumer_protocol_subscription_type, &subscription, &arena),
+        .metadata = message_encode_embedded(&consumer_protocol_subscription_type, &subscription,
+                                            PROTOCOL_VERSION, &arena),
         .assign = assign,
         .context = consumer,
     };
@@ -162,7 +153,8 @@ static bool fetch_commits(struct consumer *consumer, struct arena *arena, int64_
         for (int32_t j = 0; j < response.topics[i].partition_count; j++) {
             const struct offset_fetch_response_partition *result =
                 &response.topics[i].partitions[j];
-            struct cursor *cursor = consumer_find_cursor(consumer, response.topics[i].name, result->partition_index);
+            struct cursor *cursor =
+                consumer_find_cursor(consumer, response.topics[i].name, result->partition_index);
             if (!group_route_check(&consumer->route, result->error_code, err))
                 return false;
             if (cursor && cursor->position == UNKNOWN_OFFSET && result->committed_offset >= 0)
@@ -216,7 +208,8 @@ static bool send_commits(struct consumer *consumer, struct arena *arena, int64_t
         for (int32_t j = 0; j < response.topics[i].partition_count; j++) {
             const struct offset_commit_response_partition *result =
                 &response.topics[i].partitions[j];
-            struct cursor *cursor = consumer_find_cursor(consumer, response.topics[i].name, result->partition_index);
+            struct cursor *cursor =
+                consumer_find_cursor(consumer, response.topics[i].name, result->partition_index);
             bool is_gone = result->error_code == UNKNOWN_TOPIC_OR_PARTITION;
             if (!(is_gone && consumer->config->is_patient) &&
                 !group_route_check(&consumer->route, result->error_code, err))

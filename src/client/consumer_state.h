@@ -42,7 +42,7 @@ struct consumer {
     bool is_paused, seeks_ends;
 
     struct arena topics_arena;
-    struct text_list topics;      /* Sorted. A pattern's change only when the cursors are replaced. */
+    struct text_list topics; /* Sorted. A pattern's change only when the cursors are replaced. */
     ARRAY(struct cursor) cursors; /* By topic and index. */
     bool has_metadata, lacks_commits, has_announced_rebalance;
     bool may_lack_offsets; /* Saves a look at every cursor in each poll. */

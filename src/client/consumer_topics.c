@@ -24,9 +24,9 @@ static int compare_cursors(const void *a, const void *b) {
 static struct cursor *find_among(const struct consumer *consumer, size_t sorted_count,
                                  const char *topic, int32_t index) {
     struct cursor key = {.topic = topic, .index = index};
-    return sorted_count > 0 ? bsearch(&key, consumer->cursors.items, sorted_count, sizeof(key),
-                                      compare_cursors)
-                            : NULL;
+    return sorted_count > 0
+               ? bsearch(&key, consumer->cursors.items, sorted_count, sizeof(key), compare_cursors)
+               : NULL;
 }
 
 struct cursor *consumer_find_cursor(const struct consumer *consumer, const char *topic,
@@ -35,9 +35,8 @@ struct cursor *consumer_find_cursor(const struct consumer *consumer, const char 
 }
 
 struct cursor *consumer_add_cursor(struct consumer *consumer, const char *topic, int32_t index) {
-    const char *const *ours =
-        bsearch((const void *)&topic, (const void *)consumer->topics.items, consumer->topics.count,
-                sizeof(topic), text_compare_indirect);
+    const char *const *ours = bsearch((const void *)&topic, (const void *)consumer->topics.items,
+                                      consumer->topics.count, sizeof(topic), text_compare_indirect);
     if (!ours)
         return NULL;
     struct cursor cursor = {
@@ -85,8 +84,8 @@ static void take_partitions(struct consumer *consumer, const struct metadata_res
 
 /* An offset in a deleted topic says nothing about another of its name. */
 static void follow_topic_id(struct consumer *consumer, struct cursor *cursor, struct uuid id) {
-    bool is_replaced = !uuid_is_zero(cursor->topic_id) && !uuid_is_zero(id) &&
-                       !uuid_equal(cursor->topic_id, id);
+    bool is_replaced =
+        !uuid_is_zero(cursor->topic_id) && !uuid_is_zero(id) && !uuid_equal(cursor->topic_id, id);
     cursor->topic_id = id;
     if (!is_replaced || consumer->config->auto_offset_reset == RESET_NEVER)
         return;
@@ -132,7 +131,8 @@ static struct text_list matching_topics(const struct consumer *consumer,
     struct text_list names = {ARENA_ARRAY(arena, const char *, metadata->topic_count)};
     for (int32_t i = 0; i < metadata->topic_count; i++) {
         const struct metadata_response_topic *topic = &metadata->topics[i];
-        if (!topic->is_internal && consumer->options.wants_topic(consumer->options.pattern, topic->name))
+        if (!topic->is_internal &&
+            consumer->options.wants_topic(consumer->options.pattern, topic->name))
             names.items[names.count++] = topic->name;
     }
     return names;

@@ -17,6 +17,7 @@ struct participant {
     struct group_route *route;
     struct group_route heartbeat_route; /* The thread's. */
     pthread_t thread;
+    bool is_leader;
 
     pthread_mutex_t mutex; /* For the rest. Only the owner's thread writes the identity. */
     char *member_id;
@@ -133,7 +134,8 @@ void participant_request_join(struct participant *participant) {
 }
 
 struct member_identity participant_identity(const struct participant *participant) {
-    return (struct member_identity){participant->member_id, participant->generation};
+    return (struct member_identity){participant->member_id, participant->generation,
+                                    participant->is_leader};
 }
 
 static void set_identity(struct participant *participant, const char *member_id,
@@ -185,7 +187,8 @@ static bool synchronize(struct participant *participant, const struct group_prot
         .protocol_type = protocol->type,
         .protocol_name = protocol->name,
     };
-    if (text_equal(joined->leader, joined->member_id)) {
+    participant->is_leader = text_equal(joined->leader, joined->member_id);
+    if (participant->is_leader) {
         request.assignments = sync_group_request_assignment_new(arena, joined->member_count);
         request.assignment_count = joined->skip_assignment ? 0 : joined->member_count;
         if (!protocol->assign(protocol->context, joined->members, joined->member_count,

@@ -21,6 +21,7 @@ struct group_protocol {
 struct member_identity {
     const char *member_id; /* Lasts until the next join. */
     int32_t generation;
+    bool is_leader;
 };
 
 /* Both are borrowed. */

@@ -123,8 +123,8 @@ static bool await_partition(struct producer *producer, struct producer_topic *to
     return topic->queues.count > (size_t)partition && check_running(producer, err);
 }
 
-static struct producer_topic *known_topic(struct producer *producer, const char *name, int32_t partition,
-                                          struct err *err) {
+static struct producer_topic *known_topic(struct producer *producer, const char *name,
+                                          int32_t partition, struct err *err) {
     if (!check_running(producer, err))
         return NULL;
     struct producer_topic *topic =
@@ -180,7 +180,8 @@ static bool await_room(struct producer *producer, int64_t size_bytes, struct err
     return await_deliveries(producer, limit_bytes / 4 * 3, ample_until_ms, err) &&
            await_deliveries(producer, limit_bytes, deadline_ms, err) &&
            (producer->buffered_bytes <= limit_bytes ||
-            fail(err, REQUEST_TIMED_OUT, "buffer.memory stayed full for max.block.ms, %" PRId64 " ms",
+            fail(err, REQUEST_TIMED_OUT,
+                 "buffer.memory stayed full for max.block.ms, %" PRId64 " ms",
                  config->max_block_ms));
 }
 
@@ -261,10 +262,11 @@ bool producer_send(struct producer *producer, const char *topic, int32_t partiti
 
 bool producer_flush(struct producer *producer, int64_t deadline_ms, struct err *err) {
     mutex_lock(&producer->mutex);
-    bool ok = await_deliveries(producer, 0, deadline_ms, err) &&
-              (producer->buffered_bytes == 0 ||
-               fail(err, REQUEST_TIMED_OUT, "%" PRId64 " bytes of records were not delivered in time",
-                    producer->buffered_bytes));
+    bool ok =
+        await_deliveries(producer, 0, deadline_ms, err) &&
+        (producer->buffered_bytes == 0 ||
+         fail(err, REQUEST_TIMED_OUT, "%" PRId64 " bytes of records were not delivered in time",
+              producer->buffered_bytes));
     mutex_unlock(&producer->mutex);
     return ok;
 }

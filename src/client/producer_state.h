@@ -15,7 +15,7 @@ struct pending_batch {
     struct batch_builder builder;
     int32_t record_count;
     delivery_array receipts; /* Until it is delivered, each `offset` is a place in the batch. */
-    int64_t charged_bytes; /* Against buffer.memory. */
+    int64_t charged_bytes;   /* Against buffer.memory. */
     int64_t created_ms;
     int attempts;
     bool is_closed;    /* To further records. */

@@ -395,7 +395,8 @@ static void settle_failure(struct sender *sender, struct batch_queue *queue,
         drop(sender, queue, batch);
     } else if (kafka_code_is_retriable(err->code) && batch->attempts <= sender->config->retries) {
         text_replace(&queue->last_problem, err->message);
-        if (sender->config->is_patient && batch->attempts % ATTEMPTS_PER_WARNING == FIRST_WARNED_ATTEMPT)
+        if (sender->config->is_patient &&
+            batch->attempts % ATTEMPTS_PER_WARNING == FIRST_WARNED_ATTEMPT)
             LOG_WARN("%s: writing to %s-%d: %s; still trying", sender->config->client_id,
                      queue->topic->name, queue->index, err->message);
         client_turn_away(sender->client, queue->in_flight_to);

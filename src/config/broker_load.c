@@ -75,24 +75,13 @@ static bool check_placement(const struct broker_config *config, struct err *err)
            (!balancing || balancing_check(config, balancing, err));
 }
 
-/* A line that lost its backslash can turn a piece of a secret into a key. */
-static bool looks_like_a_key(const char *key) {
-    return strchr(key, '.') && !key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789._-")];
-}
-
 static void report_unknown(const struct property *entry) {
-    const struct setting *nearest = setting_find_nearest(&broker_settings, entry->key);
     const struct setting *for_topics = setting_find(&topic_settings, entry->key);
     if (for_topics && for_topics->synonyms[0].name)
         LOG_WARN("%s: ignoring %s, which is a topic's setting; its default is set by %s",
                  entry->origin, entry->key, for_topics->synonyms[0].name);
-    else if (nearest)
-        LOG_WARN("%s: ignoring the unknown setting %s; did you mean %s?", entry->origin, entry->key,
-                 nearest->name);
-    else if (looks_like_a_key(entry->key))
-        LOG_WARN("%s: ignoring the unknown setting %s", entry->origin, entry->key);
     else
-        LOG_WARN("%s: ignoring text that is not a setting", entry->origin);
+        setting_report_unknown(&broker_settings, entry);
 }
 
 static void report_unused(const struct broker_config *config) {

@@ -213,7 +213,13 @@ static bool resolve_entry(struct resolver *resolver, struct properties *properti
 
 bool config_providers_resolve(struct properties *properties, const struct config_host *host,
                               struct err *err) {
-    const struct property *declared = properties_find(properties, "config.providers");
+    return config_providers_resolve_by(properties, properties, host, err);
+}
+
+bool config_providers_resolve_by(const struct properties *declarations,
+                                 struct properties *properties, const struct config_host *host,
+                                 struct err *err) {
+    const struct property *declared = properties_find(declarations, "config.providers");
     if (!declared)
         return true;
     struct resolver resolver = {0};
@@ -223,7 +229,7 @@ bool config_providers_resolve(struct properties *properties, const struct config
     for (size_t i = 0; ok && i < names.count; i++) {
         struct provider *provider = &resolver.providers[resolver.provider_count++];
         *provider = (struct provider){.name = names.items[i], .host = host};
-        ok = provider_configure(provider, properties, &resolver.arena, err);
+        ok = provider_configure(provider, declarations, &resolver.arena, err);
     }
     for (size_t i = 0; ok && i < properties->entries.count; i++)
         ok = resolve_entry(&resolver, properties, properties->entries.items[i], err);

@@ -1,5 +1,6 @@
 #include "config/setting.h"
 
+#include "base/logger.h"
 #include "base/text.h"
 #include "config/utf8.h"
 
@@ -51,6 +52,22 @@ const struct setting *setting_find_nearest(const struct setting_table *table, co
         }
     }
     return nearest;
+}
+
+/* A line that lost its backslash can turn a piece of a secret into a key. */
+static bool looks_like_a_key(const char *key) {
+    return strchr(key, '.') && !key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789._-")];
+}
+
+void setting_report_unknown(const struct setting_table *table, const struct property *entry) {
+    const struct setting *nearest = setting_find_nearest(table, entry->key);
+    if (nearest)
+        LOG_WARN("%s: ignoring the unknown setting %s; did you mean %s?", entry->origin, entry->key,
+                 nearest->name);
+    else if (looks_like_a_key(entry->key))
+        LOG_WARN("%s: ignoring the unknown setting %s", entry->origin, entry->key);
+    else
+        LOG_WARN("%s: ignoring text that is not a setting", entry->origin);
 }
 
 struct range {

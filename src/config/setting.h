@@ -82,6 +82,8 @@ extern const struct setting_table broker_settings, topic_settings, group_setting
 const struct setting *setting_find(const struct setting_table *table, const char *name);
 /* The row whose name is a few slips of the finger away, or NULL. */
 const struct setting *setting_find_nearest(const struct setting_table *table, const char *name);
+/* Logs that no row has the property's key. */
+void setting_report_unknown(const struct setting_table *table, const struct property *entry);
 
 /* Checks a value's type and range. Fails with INVALID_CONFIG, naming its origin, its key and what
  * is allowed. */

@@ -73,7 +73,9 @@ bool config_sources_gather(const struct config_sources *sources, struct properti
         !properties_parse(properties, sources->file_name, sources->file_contents, err))
         return false;
     struct arena arena = {0};
-    for (const char *const *variable = sources->host.environment; variable && *variable; variable++)
+    for (const char *const *variable = sources->ignores_variables ? NULL
+                                                                  : sources->host.environment;
+         variable && *variable; variable++)
         add_variable(*variable, properties, &arena);
     bool ok = true;
     for (size_t i = 0; ok && i < sources->override_count; i++)

@@ -17,6 +17,7 @@ struct config_sources {
     const char *file_name; /* NULL when there is no file. */
     struct bytes file_contents;
     struct config_host host;
+    bool ignores_variables;       /* The KAFKA_* ones are then only for providers. */
     const char *const *overrides; /* Each is "KEY=VALUE". */
     size_t override_count;
 };
@@ -30,3 +31,7 @@ MUST_USE bool config_sources_gather(const struct config_sources *sources,
  * fails with INVALID_CONFIG; ${...} that names no provider is plain text. */
 MUST_USE bool config_providers_resolve(struct properties *properties,
                                        const struct config_host *host, struct err *err);
+/* The same, with the providers that other properties name. */
+MUST_USE bool config_providers_resolve_by(const struct properties *declarations,
+                                          struct properties *properties,
+                                          const struct config_host *host, struct err *err);

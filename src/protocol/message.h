@@ -96,6 +96,10 @@ MUST_USE bool message_decode(const struct message_type *type, struct reader *rea
 MUST_USE bool message_decode_embedded(const struct message_type *type, struct bytes bytes,
                                       struct arena *arena, void *message);
 
+/* The other way. */
+struct bytes message_encode_embedded(const struct message_type *type, const void *message,
+                                     int version, struct arena *arena);
+
 /* Appends a message, leaving out fields that the version lacks. Null is written as empty where the
  * version has no null, and a string is cut at MESSAGE_MAX_STRING_BYTES. `splices` may be NULL when
  * no records have a source. */

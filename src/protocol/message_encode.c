@@ -165,3 +165,13 @@ void message_encode(const struct message_type *type, const void *message, int ve
     struct encoder encoder = {out, splices, version, version_in(type->flexible, version)};
     encode_struct(&encoder, type->layout, message);
 }
+
+struct bytes message_encode_embedded(const struct message_type *type, const void *message,
+                                     int version, struct arena *arena) {
+    struct buffer buffer = {0};
+    write_i16(&buffer, (int16_t)version);
+    message_encode(type, message, version, &buffer, NULL);
+    struct bytes bytes = arena_bytes(arena, buffer_bytes(&buffer));
+    buffer_free(&buffer);
+    return bytes;
+}

@@ -11,7 +11,8 @@ enum {
 struct journal *steward_journal(struct steward *steward) { return steward->journal; }
 
 bool steward_wait(struct steward *steward, int64_t until_ms) {
-    return condition_wait(&steward->changed, &steward->mutex, until_ms) && clock_now_ms() < until_ms;
+    return condition_wait(&steward->changed, &steward->mutex, until_ms) &&
+           clock_now_ms() < until_ms;
 }
 
 const char *steward_await_cluster(void *context, struct err *err) {

@@ -48,14 +48,20 @@ bool klamm_config_boolean(const klamm_config *config, const char *key) {
     return text && strcasecmp(text, "true") == 0;
 }
 
-const char *const *klamm_config_list(const klamm_config *config, const char *key,
-                                     klamm_arena *arena, size_t *count) {
-    struct text_list list = text_list_split(klamm_config_text(config, key), &arena->arena);
-    *count = 0;
+struct text_list config_list(const klamm_config *config, const char *key, struct arena *arena) {
+    struct text_list list = text_list_split(klamm_config_text(config, key), arena);
+    size_t kept = 0;
     for (size_t i = 0; i < list.count; i++) {
         if (*list.items[i])
-            list.items[(*count)++] = list.items[i];
+            list.items[kept++] = list.items[i];
     }
+    return (struct text_list){list.items, kept};
+}
+
+const char *const *klamm_config_list(const klamm_config *config, const char *key,
+                                     klamm_arena *arena, size_t *count) {
+    struct text_list list = config_list(config, key, &arena->arena);
+    *count = list.count;
     return list.items;
 }
 
@@ -94,8 +100,12 @@ static const char *fault_in_number(const klamm_key *key, const char *value, stru
     }
     if (is_number && number >= min && number <= max)
         return NULL;
-    return arena_printf(arena, "%s; expected a whole number from %" PRId64 " to %" PRId64,
-                        is_number ? "Value is out of range" : "Not a number", min, max);
+    if (is_number)
+        return arena_printf(arena, "Value must be %s %" PRId64,
+                            number < min ? "at least" : "no more than", number < min ? min : max);
+    return key->type == KLAMM_KEY_LONG  ? "Not a number of type LONG"
+           : key->type == KLAMM_KEY_INT ? "Not a number of type INT"
+                                        : "Not a number of type SHORT";
 }
 
 static const char *fault_in_choice(const klamm_key *key, klamm_property *given,
@@ -107,7 +117,12 @@ static const char *fault_in_choice(const klamm_key *key, klamm_property *given,
             return NULL;
         }
     }
-    return arena_printf(arena, "String must be one of: %s", key->choices);
+    struct buffer list = {0};
+    for (size_t i = 0; i < choices.count; i++)
+        buffer_printf(&list, "%s%s", i > 0 ? ", " : "", choices.items[i]);
+    const char *fault = arena_printf(arena, "String must be one of: %s", buffer_text(&list));
+    buffer_free(&list);
+    return fault;
 }
 
 static const char *fault_in_pattern(const klamm_key *key, const char *value, struct arena *arena) {

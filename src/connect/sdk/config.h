@@ -2,8 +2,7 @@
  * Threads: any number of readers. */
 #pragma once
 
-#include "base/arena.h"
-#include "config/properties.h"
+#include "config/setting.h"
 
 #include <klamm/connector.h>
 
@@ -27,6 +26,9 @@ MUST_USE klamm_config *config_open(const klamm_class *class, const struct proper
                                    const char *prefix, struct err *err);
 /* Takes NULL. */
 void config_free(klamm_config *config);
+
+/* As klamm_config_list(). */
+struct text_list config_list(const klamm_config *config, const char *key, struct arena *arena);
 
 /* Copies the properties that have the prefix, without it, over those in `out`. */
 void properties_add_under(struct properties *out, const struct properties *properties,

@@ -2,8 +2,8 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "net/curl_library.h"
 #include "os/clock.h"
-#include "store/etcd/curl_library.h"
 
 #include <stdatomic.h>
 
@@ -47,8 +47,10 @@ static size_t receive(char *data, size_t size, size_t count, void *context) {
 
 struct gateway *gateway_new(const struct gateway_options *options, struct err *err) {
     const struct curl_library *curl = curl_library_load(err);
-    if (!curl)
+    if (!curl) {
+        err_add_context(err, "reaching etcd");
         return NULL;
+    }
     struct gateway *gateway = NEW(struct gateway);
     gateway->options = *options;
     gateway->curl = curl;

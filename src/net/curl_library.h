@@ -1,4 +1,4 @@
-/* store/etcd/curl_library.h: libcurl, loaded when first needed. Linking it would bring some thirty
+/* net/curl_library.h: libcurl, loaded when first needed. Linking it would bring some thirty
  * libraries into every command and node, most of which never speak HTTP. Threads: any. */
 #pragma once
 
@@ -11,6 +11,7 @@
     X(global_init)                                                                                 \
     X(easy_init)                                                                                   \
     X(easy_setopt)                                                                                 \
+    X(easy_perform)                                                                                \
     X(easy_getinfo)                                                                                \
     X(easy_strerror)                                                                               \
     X(easy_cleanup)                                                                                \

@@ -1,4 +1,4 @@
-#include "store/etcd/curl_library.h"
+#include "net/curl_library.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -17,7 +17,7 @@ static void load(void) {
 #define FIND(name) &&find(handle, "curl_" #name, (void *)&library.name)
     if (!(handle CURL_FUNCTIONS(FIND)))
         fail(&failure, INVALID_CONFIG,
-             "reaching etcd needs libcurl 7.68 or later (%s); on Debian or Ubuntu, run `apt-get "
+             "this needs libcurl 7.68 or later (%s); on Debian or Ubuntu, run `apt-get "
              "install libcurl4`",
              dlerror());
     else if (library.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)

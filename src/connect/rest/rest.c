@@ -1,0 +1,131 @@
+#include "admin/operation.h"
+#include "base/logger.h"
+#include "base/text.h"
+#include "client/deadline.h"
+#include "connect/rest/call.h"
+#include "net/socket.h"
+
+enum { BACKLOG = 128, REQUEST_TIMEOUT_MS = 90000 };
+
+static void answer(struct rest *rest, const struct rest_listener *listener,
+                   const struct http_request *request, struct http_response *response) {
+    struct rest_call call = {
+        .rest = rest,
+        .request = request,
+        .response = response,
+        .patience = {deadline_in(REQUEST_TIMEOUT_MS)},
+        .task = NO_TASK,
+    };
+    if (rest->is_serving) {
+        call.subjects = &rest->subjects;
+        call.services = rest->subjects.services;
+        call.patience.is_cancelled = rest->subjects.is_stopping;
+    }
+    call_dispatch(&call, listener);
+    if (call.has_turn)
+        mutex_unlock(&rest->turn);
+    if (call.admin) {
+        mutex_lock(&rest->admins_mutex);
+        list_remove(&rest->admin_calls, &call.link);
+        mutex_unlock(&rest->admins_mutex);
+        klamm_admin_close(call.admin);
+    }
+    config_view_free(&call.view);
+    json_decref(call.body);
+    arena_free(&call.arena);
+}
+
+static void handle(void *context, const struct http_request *request,
+                   struct http_response *response) {
+    const struct rest_door *door = context;
+    answer(door->rest, &door->listener, request, response);
+}
+
+static void name_worker(struct rest *rest, const struct address *bound) {
+    const struct worker_config *config = rest->config;
+    const char *host = config->listeners[0].address.host;
+    bool is_wildcard = !*host || text_equal(host, "0.0.0.0") || text_equal(host, "::");
+    int port = address_port(bound);
+    rest->local_url =
+        text_printf("http://%s", host_and_port(is_wildcard ? "localhost" : host, port).text);
+    struct address_text own_name;
+    if (config->advertised_host && *config->advertised_host) {
+        host = config->advertised_host;
+    } else if (is_wildcard) {
+        own_name = address_own_name();
+        host = own_name.text;
+    }
+    rest->worker_id = text_copy(
+        host_and_port(host, config->advertised_port ? config->advertised_port : port).text);
+    if (worker_is_distributed(config) && host_is_loopback(config->listeners[0].address.host) &&
+        !is_wildcard && !host_is_loopback(config->client.bootstrap_addresses[0].host))
+        LOG_WARN("the REST API listens on loopback, where workers on other machines cannot forward "
+                 "requests to it; if the group has any, set `listeners`");
+}
+
+struct rest *rest_open(const struct worker_config *config, struct err *err) {
+    struct rest *rest = NEW(struct rest);
+    rest->config = config;
+    mutex_init(&rest->turn);
+    mutex_init(&rest->admins_mutex);
+    for (size_t i = 0; i < config->listener_count; i++) {
+        struct rest_door *door = &rest->doors[i];
+        *door = (struct rest_door){rest, config->listeners[i]};
+        struct address bound;
+        int fd = socket_listen(door->listener.address.host, door->listener.address.port, BACKLOG,
+                               (struct socket_options){0}, &bound, err);
+        if (fd < 0 || !(door->service = http_service_open(fd, handle, door, err))) {
+            err_add_context(err, "%s",
+                            door->listener.serves_connectors ? "listeners" : "admin.listeners");
+            rest_close(rest);
+            return NULL;
+        }
+        if (i == 0)
+            name_worker(rest, &bound);
+    }
+    return rest;
+}
+
+const char *rest_worker_id(const struct rest *rest) { return rest->worker_id; }
+
+const char *rest_local_url(const struct rest *rest) { return rest->local_url; }
+
+void rest_serve(struct rest *rest, struct rest_subjects subjects) {
+    rest->subjects = subjects;
+    rest->is_serving = true;
+}
+
+bool rest_create_connector(struct rest *rest, const json_t *body, struct err *err) {
+    struct buffer text = {0};
+    json_append(&text, body, 0);
+    struct http_request request = {"POST", "/connectors", .body = buffer_bytes(&text)};
+    properties_set(&request.headers, "content-type", "application/json");
+    struct http_response response = {0};
+    answer(rest, &rest->config->listeners[0], &request, &response);
+    json_t *reply = json_of_bytes(buffer_bytes(&response.body));
+    const char *message = json_string_value(json_object_get(reply, "message"));
+    bool is_taken = response.status == 409 && message && text_ends_with(message, "already exists");
+    bool ok = response.status == 201 || fail(err, is_taken ? TOPIC_ALREADY_EXISTS : INVALID_CONFIG,
+                                             "%s", message ? message : "refused");
+    json_decref(reply);
+    http_response_free(&response);
+    properties_free(&request.headers);
+    buffer_free(&text);
+    return ok;
+}
+
+void rest_close(struct rest *rest) {
+    if (!rest)
+        return;
+    mutex_lock(&rest->admins_mutex);
+    LIST_EACH(&rest->admin_calls, struct rest_call, call, link)
+        admin_interrupt(call->admin);
+    mutex_unlock(&rest->admins_mutex);
+    for (size_t i = 0; i < COUNT_OF(rest->doors); i++)
+        http_service_close(rest->doors[i].service);
+    mutex_destroy(&rest->turn);
+    mutex_destroy(&rest->admins_mutex);
+    free(rest->worker_id);
+    free(rest->local_url);
+    free(rest);
+}

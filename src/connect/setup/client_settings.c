@@ -1,0 +1,64 @@
+#include "connect/setup/client_settings.h"
+
+#include "base/text.h"
+#include "connect/sdk/config.h"
+
+static const struct {
+    const char *prefix, *override_prefix, *client_id;
+} roles[] = {
+    [ROLE_PRODUCER] = {"producer.", "producer.override.", "connector-producer"},
+    [ROLE_DEAD_LETTER_PRODUCER] = {"producer.", "producer.override.", "connector-dlq-producer"},
+    [ROLE_CONSUMER] = {"consumer.", "consumer.override.", "connector-consumer"},
+    [ROLE_ADMIN] = {"admin.", "admin.override.", "connector-adminclient"},
+};
+
+/* A task waits for its cluster for ever, as in Kafka. Its buffers are smaller than Java's: a full
+ * one only makes the task wait, and each task has its own. */
+static const struct property defaults[] = {
+    {"max.block.ms", "9223372036854775807"},
+    {"delivery.timeout.ms", "2147483647"},
+    {"buffer.memory", "4194304"},
+    {"fetch.max.bytes", "4194304"},
+    {"enable.auto.commit", "false"},
+    {"auto.offset.reset", "earliest"},
+};
+
+const char *client_override_prefix(enum client_role role) { return roles[role].override_prefix; }
+
+struct properties client_settings_defaults(struct unit unit, enum client_role role) {
+    struct properties properties = {0};
+    for (size_t i = 0; i < COUNT_OF(defaults); i++)
+        properties_put(&properties, defaults[i]);
+    char *id = unit.task == NO_TASK
+                   ? text_printf("%s-%s", roles[role].client_id, unit.connector)
+                   : text_printf("%s-%s-%d", roles[role].client_id, unit.connector, unit.task);
+    properties_set(&properties, "client.id", id);
+    free(id);
+    return properties;
+}
+
+struct properties client_settings_for(const struct worker_config *worker,
+                                      const struct properties *connector, struct unit unit,
+                                      enum client_role role) {
+    struct properties properties = client_settings_defaults(unit, role);
+    const struct property *servers = properties_find(&worker->properties, "bootstrap.servers");
+    if (servers)
+        properties_put(&properties, *servers);
+    if (role == ROLE_CONSUMER) {
+        char *group_id = text_printf("connect-%s", unit.connector);
+        properties_set(&properties, "group.id", group_id);
+        free(group_id);
+    }
+    properties_add_under(&properties, &worker->properties, roles[role].prefix);
+    if (connector)
+        properties_add_under(&properties, connector, roles[role].override_prefix);
+    return properties;
+}
+
+bool client_settings_check(const struct properties *properties, struct err *err) {
+    struct arena arena = {0};
+    struct client_config config;
+    bool ok = client_config_parse(properties, &arena, &config, err);
+    arena_free(&arena);
+    return ok;
+}

@@ -1,0 +1,181 @@
+#include "connect/setup/worker_config.h"
+
+#include "base/logger.h"
+#include "base/text.h"
+#include "config/setting_rows.h"
+
+#include <strings.h>
+
+#define NO_JAVA "Klamm's worker cannot load Java classes."
+#define NO_SIGNING "Workers have no routes of their own to sign requests for."
+
+#define CONFIG worker_config
+static const struct setting rows[] = {
+#include "connect/setup/worker.def"
+};
+
+static const struct setting_table worker_settings = {rows, COUNT_OF(rows)};
+
+/* Keys under these are for a converter, a client, a topic or a provider to read. */
+static const char *const prefixes[] = {
+    "key.converter.",  "value.converter.", "header.converter.", "producer.",
+    "consumer.",       "admin.",           "config.providers.", "config.storage.",
+    "offset.storage.", "status.storage.",
+};
+
+static const char *const policy_names[] = {"All", "None", "Principal", "Allowlist"};
+
+const char *override_policy_name(enum override_policy policy) { return policy_names[policy]; }
+
+bool worker_allows_override(const struct worker_config *config, const char *key) {
+    switch (config->override_policy) {
+    case OVERRIDE_ALL: return true;
+    case OVERRIDE_NONE: return false;
+    case OVERRIDE_PRINCIPAL:
+        return text_equal(key, "security.protocol") || text_equal(key, "sasl.mechanism") ||
+               text_equal(key, "sasl.jaas.config");
+    case OVERRIDE_ALLOWLIST: return text_list_holds(config->override_allowlist, key);
+    }
+    UNREACHABLE();
+}
+
+static bool read_policy(struct worker_config *config, struct err *err) {
+    for (size_t i = 0; i < COUNT_OF(policy_names); i++) {
+        const char *class =
+            arena_printf(&config->arena, "%sConnectorClientConfigOverridePolicy", policy_names[i]);
+        if (text_equal(config->override_policy_name, policy_names[i]) ||
+            text_ends_with(config->override_policy_name, class)) {
+            config->override_policy = (enum override_policy)i;
+            return true;
+        }
+    }
+    return setting_reject(
+        properties_find(&config->properties, "connector.client.config.override.policy"), err,
+        "All, None, Principal or Allowlist");
+}
+
+static bool add_listeners(struct worker_config *config, const char *key, struct text_list urls,
+                          struct rest_listener listener, struct err *err) {
+    const struct property *property = properties_find(&config->properties, key);
+    for (size_t i = 0; i < urls.count; i++) {
+        char *url = arena_text(&config->arena, urls.items[i]);
+        if (text_ends_with(url, "/"))
+            url[strlen(url) - 1] = '\0';
+        if (strncasecmp(url, "https://", strlen("https://")) == 0)
+            return setting_reject(property, err, "http://HOST:PORT. The REST API has no TLS.");
+        if (strncasecmp(url, "http://", strlen("http://")) != 0 ||
+            !host_port_parse(url + strlen("http://"), &config->arena, &listener.address))
+            return setting_reject(property, err, "a list of http://HOST:PORT");
+        if (config->listener_count == MAX_REST_LISTENERS)
+            return setting_reject(property, err, "at most %d listeners", MAX_REST_LISTENERS);
+        config->listeners[config->listener_count++] = listener;
+    }
+    return true;
+}
+
+/* As in Kafka, an empty admin.listeners turns the admin routes off. */
+static bool read_listeners(struct worker_config *config, struct err *err) {
+    bool is_admin_apart = properties_find(&config->properties, "admin.listeners") != NULL;
+    if (config->listener_urls.count == 0)
+        return setting_reject(properties_find(&config->properties, "listeners"), err,
+                              "at least one http://HOST:PORT");
+    return add_listeners(
+               config, "listeners", config->listener_urls,
+               (struct rest_listener){.serves_connectors = true, .serves_admin = !is_admin_apart},
+               err) &&
+           add_listeners(config, "admin.listeners", config->admin_listener_urls,
+                         (struct rest_listener){.serves_admin = true}, err);
+}
+
+static bool require(const char *value, const char *key, const char *who, struct err *err) {
+    return (value && *value) || fail(err, INVALID_CONFIG, "%s needs %s to be set", who, key);
+}
+
+static bool check_mode(const struct worker_config *config, struct err *err) {
+    if (!require(config->key_converter, "key.converter", "a worker", err) ||
+        !require(config->value_converter, "value.converter", "a worker", err))
+        return false;
+    if (!worker_is_distributed(config))
+        return require(config->offset_file, "offset.storage.file.filename",
+                       "a worker without a group.id is standalone, and", err);
+    const char *who = "a worker with a group.id is distributed, and";
+    if (!require(config->group_id, "group.id", "a distributed worker", err) ||
+        !require(config->config_topic, "config.storage.topic", who, err) ||
+        !require(config->offset_topic, "offset.storage.topic", who, err) ||
+        !require(config->status_topic, "status.storage.topic", who, err))
+        return false;
+    if (text_equal(config->config_topic, config->offset_topic) ||
+        text_equal(config->config_topic, config->status_topic) ||
+        text_equal(config->offset_topic, config->status_topic))
+        return fail(err, INVALID_CONFIG,
+                    "config.storage.topic, offset.storage.topic and status.storage.topic must be "
+                    "three different topics");
+    return config->client.heartbeat_interval_ms < config->session_timeout_ms ||
+           fail(err, INVALID_CONFIG,
+                "heartbeat.interval.ms is %d; expected less than "
+                "session.timeout.ms, which is %d",
+                config->client.heartbeat_interval_ms, config->session_timeout_ms);
+}
+
+static bool read_values(struct worker_config *config, struct err *err) {
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const struct property *property = properties_find(&config->properties, rows[i].name);
+        if (property && !setting_check(&rows[i], property, err))
+            return false;
+        if (rows[i].has_field)
+            setting_store(&rows[i], property ? property->value : rows[i].default_value, config,
+                          &config->arena);
+    }
+    if (!client_config_parse(&config->properties, &config->arena, &config->client, err))
+        return false;
+    config->client.is_patient = true;
+    config->client.session_timeout_ms = config->session_timeout_ms;
+    config->client.max_poll_interval_ms = config->rebalance_timeout_ms;
+    config->client.group_instance_id = NULL;
+    if (!properties_find(&config->properties, "client.id"))
+        config->client.client_id = "connect-worker";
+    return true;
+}
+
+static bool is_read_elsewhere(const char *key) {
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (text_starts_with(key, prefixes[i]))
+            return true;
+    }
+    return setting_find(&client_settings, key) != NULL;
+}
+
+static void report_idle_keys(const struct properties *properties) {
+    for (size_t i = 0; i < properties->entries.count; i++) {
+        const struct property *entry = &properties->entries.items[i];
+        const struct setting *row = setting_find(&worker_settings, entry->key);
+        if (row && row->support == SETTING_IGNORED)
+            LOG_INFO("%s: %s is ignored. %s", entry->origin, entry->key, row->doc);
+        if (!row && !is_read_elsewhere(entry->key))
+            setting_report_unknown(setting_find_nearest(&client_settings, entry->key)
+                                       ? &client_settings
+                                       : &worker_settings,
+                                   entry);
+    }
+}
+
+struct worker_config *worker_config_load(const struct config_sources *sources, struct err *err) {
+    struct worker_config *config = NEW(struct worker_config);
+    config->host = sources->host;
+    if (config_sources_gather(sources, &config->properties, err)) {
+        report_idle_keys(&config->properties);
+        if (read_values(config, err) && read_policy(config, err) && read_listeners(config, err) &&
+            check_mode(config, err))
+            return config;
+    }
+    worker_config_free(config);
+    return NULL;
+}
+
+void worker_config_free(struct worker_config *config) {
+    if (!config)
+        return;
+    properties_free(&config->properties);
+    arena_free(&config->arena);
+    free(config);
+}

@@ -1,0 +1,53 @@
+#include "net/http_call.h"
+
+#include "net/curl_library.h"
+
+enum { MAX_REPLY_BYTES = 64 * 1024 * 1024, CONNECT_TIMEOUT_MS = 10000 };
+
+static size_t take_reply(char *data, size_t size, size_t count, void *context) {
+    struct buffer *body = context;
+    if (body->size + size * count > MAX_REPLY_BYTES)
+        return 0;
+    buffer_append(body, data, size * count);
+    return size * count;
+}
+
+static int should_abort(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d) {
+    (void)a, (void)b, (void)c, (void)d;
+    return atomic_load(((const struct http_call *)context)->is_cancelled);
+}
+
+bool http_call(const struct http_call *call, struct http_response *response, struct err *err) {
+    const struct curl_library *curl = curl_library_load(err);
+    if (!curl)
+        return false;
+    CURL *easy = curl->easy_init();
+    struct curl_slist *headers = curl->slist_append(NULL, "Content-Type: application/json");
+    ASSERT(easy && headers && curl->slist_append(headers, "Expect:"));
+    char reason[CURL_ERROR_SIZE] = "";
+    curl->easy_setopt(easy, CURLOPT_URL, call->url);
+    curl->easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
+    curl->easy_setopt(easy, CURLOPT_PROXY, "");
+    curl->easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl->easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
+    curl->easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
+    curl->easy_setopt(easy, CURLOPT_POSTFIELDS,
+                      call->body.data ? call->body.data : EMPTY_BYTES.data);
+    curl->easy_setopt(easy, CURLOPT_POSTFIELDSIZE, (long)call->body.size);
+    curl->easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
+    curl->easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)MAX(call->timeout_ms, 1));
+    curl->easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_reply);
+    curl->easy_setopt(easy, CURLOPT_WRITEDATA, &response->body);
+    curl->easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, should_abort);
+    curl->easy_setopt(easy, CURLOPT_XFERINFODATA, call);
+    curl->easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
+    curl->easy_setopt(easy, CURLOPT_ERRORBUFFER, reason);
+    CURLcode code = curl->easy_perform(easy);
+    long status = 0;
+    curl->easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
+    response->status = (int)status;
+    curl->easy_cleanup(easy);
+    curl->slist_free_all(headers);
+    return code == CURLE_OK ||
+           fail(err, NETWORK_EXCEPTION, "%s", *reason ? reason : curl->easy_strerror(code));
+}

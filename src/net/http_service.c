@@ -1,0 +1,135 @@
+#include "net/http_service.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <microhttpd.h>
+
+enum { MAX_CONNECTIONS = 256, IDLE_TIMEOUT_SECONDS = 120 };
+
+struct http_service {
+    struct MHD_Daemon *daemon;
+    http_handler *handler;
+    void *context;
+};
+
+/* A request that is coming in. */
+struct upload {
+    char *target;
+    struct buffer body;
+    bool has_headers, is_too_large;
+};
+
+void http_response_free(struct http_response *response) {
+    properties_free(&response->headers);
+    buffer_free(&response->body);
+}
+
+/* This is the one callback that sees the target before its escapes are undone. */
+static void *begin_request(void *context, const char *target, struct MHD_Connection *connection) {
+    (void)context, (void)connection;
+    struct upload *upload = NEW(struct upload);
+    upload->target = text_copy(target ? target : "");
+    return upload;
+}
+
+static void end_request(void *context, struct MHD_Connection *connection, void **state,
+                        enum MHD_RequestTerminationCode code) {
+    (void)context, (void)connection, (void)code;
+    struct upload *upload = *state;
+    if (upload) {
+        buffer_free(&upload->body);
+        free(upload->target);
+    }
+    free(upload);
+    *state = NULL;
+}
+
+static enum MHD_Result take_header(void *headers, enum MHD_ValueKind kind, const char *name,
+                                   const char *value) {
+    (void)kind;
+    char *key = text_copy(name);
+    for (char *next = key; *next; next++)
+        *next = (char)tolower((unsigned char)*next);
+    properties_set(headers, key, value ? value : "");
+    free(key);
+    return MHD_YES;
+}
+
+static enum MHD_Result send_response(struct MHD_Connection *connection,
+                                     const struct http_response *ours) {
+    struct MHD_Response *theirs =
+        MHD_create_response_from_buffer(ours->body.size, ours->body.data, MHD_RESPMEM_MUST_COPY);
+    if (!theirs)
+        return MHD_NO;
+    for (size_t i = 0; i < ours->headers.entries.count; i++)
+        MHD_add_response_header(theirs, ours->headers.entries.items[i].key,
+                                ours->headers.entries.items[i].value);
+    enum MHD_Result result = MHD_queue_response(connection, (unsigned)ours->status, theirs);
+    MHD_destroy_response(theirs);
+    return result;
+}
+
+static bool promises_too_much(struct MHD_Connection *connection) {
+    const char *length =
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    int64_t size_bytes;
+    /* A little too much is read and dropped, since a client may not look for an answer sooner. */
+    return length && text_to_i64(length, &size_bytes) &&
+           size_bytes > 16 * (int64_t)HTTP_MAX_BODY_BYTES;
+}
+
+static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
+                              const char *method, const char *version, const char *data,
+                              size_t *size, void **state) {
+    (void)path, (void)version;
+    const struct http_service *service = context;
+    struct upload *upload = *state;
+    if (!upload->has_headers) {
+        upload->has_headers = true;
+        if (!(upload->is_too_large = promises_too_much(connection)))
+            return MHD_YES;
+    } else if (*size > 0) {
+        upload->is_too_large |= upload->body.size + *size > HTTP_MAX_BODY_BYTES;
+        if (!upload->is_too_large)
+            buffer_append(&upload->body, data, *size);
+        *size = 0;
+        return MHD_YES;
+    }
+    struct http_request request = {
+        .method = method,
+        .target = upload->target,
+        .body = upload->is_too_large ? EMPTY_BYTES : buffer_bytes(&upload->body),
+        .is_body_too_large = upload->is_too_large,
+    };
+    MHD_get_connection_values(connection, MHD_HEADER_KIND, take_header, &request.headers);
+    struct http_response response = {0};
+    service->handler(service->context, &request, &response);
+    enum MHD_Result result = send_response(connection, &response);
+    http_response_free(&response);
+    properties_free(&request.headers);
+    return result;
+}
+
+struct http_service *http_service_open(int listening_fd, http_handler *handler, void *context,
+                                       struct err *err) {
+    struct http_service *service = NEW(struct http_service);
+    *service = (struct http_service){NULL, handler, context};
+    service->daemon = MHD_start_daemon(
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
+        handle, service, MHD_OPTION_LISTEN_SOCKET, listening_fd, MHD_OPTION_URI_LOG_CALLBACK,
+        begin_request, NULL, MHD_OPTION_NOTIFY_COMPLETED, end_request, NULL,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+        (unsigned)IDLE_TIMEOUT_SECONDS, MHD_OPTION_END);
+    if (service->daemon)
+        return service;
+    fail_errno(err, NETWORK_EXCEPTION, "cannot start the HTTP server");
+    free(service);
+    return NULL;
+}
+
+void http_service_close(struct http_service *service) {
+    if (service)
+        MHD_stop_daemon(service->daemon);
+    free(service);
+}
