@@ -5,24 +5,27 @@ import http.client
 import json
 import subprocess
 import urllib.parse
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from harness import kafka
-from harness.client import RefusedError, unique_name
+from harness.client import Client, RefusedError, Topic, unique_name
+from harness.groups import Group
 from harness.node import (
     _SANITIZER_REPORT,
     DIE_WITH_PARENT,
     START_TIMEOUT_S,
     STOP_TIMEOUT_S,
+    Node,
     NodeError,
     Port,
     Program,
     Settings,
     clean_environment,
 )
-from harness.wait import wait_until
+from harness.placement import build_plugin
+from harness.wait import wait_for_value, wait_until
 
 KAFKA = Program(None, jvm_options="-XX:TieredStopAtLevel=1")
 
@@ -32,7 +35,25 @@ STRING_CONVERTER = "org.apache.kafka.connect.storage.StringConverter"
 JSON_CONVERTER = "org.apache.kafka.connect.json.JsonConverter"
 BYTE_ARRAY_CONVERTER = "org.apache.kafka.connect.converters.ByteArrayConverter"
 
+SECRET_PROVIDERS = {
+    "config.providers": "file,env",
+    "config.providers.file.class": "org.apache.kafka.common.config.provider.FileConfigProvider",
+    "config.providers.env.class": "org.apache.kafka.common.config.provider.EnvVarConfigProvider",
+}
+# For a worker that is to be killed: its sinks' partitions are then free in 3 s, and not in 45.
+QUICK_EVICTION = {"consumer.session.timeout.ms": 3000, "consumer.heartbeat.interval.ms": 100}
+
 REPLY_TIMEOUT_S = 100  # Kafka's worker gives up on a request after 90.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Begins:
+    """Equal to any text that begins so. Klamm's messages are Kafka's, and may then say more."""
+
+    prefix: str
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, str) and other.startswith(self.prefix)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +65,14 @@ class Reply:
     @property
     def json(self) -> Any:
         return json.loads(self.body) if self.body else None
+
+    @property
+    def error(self) -> tuple[int, str]:
+        """The status and message of a reply that has to be an error in Kafka's form."""
+        body = self.json
+        if body != {"error_code": self.status, "message": Begins("")}:
+            raise ValueError(f"not an error: {self}")
+        return self.status, body["message"]
 
     @property
     def is_about_a_rebalance(self) -> bool:
@@ -371,6 +400,20 @@ class Worker:
         found = self.get(connector_path(name, "offsets"))["offsets"]
         return sorted(found, key=lambda entry: sorted(entry["partition"].items()))
 
+    def wait_for_position(self, name: str, path: Path) -> None:
+        """Waits until a file source has stored that it has sent all of the file."""
+
+        def position() -> Any:
+            found = (e for e in self.offsets(name) if e["partition"] == {"filename": str(path)})
+            return next((entry["offset"]["position"] for entry in found), None)
+
+        wait_for_value(position, path.stat().st_size)
+
+    def task_owners(self, name: str) -> list[str | None]:
+        """The id of the worker that runs each task, or None where the task is not running."""
+        tasks = (self.status(name) or {"tasks": []})["tasks"]
+        return [task["worker_id"] if task["state"] == "RUNNING" else None for task in tasks]
+
     def delete(self, name: str) -> None:
         self.ok("DELETE", connector_path(name))
         wait_until(lambda: name not in self.get("/connectors"), f"{name} to go")
@@ -410,3 +453,123 @@ def append_lines(path: Path, lines: Sequence[str]) -> None:
 def lines_of(path: Path) -> list[str]:
     """The whole lines of a file that something may be writing, or has yet to create."""
     return path.read_bytes().decode(errors="replace").split("\n")[:-1] if path.exists() else []
+
+
+def numbered(word: str, count: int = 3) -> list[str]:
+    return [f"{word}-{index}" for index in range(count)]
+
+
+def without_repeats(lines: Iterable[str]) -> list[str]:
+    """What a reader that ignores redeliveries sees."""
+    return list(dict.fromkeys(lines))
+
+
+def send_lines(client: Client, topic: Topic, lines: Iterable[str], partition: int = 0) -> None:
+    client.append(topic, [line.encode() for line in lines], partition)
+
+
+def texts_of(client: Client, topic: Topic, partition: int = 0) -> list[str]:
+    return [(value or b"").decode() for value in client.read_values(topic, partition)]
+
+
+def wait_for_texts(client: Client, topic: Topic, expected: Sequence[str]) -> None:
+    wait_for_value(lambda: texts_of(client, topic), list(expected))
+
+
+def wait_for_lines(path: Path, expected: Sequence[str]) -> None:
+    wait_for_value(lambda: lines_of(path), list(expected))
+
+
+def stored(client: Client, topic_name: str) -> list[tuple[str, Any]]:
+    """The keys and parsed values in one of a group's three topics, partition by partition."""
+    topic = client.find_topic(topic_name)
+    return [
+        ((record.key or b"").decode(), record.value and json.loads(record.value))
+        for partition in range(len(client.metadata(topic_name).partitions))
+        for record in client.read_records(topic, partition)
+    ]
+
+
+def build_reluctant_transform(program: Program, folder: Path) -> dict[str, str]:
+    """Builds tests.Reluctant for that program's worker, and returns the settings that load it."""
+    if program.is_klamm:
+        build_plugin("tests/plugins/reluctant_transform.c", folder)
+    else:
+        classes, source = folder / "reluctant", kafka.ROOT / "tests/plugins/Reluctant.java"
+        kafka.run("javac", "-cp", kafka.tool("connect-classpath").strip(), "-d", classes, source)
+        services = classes / "META-INF/services"
+        services.mkdir(parents=True)
+        manifest = services / "org.apache.kafka.connect.transforms.Transformation"
+        manifest.write_text("tests.Reluctant\n")
+    return {"plugin.path": str(folder)}
+
+
+def reluctance(refusals: int) -> dict[str, str]:
+    """A connector's settings that make each record meet so many retriable errors."""
+    return {
+        "transforms": "t",
+        "transforms.t.type": "tests.Reluctant",
+        "transforms.t.refusals": str(refusals),
+        "errors.retry.delay.max.ms": "10",
+    }
+
+
+def stamping(text: str) -> dict[str, str]:
+    """A file source's settings that make each line the JSON {"line": LINE, "stamp": TEXT}."""
+    return {
+        "transforms": "hoist,stamp",
+        "transforms.hoist.type": "org.apache.kafka.connect.transforms.HoistField$Value",
+        "transforms.hoist.field": "line",
+        "transforms.stamp.type": "org.apache.kafka.connect.transforms.InsertField$Value",
+        "transforms.stamp.static.field": "stamp",
+        "transforms.stamp.static.value": text,
+        "value.converter": JSON_CONVERTER,
+        "value.converter.schemas.enable": "false",
+    }
+
+
+def wait_for_task_members(node: Node, name: str, tasks: int = 1) -> set[str]:
+    """The ids of a sink's tasks in its consumer group. A task that restarts gets a new one."""
+    group = Group(node, f"connect-{name}")
+
+    def members() -> set[str] | None:
+        found = group.member_ids()
+        return found if len(found) == tasks else None
+
+    return wait_until(members, f"{name} to have {tasks} consumers")
+
+
+class Pipeline:
+    """A file source and a file sink that copy one file to another through a new topic."""
+
+    def __init__(self, client: Client, folder: Path) -> None:
+        self.topic = client.create_topic()
+        self.source, self.sink = unique_name("source"), unique_name("sink")
+        self.input, self.output = folder / self.source, folder / self.sink
+        self.lines: list[str] = []
+        self.input.touch()
+
+    def create(self, worker: Worker) -> Self:
+        worker.create(file_source(self.input, self.topic.name), self.source)
+        worker.create(file_sink(self.output, self.topic.name), self.sink)
+        return self
+
+    def write(self, count: int = 3) -> None:
+        lines = [f"line-{len(self.lines) + index}" for index in range(count)]
+        append_lines(self.input, lines)
+        self.lines += lines
+
+    def wait_until_copied(self) -> None:
+        """Lines may come twice, but none may be missing or out of order."""
+        wait_for_value(lambda: without_repeats(lines_of(self.output)), self.lines)
+
+    def wait_until_committed(self, worker: Worker) -> None:
+        """From then on, no line so far may come again."""
+        self.wait_until_copied()
+        worker.wait_for_position(self.source, self.input)
+
+        def is_committed() -> bool:
+            offsets = [entry["offset"]["kafka_offset"] for entry in worker.offsets(self.sink)]
+            return bool(offsets and offsets[0] >= len(self.lines))
+
+        wait_until(is_committed, f"{self.sink} to commit")
