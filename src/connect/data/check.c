@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { MAX_NAMED_DEPTH = 4 };
+enum { MAX_NAMED_DEPTH = 4, MAX_NAME_BYTES = 60 };
 
 klamm_error *value_too_deep(void) {
     return klamm_fail("arrays, maps and structs nest more than %d deep", KLAMM_MAX_DEPTH);
@@ -84,12 +84,19 @@ klamm_error *value_check_surface(const klamm_value *value, const klamm_schema *s
     }
 }
 
+klamm_error *error_within_field(klamm_error *error, struct bytes name) {
+    size_t size = MIN(name.size, MAX_NAME_BYTES);
+    while (size > 0 && size < name.size && (name.data[size] & 0xc0) == 0x80)
+        size--;
+    return klamm_error_within(error, "field \"%.*s\"", (int)size, name.data);
+}
+
 klamm_error *error_within_item(klamm_error *error, klamm_type list_type, const klamm_schema *schema,
                                size_t index, int depth) {
     if (depth >= MAX_NAMED_DEPTH)
         return error;
     if (list_type == KLAMM_STRUCT)
-        return klamm_error_within(error, "field \"%.60s\"", schema->fields[index].name);
+        return error_within_field(error, bytes_of_text(schema->fields[index].name));
     if (list_type == KLAMM_MAP)
         return klamm_error_within(error, "map %s %zu", index % 2 ? "value" : "key", index / 2);
     return klamm_error_within(error, "item %zu", index);

@@ -25,6 +25,7 @@ static inline klamm_error *output_check_size(size_t size_bytes) {
 klamm_error *value_too_deep(void);
 klamm_error *value_missing(const klamm_schema *schema);
 
+klamm_error *error_within_field(klamm_error *error, struct bytes name);
 /* Says which of a list's items an error is in. Deep down it says nothing, so that the cause fits.
  */
 klamm_error *error_within_item(klamm_error *error, klamm_type list_type, const klamm_schema *schema,

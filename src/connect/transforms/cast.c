@@ -161,7 +161,7 @@ static klamm_error *cast_fields(const struct cast *cast, struct job *job) {
         ptrdiff_t index = names_find(&cast->fields, member->name);
         klamm_data data = {member->schema, member->value};
         if (index >= 0 && (error = cast_data(&data, cast->types[index], false, job->arena)))
-            return error_within_member(error, member);
+            return error_within_field(error, member->name);
         *member = (struct member){member->name, data.schema, data.value};
     }
     members_add_absent(&members, &cast->fields);

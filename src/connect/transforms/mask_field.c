@@ -81,7 +81,7 @@ static klamm_error *mask_field_apply(struct mask_field *mask, struct job *job) {
         struct member *member = &members.items[i];
         if (names_hold(&mask->fields, member->name) &&
             (error = mask_member(mask, member, job->arena)))
-            return error_within_member(error, member);
+            return error_within_field(error, member->name);
     }
     members_add_absent(&members, &mask->fields);
     if (members.is_struct)

@@ -136,8 +136,3 @@ klamm_error *members_close(const struct members *members, klamm_data *data) {
         *data = (klamm_data){schema, klamm_list_value(KLAMM_STRUCT, items, members->count)};
     return error;
 }
-
-klamm_error *error_within_member(klamm_error *error, const struct member *member) {
-    return klamm_error_within(error, "field \"%.*s\"", (int)MIN(member->name.size, 100),
-                              member->name.data);
-}

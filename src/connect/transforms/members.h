@@ -39,6 +39,3 @@ MUST_USE klamm_error *members_close(const struct members *members, klamm_data *d
 
 /* A `map_capacity` for a map that keeps the members' order. */
 #define MAP_IN_ORDER SIZE_MAX
-
-/* Says which member an error is in. */
-klamm_error *error_within_member(klamm_error *error, const struct member *member);

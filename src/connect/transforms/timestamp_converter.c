@@ -150,7 +150,7 @@ static klamm_error *convert_field(const struct convert_time *convert, struct job
         struct member *member = &members.items[i];
         if (names_hold(&convert->field, member->name) &&
             (error = convert_member(convert, member, job->arena)))
-            return error_within_member(error, member);
+            return error_within_field(error, member->name);
     }
     members_add_absent(&members, &convert->field);
     members.labels.is_optional = members.is_struct && data.schema->is_optional;
