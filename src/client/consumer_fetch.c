@@ -82,6 +82,8 @@ static void start_fetch(struct consumer *consumer, int32_t broker_id, int64_t no
         fetch_request_partition_new(&fetch->arena, (int32_t)count);
     struct fetch_request_topic *topic = NULL;
     const char *name = NULL;
+    /* By its name, a topic that has been made again would be read on from the old one's offset. */
+    bool goes_by_id = config->is_patient;
     /* Partitions take turns to come first, since only the first is sure to get a batch. */
     size_t first = consumer->fetch_turn++;
     for (size_t i = 0; i < count; i++) {
@@ -93,6 +95,8 @@ static void start_fetch(struct consumer *consumer, int32_t broker_id, int64_t no
             name = cursor->topic;
             topic = &request->topics[request->topic_count++];
             topic->topic = arena_text(&fetch->arena, name); /* It may outlast a rebalance. */
+            topic->topic_id = cursor->topic_id;
+            goes_by_id = goes_by_id && !uuid_is_zero(cursor->topic_id);
             topic->partitions = next;
         }
         topic->partition_count++;
@@ -106,7 +110,7 @@ static void start_fetch(struct consumer *consumer, int32_t broker_id, int64_t no
         cursor->fetch = fetch;
     }
     fetch->exchange = (struct exchange){
-        EXCHANGE(fetch, 4, 12, request, &fetch->response),
+        EXCHANGE(fetch, 4, goes_by_id ? 13 : 12, request, &fetch->response),
         .arena = &fetch->arena,
         .timeout_ms = (int64_t)config->request_timeout_ms + config->fetch_max_wait_ms,
         .done = fetch_done,
@@ -259,6 +263,19 @@ static bool read_partition(struct consumer *consumer, struct cursor *cursor,
     return true;
 }
 
+/* A reply that goes by id has no names. Its topics are mostly in the order asked. */
+static const char *name_of_next_topic(const struct fetch_call *fetch) {
+    const struct fetch_response_topic *topic = &fetch->response.responses[fetch->next_topic];
+    int32_t count = uuid_is_zero(topic->topic_id) ? 0 : fetch->request.topic_count;
+    for (int32_t i = 0; i < count; i++) {
+        const struct fetch_request_topic *asked =
+            &fetch->request.topics[(fetch->next_topic + i) % count];
+        if (uuid_equal(asked->topic_id, topic->topic_id))
+            return asked->topic;
+    }
+    return topic->topic;
+}
+
 static bool read_fetch(struct consumer *consumer, struct fetch_call *fetch, struct err *err) {
     struct err failure = fetch->exchange.err;
     if (fetch->exchange.has_failed ||
@@ -280,7 +297,7 @@ static bool read_fetch(struct consumer *consumer, struct fetch_call *fetch, stru
         }
         struct fetch_response_partition *result = &topic->partitions[fetch->next_partition];
         struct cursor *cursor =
-            consumer_find_cursor(consumer, topic->topic, result->partition_index);
+            consumer_find_cursor(consumer, name_of_next_topic(fetch), result->partition_index);
         /* After a rebalance, what was asked for earlier is dropped. */
         if (cursor && cursor->fetch == fetch &&
             !read_partition(consumer, cursor, fetch, result, err))
