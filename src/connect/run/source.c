@@ -120,9 +120,9 @@ static bool commit(struct source *source, struct err *err) {
     klamm_context *context = source->context;
     if (!producer_flush(source->producer, INT64_MAX, err))
         return false;
+    tell_of_deliveries(source);
     int64_t deadline_ms = deadline_in(context->services->config->offset_flush_timeout_ms);
     store_marks(source, (struct patience){deadline_ms, &context->is_stopping});
-    tell_of_deliveries(source);
     source->commit_due_ms = context_commit_due_ms(context);
     return true;
 }
@@ -131,11 +131,12 @@ static void commit_for_last_time(struct source *source) {
     klamm_context *context = source->context;
     int64_t deadline_ms = loans_wind_up(context);
     struct err err;
-    if (!producer_flush(source->producer, deadline_ms, &err))
+    bool is_delivered = producer_flush(source->producer, deadline_ms, &err);
+    tell_of_deliveries(source);
+    if (!is_delivered)
         klamm_log(context, KLAMM_WARN, "its last offsets are not committed: %s", err.message);
     else if (!context->is_abandoned)
         store_marks(source, (struct patience){deadline_ms, &context->is_abandoned});
-    tell_of_deliveries(source);
 }
 
 static bool poll_once(struct source *source, struct err *err) {
