@@ -13,6 +13,12 @@ struct known {
     bool is_set, is_written;
 };
 
+/* Where one of the source's partitions has gone. */
+struct copy {
+    struct mirror_map map;
+    const char *topic_id; /* On the target, when last seen; or NULL. */
+};
+
 struct group {
     const char *id;
     bool is_in_use; /* On the target, when last tried. */
@@ -25,7 +31,7 @@ struct task {
     struct group *groups;
     size_t group_count, next_group;
     struct mirror_table group_ids;
-    struct mirror_table maps;   /* Of struct mirror_map, by a sync's key. */
+    struct mirror_table copies; /* Of struct copy, by a sync's key. */
     struct mirror_table knowns; /* Of struct known, by a checkpoint's key. */
     struct mirror_reader syncs, checkpoints;
     struct mirror_timer emit, commit;
@@ -35,11 +41,11 @@ struct task {
 
 /* One of a group's offsets, on its way from the source to the target. */
 struct item {
-    klamm_offset target; /* Its offset may be MIRROR_UNTRANSLATED. */
+    klamm_offset target;
     int64_t upstream;
     const char *metadata;
     klamm_bytes key;
-    bool has_syncs;
+    struct copy *copy; /* NULL if the partition has no syncs. */
 };
 
 struct items {
@@ -54,9 +60,9 @@ static bool take_sync(void *state, const klamm_record *record) {
     struct mirror_sync sync;
     if (!mirror_sync_read(record, &sync))
         return false;
-    struct mirror_map *map =
-        mirror_table_add(&task->maps, record->key.value.as.bytes, sizeof(*map), task->flow.arena);
-    mirror_map_add(map, sync, task->flow.arena);
+    struct copy *copy = mirror_table_add(&task->copies, record->key.value.as.bytes, sizeof(*copy),
+                                         task->flow.arena);
+    mirror_map_add(&copy->map, sync, task->flow.arena);
     return true;
 }
 
@@ -75,39 +81,53 @@ static bool take_checkpoint(void *state, const klamm_record *record) {
 
 /* Translating */
 
-static struct item translate(struct task *task, const char *group, const klamm_outcome *offset) {
-    static const struct mirror_map no_syncs;
-    klamm_arena *scratch = task->flow.scratch;
-    const char *topic = klamm_outcome_name(offset), *metadata = klamm_outcome_metadata(offset);
-    struct item item = {
-        .target = {mirror_target_topic(&task->flow.naming, topic, scratch),
-                   klamm_outcome_partition(offset)},
-        .upstream = klamm_outcome_offset(offset),
-        .metadata = metadata ? metadata : "",
-    };
-    item.key = mirror_checkpoint_key(group, item.target.topic, item.target.partition, scratch);
-    const struct known *known = mirror_table_find(&task->knowns, item.key);
-    const struct mirror_map *map =
-        mirror_table_find(&task->maps, mirror_sync_key(topic, item.target.partition, scratch));
-    item.has_syncs = map != NULL;
-    item.target.offset = mirror_map_translate(map ? map : &no_syncs, item.upstream,
-                                              known && known->is_set ? &known->checkpoint : NULL);
-    return item;
-}
-
-static struct items translate_all(struct task *task, const char *group,
-                                  const klamm_outcome_list *offsets) {
+static struct items gather(struct task *task, const char *group,
+                           const klamm_outcome_list *offsets) {
     struct mirror_flow *flow = &task->flow;
     size_t count = klamm_outcome_list_count(offsets);
     struct items all = {klamm_allocate(flow->scratch, count, sizeof(struct item))};
     for (size_t i = 0; i < count; i++) {
         const klamm_outcome *offset = klamm_outcome_list_get(offsets, i);
-        const char *topic = klamm_outcome_name(offset);
-        if (!klamm_outcome_error(offset) && klamm_outcome_offset(offset) >= 0 &&
-            mirror_filter_passes(&flow->topics, topic) && mirror_flow_allows(flow, topic))
-            all.items[all.count++] = translate(task, group, offset);
+        const char *topic = klamm_outcome_name(offset), *metadata = klamm_outcome_metadata(offset);
+        if (klamm_outcome_error(offset) || klamm_outcome_offset(offset) < 0 ||
+            !mirror_filter_passes(&flow->topics, topic) || !mirror_flow_allows(flow, topic))
+            continue;
+        const char *target_topic = mirror_target_topic(&flow->naming, topic, flow->scratch);
+        int32_t partition = klamm_outcome_partition(offset);
+        all.items[all.count++] = (struct item){
+            {target_topic, partition, MIRROR_UNTRANSLATED},
+            klamm_outcome_offset(offset),
+            metadata ? metadata : "",
+            mirror_checkpoint_key(group, target_topic, partition, flow->scratch),
+            mirror_table_find(&task->copies, mirror_sync_key(topic, partition, flow->scratch)),
+        };
     }
     return all;
+}
+
+static klamm_error *check_topic_ids(struct mirror_flow *flow, struct items all) {
+    const char **names = klamm_allocate(flow->scratch, all.count, sizeof(*names));
+    size_t count = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        if (count == 0 || strcmp(names[count - 1], all.items[i].target.topic) != 0)
+            names[count++] = all.items[i].target.topic;
+    }
+    klamm_topic_list *topics = NULL;
+    klamm_error *error =
+        klamm_admin_describe_topics(flow->admins[MIRROR_TARGET], names, count, NULL, &topics);
+    for (size_t i = 0; i < all.count; i++) {
+        struct copy *copy = all.items[i].copy;
+        const klamm_topic *topic = mirror_find_topic(topics, all.items[i].target.topic);
+        const char *id = topic ? klamm_topic_id(topic) : NULL;
+        if (!copy || !id)
+            continue;
+        bool is_same = copy->topic_id && strcmp(copy->topic_id, id) == 0;
+        mirror_map_note_target(&copy->map, copy->topic_id && !is_same);
+        if (!is_same)
+            copy->topic_id = klamm_printf(flow->arena, "%s", id);
+    }
+    klamm_topic_list_free(topics);
+    return error;
 }
 
 /* `which` is KLAMM_OFFSET_EARLIEST or _LATEST. */
@@ -128,25 +148,36 @@ static int64_t offset_in(const klamm_outcome_list *list, const struct item *item
     return outcome && !klamm_outcome_error(outcome) ? klamm_outcome_offset(outcome) : -1;
 }
 
-/* Keeps only offsets that the target's logs hold, since a consumer resets from any other.
- *
- * It resets if it has no offset too, and by default to the end. So a group that is behind every
- * sync goes to the log's start. Without any syncs, a log that has records is not known to be a
- * copy, and is left alone. */
-static klamm_error *fit_to_logs(struct mirror_flow *flow, struct items *all) {
+/* A consumer resets, by default to the end, if it has no offset or one that is not in the log. So a
+ * group that is behind every sync goes to the log's start. So does one that the syncs put past its
+ * end, since the target has then lost records. */
+static int64_t translate(const struct task *task, const struct item *item, int64_t start,
+                         int64_t end) {
+    if (!item->copy)
+        return start;
+    const struct known *known = mirror_table_find(&task->knowns, item->key);
+    int64_t offset = mirror_map_translate(&item->copy->map, item->upstream,
+                                          known && known->is_set ? &known->checkpoint : NULL);
+    return offset < start || offset > end ? start : offset;
+}
+
+/* Keeps the items whose partitions have copies. Without any syncs, a log that has records is not
+ * known to be one. */
+static klamm_error *translate_all(struct task *task, struct items *all) {
+    struct mirror_flow *flow = &task->flow;
     klamm_outcome_list *starts = NULL, *ends = NULL;
     klamm_error *error = list_bounds(flow, *all, KLAMM_OFFSET_EARLIEST, &starts);
     if (!error)
         error = list_bounds(flow, *all, KLAMM_OFFSET_LATEST, &ends);
+    if (!error)
+        error = check_topic_ids(flow, *all);
     size_t kept = 0;
     for (size_t i = 0; !error && i < all->count; i++) {
         struct item item = all->items[i];
         int64_t start = offset_in(starts, &item), end = offset_in(ends, &item);
-        if (start < 0 || end < 0 || (!item.has_syncs && start != end))
+        if (start < 0 || end < 0 || (!item.copy && start != end))
             continue;
-        /* It is past the end if the target has lost records since the last sync. */
-        if (item.target.offset < start || item.target.offset > end)
-            item.target.offset = start;
+        item.target.offset = translate(task, &item, start, end);
         all->items[kept++] = item;
     }
     all->count = kept;
@@ -223,9 +254,9 @@ static klamm_error *take_group(struct task *task, struct group *group) {
     klamm_error *trouble = mirror_flow_blame(
         flow, MIRROR_SOURCE,
         klamm_admin_list_group_offsets(flow->admins[MIRROR_SOURCE], group->id, NULL, &offsets));
-    struct items all = translate_all(task, group->id, offsets);
+    struct items all = gather(task, group->id, offsets);
     if (all.count > 0)
-        trouble = mirror_flow_blame(flow, MIRROR_TARGET, fit_to_logs(flow, &all));
+        trouble = mirror_flow_blame(flow, MIRROR_TARGET, translate_all(task, &all));
     for (size_t i = 0; !error && i < all.count; i++)
         error = keep_checkpoint(task, group->id, &all.items[i]);
     if (!error && all.count > 0 && task->commits)
@@ -312,7 +343,7 @@ void mirror_checkpoint_task_stop(void *state) {
     mirror_reader_close(&task->syncs);
     mirror_reader_close(&task->checkpoints);
     mirror_table_clear(&task->group_ids);
-    mirror_table_clear(&task->maps);
+    mirror_table_clear(&task->copies);
     mirror_table_clear(&task->knowns);
     mirror_flow_close(&task->flow);
 }

@@ -289,3 +289,19 @@ void mirror_flow_warn_take(const struct mirror_flow *flow, klamm_error *error) {
         klamm_log(flow->context, KLAMM_WARN, "%s", klamm_error_message(error));
     klamm_error_free(error);
 }
+
+const klamm_topic *mirror_find_topic(const klamm_topic_list *list, const char *name) {
+    size_t low = 0, high = klamm_topic_list_count(list);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        const klamm_topic *topic = klamm_topic_list_get(list, middle);
+        int order = strcmp(name, klamm_topic_name(topic));
+        if (order == 0)
+            return topic;
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return NULL;
+}

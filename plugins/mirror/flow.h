@@ -129,6 +129,9 @@ klamm_error *mirror_flow_blame(const struct mirror_flow *flow, enum mirror_side 
 /* Logs an error that the mirror goes on after, and frees it. Takes NULL. */
 void mirror_flow_warn_take(const struct mirror_flow *flow, klamm_error *error);
 
+/* NULL if the list has none of that name. */
+const klamm_topic *mirror_find_topic(const klamm_topic_list *list, const char *name);
+
 /* Either key may be NULL: then everything is included, or nothing excluded. */
 klamm_error *mirror_filter_open(struct mirror_flow *flow, const char *include_key,
                                 const char *exclude_key, struct mirror_filter *filter);

@@ -88,7 +88,8 @@ void mirror_map_add(struct mirror_map *map, struct mirror_sync sync, klamm_arena
             if (first_upstream(last) < first_upstream(&sync))
                 sync.run_length = sync.upstream - first_upstream(last);
         } else if (first_downstream(&sync) <= last->downstream) {
-            map->count = 0; /* The target has lost records, or has been made again. */
+            map->count = 0;
+            map->has_started_over = true;
         }
     }
     forget_from(map, first_upstream(&sync));
@@ -97,6 +98,12 @@ void mirror_map_add(struct mirror_map *map, struct mirror_sync sync, klamm_arena
         map->count = 0;
     make_room(map, arena);
     map->runs[map->count++] = sync;
+}
+
+void mirror_map_note_target(struct mirror_map *map, bool is_made_again) {
+    if (is_made_again && !map->has_started_over)
+        map->count = 0;
+    map->has_started_over = false;
 }
 
 /* The place of the first run that ends at or after `upstream`, or the count. */

@@ -38,9 +38,13 @@ bool mirror_trail_flush(struct mirror_trail *trail, struct mirror_sync *sync);
 struct mirror_map {
     struct mirror_sync *runs;
     size_t count, capacity;
+    bool has_started_over; /* A sync has shown that the target lost records. */
 };
 
 void mirror_map_add(struct mirror_map *map, struct mirror_sync sync, klamm_arena *arena);
+/* For each look at the id of the target's topic. Records reach a topic that has been made again
+ * before their syncs say so, and until then all the runs are wrong. */
+void mirror_map_note_target(struct mirror_map *map, bool is_made_again);
 
 enum { MIRROR_UNTRANSLATED = -1 };
 

@@ -26,22 +26,6 @@ struct connector {
 
 /* Finding topics */
 
-static const klamm_topic *find_topic(const klamm_topic_list *list, const char *name) {
-    size_t low = 0, high = klamm_topic_list_count(list);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const klamm_topic *topic = klamm_topic_list_get(list, middle);
-        int order = strcmp(name, klamm_topic_name(topic));
-        if (order == 0)
-            return topic;
-        if (order < 0)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return NULL;
-}
-
 /* Clusters that were set up from one template share a cluster id, but never a topic's id. */
 static bool is_same_topic(const klamm_topic *topic, const klamm_topic *other) {
     return other && klamm_topic_id(topic) && klamm_topic_id(other) &&
@@ -55,7 +39,7 @@ static bool is_wanted(const struct mirror_flow *flow, const klamm_topic *topic,
                      (mirror_is_heartbeats(&flow->naming, name) &&
                       klamm_config_boolean(flow->config, "heartbeats.replication.enabled"));
     /* A cluster that is mirrored into itself would otherwise copy each copy. */
-    bool is_own_copy = is_same_topic(topic, find_topic(targets, name)) &&
+    bool is_own_copy = is_same_topic(topic, mirror_find_topic(targets, name)) &&
                        mirror_has_been_on(&flow->naming, name, flow->naming.source_alias);
     return is_chosen && !is_own_copy && mirror_flow_allows(flow, name) &&
            !(klamm_topic_flags(topic) & KLAMM_TOPIC_INTERNAL);
@@ -106,7 +90,7 @@ static klamm_error *survey_topic(struct connector *connector, const klamm_topic 
     struct mirror_topic topic = {klamm_printf(survey->arena, "%s", klamm_topic_name(original))};
     topic.target_name = mirror_target_topic(&flow->naming, topic.name, survey->arena);
     topic.partition_count = (int32_t)klamm_topic_partition_count(original);
-    const klamm_topic *copy = find_topic(targets, topic.target_name);
+    const klamm_topic *copy = mirror_find_topic(targets, topic.target_name);
     size_t transform_count;
     klamm_config_list(flow->config, "transforms", flow->scratch, &transform_count);
     if (is_same_topic(original, copy) && transform_count == 0)

@@ -31,6 +31,7 @@ struct lane {
     const char *topic_id; /* That `next_offset` is in. NULL if it is not known. */
     int64_t next_offset;  /* Or NO_OFFSET. */
     bool starts_again;    /* The consumer has yet to be told of `next_offset`. */
+    bool was_blank;       /* None of it had been copied when the id was last checked. */
     klamm_value pairs[6], source_partition;
     klamm_bytes sync_key;
     struct mirror_trail trail;
@@ -100,17 +101,22 @@ void mirror_source_task_committed(void *state) {
 /* Topics' ids */
 
 static void note_topic_id(struct task *task, struct lane *lane, const char *id) {
-    if (!id || (lane->topic_id && strcmp(lane->topic_id, id) == 0))
+    if (!id)
         return;
-    if (lane->topic_id) {
+    bool is_same = lane->topic_id && strcmp(lane->topic_id, id) == 0;
+    if (lane->topic_id && !is_same) {
         klamm_log(task->flow.context, KLAMM_WARN,
                   "%s-%d has been deleted and made again on the source; it is copied from its "
                   "start, after the old records in %s",
                   lane->topic, lane->partition, lane->target_topic);
         lane->next_offset = 0;
-        lane->starts_again = task->needs_consumer = true;
+        /* A consumer that began at the start has missed nothing of either topic. */
+        if (!lane->was_blank)
+            lane->starts_again = task->needs_consumer = true;
     }
-    lane->topic_id = klamm_printf(task->flow.arena, "%s", id);
+    if (!is_same)
+        lane->topic_id = klamm_printf(task->flow.arena, "%s", id);
+    lane->was_blank = lane->next_offset <= 0;
 }
 
 static klamm_error *check_topic_ids(struct task *task, int32_t timeout_ms) {

@@ -126,6 +126,17 @@ TEST(offset_map, nothing_from_before_the_target_was_made_again_is_believed) {
     EXPECT_INT(mirror_map_translate(&mirror.map, 1060, &earlier), 51);
 }
 
+TEST(offset_map, a_new_target_voids_the_runs_unless_a_sync_has_already) {
+    struct mirror mirror = {test_arena(t)};
+    add_sync(&mirror, (struct mirror_sync){9, 9, 9});
+    mirror_map_note_target(&mirror.map, false);
+    add_sync(&mirror, (struct mirror_sync){14, 4, 4});
+    mirror_map_note_target(&mirror.map, true);
+    EXPECT_INT(translate(&mirror, 12), 2);
+    mirror_map_note_target(&mirror.map, true);
+    EXPECT_INT(translate(&mirror, 12), MIRROR_UNTRANSLATED);
+}
+
 /* A mirror's life: gaps on the source, other writers on the target, crashes and lost syncs. */
 
 enum { SOURCE_END = 600, MAX_TARGET = 20000, ANOTHER_WRITER = -1 };
