@@ -13,7 +13,7 @@ new_cluster     new_cluster(combined=3, ...) makes any other, from Cluster's arg
 
 worker      a running standalone Connect Worker on `broker`, shared by a file's tests. Connectors go
             after each. A file may define the fixture `worker_settings` to add settings.
-any_worker  the same, but the test runs twice: on that, and on a distributed one alone in its group
+any_worker  the same, but distributed and alone in its group; a full run also tries a standalone one
 new_worker  new_worker(bootstrap_servers, settings, group=..., program=...) makes a Worker for this
             test alone, distributed if it has a group; call start() on it
 """
@@ -274,7 +274,7 @@ def worker(request, shared_workers, broker, worker_settings):
         yield worker
 
 
-@pytest.fixture(params=["standalone", "distributed"])
+@pytest.fixture(params=[pytest.param("standalone", marks=pytest.mark.full), "distributed"])
 def any_worker(request, shared_workers, broker, worker_settings):
     distributed = request.param == "distributed"
     with shared_workers.lend(request, broker, worker_settings, distributed=distributed) as (one,):
