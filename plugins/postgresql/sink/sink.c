@@ -1,0 +1,83 @@
+/* The sink's class, and its task, which cuts what it is given into batches and retries them. All
+ * is committed by the time that `put` returns, so there is nothing to flush. */
+#include "../classes.h"
+#include "batch.h"
+
+#include <stdlib.h>
+
+struct task {
+    klamm_context *context;
+    klamm_arena *arena, *put_arena, *batch_arena;
+    struct pg_sink_settings settings;
+    struct pg_connection connection;
+    int64_t retry_count; /* In a row. */
+};
+
+/* Takes the error, and returns one if the task should fail. */
+static klamm_error *wait_to_retry(struct task *task, klamm_error *error) {
+    struct pg_connection *connection = &task->connection;
+    pg_disconnect(connection);
+    if (!klamm_error_is_retriable(error) || klamm_context_is_stopping(task->context))
+        return error;
+    /* A retry that finds no server has connection.attempts to reach one. */
+    bool is_connecting = connection->failed_attempts % connection->max_attempts != 0;
+    if (!is_connecting && ++task->retry_count > task->settings.max_retries)
+        return pg_give_up(error, "max.retries", task->settings.max_retries);
+    klamm_log(task->context, KLAMM_WARN, "%s; trying again", klamm_error_message(error));
+    klamm_error_free(error);
+    pg_sleep(task->context,
+             is_connecting ? connection->backoff_ms : task->settings.retry_backoff_ms);
+    return NULL;
+}
+
+static klamm_error *start(klamm_context *context, const klamm_config *config, void **state) {
+    struct task *task = *state = calloc(1, sizeof(*task));
+    if (!task)
+        return klamm_fail("out of memory");
+    *task = (struct task){context, klamm_arena_new(), klamm_arena_new(), klamm_arena_new()};
+    task->settings = pg_sink_settings_of(config, task->arena);
+    klamm_error *error = pg_connection_init(&task->connection, context, config, task->arena);
+    task->connection.hides_values = klamm_config_boolean(config, "trim.sensitive.log");
+    while (!error && (error = pg_connect(&task->connection)))
+        error = wait_to_retry(task, error);
+    return error;
+}
+
+static klamm_error *put(void *state, const klamm_record *const *records, size_t count) {
+    struct task *task = state;
+    klamm_arena_clear(task->put_arena);
+    bool *is_settled = klamm_allocate(task->put_arena, count, sizeof(bool));
+    klamm_error *error = NULL;
+    for (size_t start = 0; start < count && !error;) {
+        size_t size =
+            count - start < task->settings.batch_size ? count - start : task->settings.batch_size;
+        error =
+            pg_batch_write(&(struct pg_batch){&task->connection, &task->settings, task->batch_arena,
+                                              records + start, is_settled + start, size});
+        if (error) {
+            error = wait_to_retry(task, error);
+        } else {
+            start += size;
+            task->retry_count = 0;
+        }
+    }
+    return error;
+}
+
+static void stop(void *state) {
+    struct task *task = state;
+    pg_disconnect(&task->connection);
+    klamm_arena_free(task->batch_arena);
+    klamm_arena_free(task->put_arena);
+    klamm_arena_free(task->arena);
+    free(task);
+}
+
+const klamm_sink_class pg_sink_class = {
+    .base = {sizeof(klamm_sink_class), KLAMM_KIND_SINK,
+             "io.klamm.connect.postgresql.PostgresqlSinkConnector", NULL, pg_sink_keys,
+             PG_SINK_KEY_COUNT, pg_sink_check},
+    .start = start,
+    .put = put,
+    .stop = stop,
+};
