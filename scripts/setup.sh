@@ -47,6 +47,18 @@ need_etcd() {
   fi
 }
 
+# The tests start servers of their own. Debian's package would also create and start one for the
+# whole machine, unless told not to while it installs.
+need_postgresql() {
+  local setting=/etc/postgresql-common/createcluster.d/klamm-tests.conf status=0
+  ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || return 0
+  ! command -v initdb >/dev/null || return 0
+  echo 'create_main_cluster = false' | as_root install -D --mode=644 /dev/stdin "$setting"
+  need_packages postgresql || status=$?
+  as_root rm "$setting"
+  return "$status"
+}
+
 # Current franz-go needs a newer Go than Debian 12 has. Go publishes its toolchains as modules, so
 # any Go can fetch one.
 need_go() {
