@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <time.h>
 
-enum { DEFAULT_CONNECT_TIMEOUT_S = 10, FIRST_BACKOFF_MS = 50 };
+enum { DEFAULT_CONNECT_TIMEOUT_S = 10 };
 
 /* The connection, a conflict between transactions, a lack of resources, a lock that timed out, a
  * shutdown or cancellation, and the server's disk. */
@@ -71,13 +71,6 @@ static klamm_error *wait_for(klamm_context *context, int fd, short events, int64
 void pg_sleep(klamm_context *context, int64_t duration_ms) {
     bool is_ready;
     klamm_error_free(wait_for(context, -1, 0, pg_now_ms() + duration_ms, &is_ready));
-}
-
-int64_t pg_backoff_ms(const struct pg_connection *connection, int64_t failure_count) {
-    if (!connection->has_ever_connected || failure_count > 30)
-        return connection->backoff_ms;
-    int64_t doubled_ms = (int64_t)FIRST_BACKOFF_MS << failure_count;
-    return doubled_ms < connection->backoff_ms ? doubled_ms : connection->backoff_ms;
 }
 
 /* Errors */
@@ -288,24 +281,30 @@ static klamm_error *set_up_session(struct pg_connection *connection) {
     return NULL;
 }
 
-klamm_error *pg_connect(struct pg_connection *connection) {
-    if (connection->session)
-        return NULL;
+static klamm_error *attempt(struct pg_connection *connection) {
     *connection->state = '\0';
     klamm_error *error = shake_hands(connection);
     error = error ? error : set_up_session(connection);
-    if (!error) {
-        connection->has_ever_connected = true;
-        connection->failed_attempts = 0;
-        return NULL;
-    }
-    pg_disconnect(connection);
-    bool is_last = ++connection->failed_attempts >= connection->max_attempts &&
-                   !connection->has_ever_connected;
-    if (is_last && klamm_error_is_retriable(error) &&
-        !klamm_context_is_stopping(connection->context))
-        return pg_give_up(error, "connection.attempts", connection->max_attempts);
+    if (error)
+        pg_disconnect(connection);
+    connection->failed_attempts = error ? connection->failed_attempts + 1 : 0;
+    connection->has_ever_connected = connection->has_ever_connected || !error;
     return error;
+}
+
+klamm_error *pg_connect(struct pg_connection *connection) {
+    while (!connection->session) {
+        klamm_error *error = attempt(connection);
+        if (connection->has_ever_connected || !klamm_error_is_retriable(error) ||
+            klamm_context_is_stopping(connection->context))
+            return error;
+        if (connection->failed_attempts >= connection->max_attempts)
+            return pg_give_up(error, "connection.attempts", connection->max_attempts);
+        klamm_log(connection->context, KLAMM_WARN, "%s; trying again", klamm_error_message(error));
+        klamm_error_free(error);
+        pg_sleep(connection->context, connection->backoff_ms);
+    }
+    return NULL;
 }
 
 void pg_disconnect(struct pg_connection *connection) {

@@ -51,13 +51,12 @@ struct pg_connection {
 /* Reads the settings, without connecting. The arena must outlast the connection. */
 klamm_error *pg_connection_init(struct pg_connection *connection, klamm_context *context,
                                 const klamm_config *config, klamm_arena *arena);
-/* Makes one attempt, unless it is connected. Until one has succeeded, the error is final after
- * connection.attempts of them, or if the server refuses the role, password or database. */
+/* Does nothing if it is connected. The first connection gets connection.attempts, or one if the
+ * server refuses the role, password or database, and then the error is final. A later one gets a
+ * single attempt, with a retriable error. */
 klamm_error *pg_connect(struct pg_connection *connection);
 /* The server rolls back, and gives up any query that is running. Takes a zeroed connection. */
 void pg_disconnect(struct pg_connection *connection);
-/* How long to wait after so many failures in a row. */
-int64_t pg_backoff_ms(const struct pg_connection *connection, int64_t failure_count);
 
 struct pg_query {
     const char *sql;

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from harness.batches import Record
 from harness.client import Client, RefusedError, unique_name
-from harness.connect import JSON_CONVERTER
+from harness.connect import JSON_CONVERTER, Worker
 from harness.errors import Code
 from harness.node import START_TIMEOUT_S, STOP_TIMEOUT_S, NodeError, Port
 from harness.wait import wait_until
@@ -256,3 +256,11 @@ def records_in(client: Client, topic: str) -> list[Record]:
 
 def messages_in(client: Client, topic: str) -> list[Any]:
     return [json.loads(record.value or b"null") for record in records_in(client, topic)]
+
+
+def wait_for_trouble(worker: Worker, name: str) -> str:
+    """What the first task says that it is still trying to get past."""
+    status = worker.wait_for_status(
+        name, lambda status: "trace" in status["tasks"][0], "be in trouble"
+    )
+    return str(status["tasks"][0]["trace"])

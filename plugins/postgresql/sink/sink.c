@@ -11,10 +11,11 @@ struct task {
     struct pg_sink_settings settings;
     struct pg_connection connection;
     int64_t retry_count; /* In a row. */
+    int64_t retry_due_ms;
 };
 
-/* Takes the error, and returns one if the task should fail. */
-static klamm_error *wait_to_retry(struct task *task, klamm_error *error) {
+/* Takes a batch's error, and gives one that is retriable if a retry is left. */
+static klamm_error *plan_retry(struct task *task, klamm_error *error) {
     struct pg_connection *connection = &task->connection;
     pg_disconnect(connection);
     if (!klamm_error_is_retriable(error) || klamm_context_is_stopping(task->context))
@@ -23,11 +24,9 @@ static klamm_error *wait_to_retry(struct task *task, klamm_error *error) {
     bool is_connecting = connection->failed_attempts % connection->max_attempts != 0;
     if (!is_connecting && ++task->retry_count > task->settings.max_retries)
         return pg_give_up(error, "max.retries", task->settings.max_retries);
-    klamm_log(task->context, KLAMM_WARN, "%s; trying again", klamm_error_message(error));
-    klamm_error_free(error);
-    pg_sleep(task->context,
-             is_connecting ? connection->backoff_ms : task->settings.retry_backoff_ms);
-    return NULL;
+    task->retry_due_ms =
+        pg_now_ms() + (is_connecting ? connection->backoff_ms : task->settings.retry_backoff_ms);
+    return error;
 }
 
 static klamm_error *start(klamm_context *context, const klamm_config *config, void **state) {
@@ -38,30 +37,31 @@ static klamm_error *start(klamm_context *context, const klamm_config *config, vo
     task->settings = pg_sink_settings_of(config, task->arena);
     klamm_error *error = pg_connection_init(&task->connection, context, config, task->arena);
     task->connection.hides_values = klamm_config_boolean(config, "trim.sensitive.log");
-    while (!error && (error = pg_connect(&task->connection)))
-        error = wait_to_retry(task, error);
-    return error;
+    return error ? error : pg_connect(&task->connection);
 }
 
 static klamm_error *put(void *state, const klamm_record *const *records, size_t count) {
     struct task *task = state;
     klamm_arena_clear(task->put_arena);
     bool *is_settled = klamm_allocate(task->put_arena, count, sizeof(bool));
-    klamm_error *error = NULL;
-    for (size_t start = 0; start < count && !error;) {
-        size_t size =
-            count - start < task->settings.batch_size ? count - start : task->settings.batch_size;
-        error =
-            pg_batch_write(&(struct pg_batch){&task->connection, &task->settings, task->batch_arena,
-                                              records + start, is_settled + start, size});
-        if (error) {
-            error = wait_to_retry(task, error);
-        } else {
-            start += size;
+    for (size_t done = 0; done < count;) {
+        size_t left = count - done, size = left < task->settings.batch_size ? left : task->settings.batch_size;
+        pg_sleep(task->context, task->retry_due_ms - pg_now_ms());
+        klamm_error *error = pg_batch_write(&(struct pg_batch){&task->connection, &task->settings, task->batch_arena, records + done, is_settled + done, size});
+        if (!error) {
+            done += size;
             task->retry_count = 0;
+            continue;
         }
+        error = plan_retry(task, error);
+        /* The worker can pause and rebalance while it waits, but would repeat what is settled. */
+        if (!klamm_error_is_retriable(error) || klamm_context_is_stopping(task->context) ||
+            !memchr(is_settled, true, count))
+            return error;
+        klamm_log(task->context, KLAMM_WARN, "%s; trying again", klamm_error_message(error));
+        klamm_error_free(error);
     }
-    return error;
+    return NULL;
 }
 
 static void stop(void *state) {

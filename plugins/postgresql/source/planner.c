@@ -212,12 +212,7 @@ klamm_error *pg_planner_start(klamm_context *context, const klamm_config *config
     if (error || planner->has_query)
         return error;
     bool has_changed;
-    while (klamm_error_is_retriable(error = refresh(planner, &has_changed)) &&
-           !klamm_context_is_stopping(context)) {
-        klamm_log(context, KLAMM_WARN, "%s", klamm_error_message(error));
-        klamm_error_free(error);
-        pg_sleep(context, planner->connection.backoff_ms);
-    }
+    error = refresh(planner, &has_changed);
     klamm_context_rest(context, klamm_config_integer(config, "table.poll.interval.ms"));
     return error;
 }

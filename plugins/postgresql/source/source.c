@@ -107,27 +107,24 @@ static void go_to_next_feed(struct task *task) {
     task->next = (task->next + 1) % task->feed_count;
 }
 
-/* Takes the error, and returns one only if the task should fail. */
+/* The worker polls again after a retriable error, and shows it in the status meanwhile. */
 static klamm_error *recover(struct task *task, klamm_error *error) {
-    struct pg_connection *connection = &task->connection;
-    pg_disconnect(connection);
-    bool is_dropped = !task->settings.query && pg_state_is_in(connection, UNDEFINED_TABLE);
-    if (!is_dropped && !klamm_error_is_retriable(error))
-        return error;
-    int64_t limit = klamm_config_integer(task->config, "query.retry.attempts");
-    if (is_dropped) { /* The connector will take it away at its next look. */
+    pg_disconnect(&task->connection);
+    if (!task->settings.query && pg_state_is_in(&task->connection, UNDEFINED_TABLE)) {
+        /* It has been dropped, and the connector will take it away at its next look. */
         klamm_log(task->context, KLAMM_WARN, "%s", klamm_error_message(error));
+        klamm_error_free(error);
         go_to_next_feed(task);
-    } else if (!klamm_context_is_stopping(task->context)) {
-        if (connection->has_ever_connected && ++task->failure_count > limit && limit >= 0)
-            return pg_give_up(error, "query.retry.attempts", limit);
-        klamm_log(task->context, KLAMM_WARN, "%s; trying again", klamm_error_message(error));
-        klamm_context_rest(task->context, pg_backoff_ms(connection, task->failure_count));
-        /* One table that always times out must not starve the others. */
-        task->next = (task->next + 1) % task->feed_count;
+        return NULL;
     }
-    klamm_error_free(error);
-    return NULL;
+    if (!klamm_error_is_retriable(error) || klamm_context_is_stopping(task->context))
+        return error;
+    /* One table that always times out must not starve the others. */
+    task->next = (task->next + 1) % task->feed_count;
+    int64_t limit = klamm_config_integer(task->config, "query.retry.attempts");
+    return ++task->failure_count > limit && limit >= 0
+               ? pg_give_up(error, "query.retry.attempts", limit)
+               : error;
 }
 
 static klamm_error *poll_task(void *state) {
