@@ -9,11 +9,12 @@
 #include <sys/socket.h>
 #include <time.h>
 
-enum { DEFAULT_CONNECT_TIMEOUT_S = 10 };
+enum { DEFAULT_CONNECT_TIMEOUT_S = 10, LONGEST_SILENCE_MS = 1024 };
 
 /* The connection, a conflict between transactions, a lack of resources, a lock that timed out, a
  * shutdown or cancellation, and the server's disk. */
 #define PASSING_STATES "08 40 53 55P03 57 58"
+#define READ_ONLY_STATE "25006"
 
 void pg_check_common_keys(klamm_config *config) {
     klamm_arena *arena = klamm_arena_new();
@@ -122,7 +123,8 @@ klamm_error *pg_error_of(struct pg_connection *connection, const PGresult *resul
         detail = pq->resultErrorField(result, PG_DIAG_CONSTRAINT_NAME);
     }
     bool has_ended_session = severity && !pg_equal(severity, "ERROR");
-    bool may_pass = has_ended_session || pg_state_is_in(connection, PASSING_STATES);
+    bool may_pass = has_ended_session || pg_state_is_in(connection, PASSING_STATES) ||
+                    (connection->needs_primary && pg_state_is_in(connection, READ_ONLY_STATE));
     return (may_pass ? klamm_fail_for_now : klamm_fail)("%s (SQLSTATE %s)%s%s", message, state,
                                                         detail ? ": " : "", detail ? detail : "");
 }
@@ -148,19 +150,30 @@ klamm_error *pg_send(struct pg_connection *connection, struct pg_query query) {
 klamm_error *pg_await(struct pg_connection *connection, int64_t deadline_ms, bool *is_ready) {
     const struct libpq *pq = connection->pq;
     PGconn *session = connection->session;
+    /* libpq may leave part of a large TLS record decrypted but unread, which poll() does not see.
+     * So it is asked again when the socket is silent: soon at first, and then ever less often. */
+    int64_t silence_ms = 1;
     /* Nothing is read while a result is waiting, so the socket holds back a fast server. */
-    for (*is_ready = true; pq->isBusy(session);) {
+    while (!(*is_ready = !pq->isBusy(session))) {
         int unsent = pq->flush(session);
         if (unsent < 0 || pq->status(session) == CONNECTION_BAD)
             return pg_lost(connection);
         if (!pq->isBusy(session)) /* A flush that has to wait reads too. */
-            break;
-        klamm_error *error = wait_for(connection->context, pq->socket(session),
-                                      unsent ? POLLIN | POLLOUT : POLLIN, deadline_ms, is_ready);
-        if (error || !*is_ready)
+            continue;
+        int64_t now_ms = pg_now_ms();
+        if (now_ms >= deadline_ms)
+            return NULL;
+        bool has_stirred;
+        klamm_error *error = wait_for(
+            connection->context, pq->socket(session), unsent ? POLLIN | POLLOUT : POLLIN,
+            deadline_ms - now_ms > silence_ms ? now_ms + silence_ms : deadline_ms, &has_stirred);
+        if (error)
             return error;
         if (!pq->consumeInput(session))
             return pg_lost(connection);
+        silence_ms = has_stirred                       ? 1
+                     : silence_ms < LONGEST_SILENCE_MS ? 2 * silence_ms
+                                                       : silence_ms;
     }
     return NULL;
 }

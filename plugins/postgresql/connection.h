@@ -44,8 +44,9 @@ struct pg_connection {
     int64_t max_attempts, backoff_ms;
     int64_t failed_attempts; /* To connect, in a row. */
     bool has_ever_connected;
-    bool hides_values; /* The server's messages are withheld, since they may quote a row. */
-    char state[6];     /* The SQLSTATE of the last error, or empty if the server gave none. */
+    bool needs_primary; /* A read-only server is trouble that may pass, as in a failover. */
+    bool hides_values;  /* The server's messages are withheld, since they may quote a row. */
+    char state[6];      /* The SQLSTATE of the last error, or empty if the server gave none. */
 };
 
 /* Reads the settings, without connecting. The arena must outlast the connection. */

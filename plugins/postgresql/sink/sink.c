@@ -36,6 +36,7 @@ static klamm_error *start(klamm_context *context, const klamm_config *config, vo
     *task = (struct task){context, klamm_arena_new(), klamm_arena_new(), klamm_arena_new()};
     task->settings = pg_sink_settings_of(config, task->arena);
     klamm_error *error = pg_connection_init(&task->connection, context, config, task->arena);
+    task->connection.needs_primary = true;
     task->connection.hides_values = klamm_config_boolean(config, "trim.sensitive.log");
     return error ? error : pg_connect(&task->connection);
 }
@@ -45,9 +46,12 @@ static klamm_error *put(void *state, const klamm_record *const *records, size_t 
     klamm_arena_clear(task->put_arena);
     bool *is_settled = klamm_allocate(task->put_arena, count, sizeof(bool));
     for (size_t done = 0; done < count;) {
-        size_t left = count - done, size = left < task->settings.batch_size ? left : task->settings.batch_size;
+        size_t left = count - done,
+               size = left < task->settings.batch_size ? left : task->settings.batch_size;
         pg_sleep(task->context, task->retry_due_ms - pg_now_ms());
-        klamm_error *error = pg_batch_write(&(struct pg_batch){&task->connection, &task->settings, task->batch_arena, records + done, is_settled + done, size});
+        klamm_error *error =
+            pg_batch_write(&(struct pg_batch){&task->connection, &task->settings, task->batch_arena,
+                                              records + done, is_settled + done, size});
         if (!error) {
             done += size;
             task->retry_count = 0;

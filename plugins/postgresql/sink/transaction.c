@@ -1,9 +1,9 @@
 #include "transaction.h"
 
-/* A table or column that has gone since it was looked up, and a primary that is now a standby. */
-#define STALE_STATES "42P01 42703 25006"
+/* A table or column that has gone since it was looked up. */
+#define STALE_STATES "42P01 42703"
 /* A field whose type its column cannot take or be compared with, or that it has twice. */
-#define REFUSED_ON_PREPARING "22 42804 42883 42701"
+#define REFUSED_ON_PREPARING "22 42804 42883 42701 42601"
 /* Triggers may raise any state, so it is those that would meet every row which are listed. */
 #define NOT_ABOUT_A_ROW "0A 25 26 28 3D 3F 42 55 F0 HV XX"
 /* Except that some types report bad input as a syntax error. */

@@ -207,6 +207,9 @@ void pg_source_check(klamm_config *config) {
     if (settings.query && settings.uses_incrementing && !is_set(config, "incrementing.column.name"))
         klamm_config_reject(config, "incrementing.column.name",
                             "a query in this mode needs incrementing.column.name");
+    if (is_set(config, "tables") && !is_set(config, "task.class"))
+        klamm_config_reject(config, "tables",
+                            "tables is a task's; choose them with table.whitelist");
     if (settings.query && !*settings.topic_prefix)
         klamm_config_reject(config, "topic.prefix", "a query needs topic.prefix, as its topic");
     if (!pg_equal(pg_topic_of("", settings.topic_prefix, arena), settings.topic_prefix))
