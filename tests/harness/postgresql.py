@@ -4,10 +4,14 @@ import contextlib
 import json
 import os
 import pwd
+import select
 import shutil
 import signal
+import socket
+import ssl
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +19,7 @@ from typing import Any, Self
 from harness.batches import Record
 from harness.client import Client, RefusedError, unique_name
 from harness.connect import JSON_CONVERTER, Worker
+from harness.connection import split_address
 from harness.errors import Code
 from harness.node import START_TIMEOUT_S, STOP_TIMEOUT_S, NodeError, Port
 from harness.wait import wait_until
@@ -146,6 +151,55 @@ class Server:
         name = unique_name("db")
         Database(self, "postgres").run(f"CREATE DATABASE {quoted(name)}")
         return Database(self, name)
+
+
+class TlsProxy:
+    """Ends TLS in front of a server, for 127.0.0.1. As poolers do, it gathers what the server sends
+    into records that are larger than PostgreSQL's own."""
+
+    def __init__(self, server: Server, folder: Path) -> None:
+        self.certificate, key = folder / "proxy.crt", folder / "proxy.key"
+        command = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+        name = "-subj /CN=127.0.0.1 -addext subjectAltName=IP:127.0.0.1"
+        files = ["-out", str(self.certificate), "-keyout", str(key)]
+        subprocess.run([*command.split(), *name.split(), *files], check=True, capture_output=True)
+        self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._context.load_cert_chain(self.certificate, key)
+        self._target = split_address(server.address)
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _accept(self) -> None:
+        with contextlib.suppress(OSError):
+            while True:
+                plain, _ = self._listener.accept()
+                threading.Thread(target=self._relay, args=[plain], daemon=True).start()
+
+    def _relay(self, plain: socket.socket) -> None:
+        with contextlib.suppress(OSError), plain, socket.create_connection(self._target) as far:
+            plain.recv(8)  # The request for TLS.
+            plain.sendall(b"S")
+            with self._context.wrap_socket(plain, server_side=True) as near:
+                gathered = b""
+                while True:
+                    readable, _, _ = select.select([near, far], [], [], 0.002 if gathered else None)
+                    if not readable:
+                        near.sendall(gathered)
+                        gathered = b""
+                    elif not (data := readable[0].recv(1 << 16)):
+                        return
+                    elif readable[0] is near:
+                        far.sendall(data)
+                    else:
+                        gathered += data
 
 
 class Database:
