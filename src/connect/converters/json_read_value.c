@@ -41,7 +41,7 @@ static bool is_number(const struct json_node *node) {
     return node->kind == JSON_KIND_INTEGER || node->kind == JSON_KIND_FRACTION;
 }
 
-/* A fraction is cut off. With no schema to contradict, so is all but the low 64 bits. */
+/* A fraction is cut off. */
 static klamm_error *read_integer(const struct json_node *node, const klamm_schema *schema,
                                  klamm_value *value) {
     enum logical_type logical = schema_logical_type(schema);
@@ -56,9 +56,10 @@ static klamm_error *read_integer(const struct json_node *node, const klamm_schem
             return error;
         fits = decimal_to_integer(&decimal, integer);
     }
-    if (schema && (!fits || integer_narrowed(schema->type, *integer) != *integer))
+    klamm_type type = schema ? schema->type : KLAMM_INT64;
+    if (!fits || integer_narrowed(type, *integer) != *integer)
         return klamm_fail("%.*s does not fit in type %s", (int)MIN(node->text.size, 40),
-                          node->text.data, data_type_name(schema->type));
+                          node->text.data, data_type_name(type));
     return logical == LOGICAL_TIME ? time_of_day_check(*integer) : NULL;
 }
 

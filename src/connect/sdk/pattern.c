@@ -20,11 +20,33 @@ static size_t count_captures(const pcre2_code *code) {
     return (size_t)count + 1;
 }
 
+/* In Java, [a-z&&[^x]] and [a[0-9]] combine sets. PCRE2 would read them, but as something else. */
+static bool combines_sets(const char *expression) {
+    bool is_in_set = false;
+    for (const char *next = expression; *next; next++) {
+        if (next[0] == '\\' && next[1] == 'Q') {
+            if (!(next = strstr(next, "\\E")))
+                break;
+            next++;
+        } else if (next[0] == '\\' && next[1])
+            next++;
+        else if (is_in_set && (next[0] == '[' || (next[0] == '&' && next[1] == '&')))
+            return true;
+        else if (next[0] == '[' || next[0] == ']')
+            is_in_set = next[0] == '[';
+    }
+    return false;
+}
+
 static klamm_error *add_expression(klamm_pattern *pattern, const char *expression) {
     size_t size = strlen(expression);
     if (size > MAX_EXPRESSION_BYTES)
         return klamm_fail("a regular expression has %zu bytes; the limit is %d", size,
                           MAX_EXPRESSION_BYTES);
+    if (combines_sets(expression))
+        return klamm_fail(
+            "Invalid regex: a set within a set, or && between sets, is not supported; "
+            "use | or (?!...), or escape the bracket");
     int fault;
     PCRE2_SIZE position;
     uint32_t options = PCRE2_ANCHORED | PCRE2_UTF | PCRE2_MATCH_INVALID_UTF;
