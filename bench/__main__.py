@@ -11,6 +11,8 @@ replicas and min.insync.replicas=2. CPU and memory are summed over all processes
 bytes count once. Time without writes is the longest gap between a partition's acknowledgements, as
 seen by an idempotent librdkafka producer that sends every 2 ms and retries every 10 ms.
 
+In the Connect rows the contenders are the workers, and the brokers are Klamm for both.
+
 Run it on a quiet machine. Progress goes to standard error.
 """
 

@@ -104,6 +104,18 @@ _REQUESTS_A_SECOND = Figure(
     "rate", "requests a s", lambda r: r["requests"] / r["wall_s"], is_rate=True
 )
 
+_OF_A_WORKER = (
+    Figure("cpu", "CPU µs a record", lambda r: 1e6 * r["cpu_s"] / r["records"], 2),
+    Figure("rate", "records a s", lambda r: r["records"] / r["wall_s"], is_rate=True),
+    _taken("memory_mb", "MB resident at most", 10),
+)
+GROUPINGS = ("contiguous", "round-robin", "weighted")
+_OF_EACH_GROUPING = tuple(
+    _taken(f"{grouping}_{name}", f"{grouping}: {unit}")
+    for grouping in GROUPINGS
+    for name, unit in (("share", "% of the bytes in one task"), ("s", "s"))
+)
+
 # In the order in which they run. Bytes are those of record values, before compression.
 ROWS = (
     Row("restart", "restart until Metadata is answered", (_taken("time_s", "s", 50, 150),)),
@@ -189,6 +201,12 @@ ROWS = (
         "assign 50,000 partitions to 1,000 members: Kafka blind to racks, Klamm aware",
         (_taken("time_ms", "ms"),),
     ),
+    Row("connect-file", "Connect: a file of 100 B lines to a topic", _OF_A_WORKER),
+    Row(
+        "connect-mirror", "Connect: 100 B records in 4 partitions to another cluster", _OF_A_WORKER
+    ),
+    Row("grouping-falling", "2 tasks read 12 files, the nth 1/n of the first", _OF_EACH_GROUPING),
+    Row("grouping-striped", "2 tasks read 12 files, every other 4 times larger", _OF_EACH_GROUPING),
     Row(
         "cluster-small",
         "3 nodes: produce one 100 B record a request, 12 connections",
