@@ -90,14 +90,15 @@ static void start_over(struct tail *tail) {
     tail->position = tail->head_bytes = tail->head_hash = tail->drained_size = 0;
 }
 
-/* Without blocking, in case it is a pipe. -1 on failure. */
-static int open_at(int folder_fd, const char *path, struct stat *status) {
-    int fd = openat(folder_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (fd >= 0 && fstat(fd, status) != 0) {
+/* Without blocking, in case it is a pipe. Gives -1 and the errno on failure. */
+static int open_file(const char *path, struct stat *status, int *cause) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd >= 0 && fstat(fd, status) == 0)
+        return fd;
+    *cause = errno;
+    if (fd >= 0)
         close(fd);
-        return -1;
-    }
-    return fd;
+    return -1;
 }
 
 /* Looks beside the path for the file with the tail's inode or, with `may_be_copy`, for one whose
@@ -105,22 +106,22 @@ static int open_at(int folder_fd, const char *path, struct stat *status) {
 static bool follow_rotated(struct tail *tail, klamm_context *context, bool may_be_copy,
                            klamm_arena *arena) {
     const char *slash = strrchr(tail->path, '/'), *name = slash ? slash + 1 : tail->path;
-    DIR *folder = opendir(klamm_printf(arena, "%.*s.", (int)(name - tail->path), tail->path));
+    int folder_length = (int)(name - tail->path), cause;
+    DIR *folder = opendir(klamm_printf(arena, "%.*s.", folder_length, tail->path));
     bool is_found = false;
     for (const struct dirent *entry; folder && !is_found && (entry = readdir(folder));) {
-        struct stat status;
-        if (strcmp(entry->d_name, name) == 0 ||
-            fstatat(dirfd(folder), entry->d_name, &status, 0) != 0 || !S_ISREG(status.st_mode))
-            continue;
         bool is_copy =
             may_be_copy && tail->head_bytes > 0 && strncmp(entry->d_name, name, strlen(name)) == 0;
-        int fd = is_copy || (int64_t)status.st_ino == tail->inode
-                     ? open_at(dirfd(folder), entry->d_name, &status)
-                     : -1;
+        const char *path = klamm_printf(arena, "%.*s%s", folder_length, tail->path, entry->d_name);
+        struct stat status;
+        if (strcmp(entry->d_name, name) == 0 || stat(path, &status) != 0 ||
+            !S_ISREG(status.st_mode) || !(is_copy || (int64_t)status.st_ino == tail->inode))
+            continue;
+        int fd = open_file(path, &status, &cause);
         is_found = fd >= 0 && holds_position(tail, fd, &status);
         if (is_found) {
             klamm_log(context, KLAMM_INFO, "%s has been rotated; reading the rest of %s first",
-                      tail->path, entry->d_name);
+                      tail->path, path);
             follow(tail, fd, &status);
         } else if (fd >= 0) {
             close(fd);
@@ -133,9 +134,11 @@ static bool follow_rotated(struct tail *tail, klamm_context *context, bool may_b
 
 static klamm_error *find_file(struct tail *tail, klamm_context *context, klamm_arena *arena) {
     struct stat status;
-    int fd = open_at(AT_FDCWD, tail->path, &status);
-    if (fd < 0 && errno != ENOENT)
+    int cause = 0, fd = open_file(tail->path, &status, &cause);
+    if (fd < 0 && cause != ENOENT) {
+        errno = cause;
         return file_failure("cannot open", tail->path);
+    }
     if (fd >= 0 && !S_ISREG(status.st_mode)) {
         close(fd);
         return klamm_fail("%s is not a regular file", tail->path);

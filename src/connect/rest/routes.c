@@ -148,13 +148,15 @@ void call_dispatch(struct rest_call *call, const struct rest_listener *listener)
     const struct route *route = check_host(call) ? find_route(call, listener) : NULL;
     if (!route || !check_media_types(call, route))
         return;
-    if (!call->services && !(route->flags & WHILE_STARTING)) {
-        reply_error(call, 503, "Worker is still starting up.");
+    if (!call->services) {
+        if (route->flags & WHILE_STARTING)
+            route->handle(call);
+        else
+            reply_error(call, 503, "Worker is still starting up.");
         return;
     }
     if ((route->flags & BODY && !read_body(call)) || (route->flags & CHANGE && !take_turn(call)))
         return;
-    if (call->services)
-        call->view = config_store_view(call->services->configs);
+    call->view = config_store_view(call->services->configs);
     route->handle(call);
 }

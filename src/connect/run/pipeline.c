@@ -257,7 +257,7 @@ bool pipeline_decode(struct pipeline *pipeline, const struct record *encoded, kl
     record->headers = headers;
     struct bytes rest = encoded->headers;
     for (struct record_header header;
-         record->header_count < count && record_header_next(&rest, &header);) {
+         headers && record->header_count < count && record_header_next(&rest, &header);) {
         klamm_header *next = &headers[record->header_count++];
         next->key = public_bytes(header.key);
         if (!decode(pipeline, KLAMM_PART_HEADER, topic, header.value, arena, &next->data, fault))

@@ -87,8 +87,8 @@ static bool add_class(struct classes *classes, const klamm_class *theirs, struct
     if (classes->all.count == MAX_CLASSES)
         return fail(err, INVALID_CONFIG, "there are more than %d classes", MAX_CLASSES);
     for (size_t i = 0; i < classes->all.count; i++) {
-        if (text_equal(classes->all.items[i].base.name, theirs->name))
-            return fail(err, INVALID_CONFIG, "there is a class %s already", theirs->name);
+        if (text_equal(classes->all.items[i].base.name, class.base.name))
+            return fail(err, INVALID_CONFIG, "there is a class %s already", class.base.name);
     }
     ARRAY_PUSH(&classes->all, class);
     return true;
