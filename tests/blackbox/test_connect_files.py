@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 
 import pytest
 
@@ -210,6 +211,20 @@ def test_a_file_rotated_while_the_worker_is_down_is_read_from_its_start(
     append_lines(path, numbered("new", count))
     worker.start().create(file_source(path, topic.name), name)
     wait_for_texts(client, topic, numbered("old", 2) + late + numbered("new", count))
+
+
+@pytest.mark.full
+@never_rotates
+def test_a_copied_and_truncated_file_is_finished_from_its_copy(
+    worker, follower, client, topic, path
+):
+    worker.pause_connector(follower)
+    append_lines(path, ["late"])
+    shutil.copy(path, path.with_name("in.1"))
+    os.truncate(path, 0)
+    append_lines(path, ["new"])
+    worker.resume_connector(follower)
+    wait_for_texts(client, topic, ["old-0", "old-1", "late", "new"])
 
 
 # Several files
