@@ -114,8 +114,10 @@ static bool await_partition(struct producer *producer, struct producer_topic *to
             LOG_WARN("%s: %s; still waiting", config->client_id, err->message);
             warning_ms = deadline_in(WARNING_INTERVAL_MS);
         }
-        if (!producer->wants_metadata) {
-            producer->wants_metadata = true;
+        bool *wish =
+            topic->has_been_looked_up ? &producer->wants_metadata : &producer->has_new_topic;
+        if (!*wish) {
+            *wish = true;
             client_wake(producer->client);
         }
         condition_wait(&producer->progress, &producer->mutex, MIN(deadline_ms, warning_ms));

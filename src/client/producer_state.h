@@ -43,7 +43,8 @@ struct producer_topic {
     char *name;
     ARRAY(struct batch_queue *) queues; /* By partition. Empty until the topic is known. */
     int waiter_count;                   /* Threads that wait for it to be, or to grow. */
-    struct err problem;                 /* Why it is not, unless the code is NO_ERROR. */
+    bool has_been_looked_up;
+    struct err problem; /* Why it is not, unless the code is NO_ERROR. */
     size_t sticky_index;
     int64_t sticky_bytes;
 };
@@ -60,6 +61,7 @@ struct producer {
     delivery_array deliveries;
     int64_t awaited_bytes; /* The most that may be buffered when one of those can go on. */
     bool wants_metadata, drops_refused, is_interrupted, is_closing, has_failed;
+    bool has_new_topic; /* Someone waits for one that has not been looked up. */
     struct err failure;
 };
 

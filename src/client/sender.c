@@ -76,15 +76,18 @@ static void apply_metadata(struct sender *sender, struct producer_topic *topic,
         client_turn_away(sender->client, ANY_BROKER);
 }
 
-static bool refresh_metadata(struct sender *sender, struct arena *arena, struct err *err) {
+static bool refresh_metadata(struct sender *sender, bool is_for_all, struct arena *arena,
+                             struct err *err) {
     struct producer *producer = sender->producer;
     size_t capacity = table_count(&producer->topics);
     struct text_list names = {ARENA_ARRAY(arena, const char *, capacity)};
     TABLE_EACH(&producer->topics, struct producer_topic, topic, entry) {
-        if (topic->queues.count > 0 || topic->waiter_count > 0)
+        if ((topic->queues.count > 0 || topic->waiter_count > 0) &&
+            (is_for_all || !topic->has_been_looked_up))
             names.items[names.count++] = topic->name;
     }
-    producer->wants_metadata = false;
+    producer->wants_metadata = producer->wants_metadata && !is_for_all;
+    producer->has_new_topic = false;
     struct metadata_response metadata;
     mutex_unlock(&producer->mutex);
     bool is_answered =
@@ -97,6 +100,7 @@ static bool refresh_metadata(struct sender *sender, struct arena *arena, struct 
             TABLE_FIND_TEXT(&producer->topics, names.items[i], struct producer_topic, entry);
         const struct metadata_response_topic *found =
             is_answered ? client_find_topic(&metadata, topic->name, err) : NULL;
+        topic->has_been_looked_up = true;
         if (found)
             apply_metadata(sender, topic, found);
         else
@@ -104,8 +108,24 @@ static bool refresh_metadata(struct sender *sender, struct arena *arena, struct 
         ok = ok && found;
     }
     producer->wants_metadata = producer->wants_metadata || !ok;
-    sender->metadata_expiry_ms = deadline_in(sender->config->metadata_max_age_ms);
+    if (is_for_all || sender->metadata_expiry_ms == INT64_MAX)
+        sender->metadata_expiry_ms = deadline_in(sender->config->metadata_max_age_ms);
     return ok;
+}
+
+/* At once and alone, so that a caller with many topics neither backs off nor asks about them all
+ * for each. Returns whether there were any. */
+static bool look_up_new_topics(struct sender *sender) {
+    if (!sender->producer->has_new_topic)
+        return false;
+    struct arena arena = {0};
+    struct err err;
+    if (!refresh_metadata(sender, false, &arena, &err))
+        sender->next_setup_ms =
+            MAX(sender->next_setup_ms, deadline_in(client_backoff_ms(sender->client, 1)));
+    arena_free(&arena);
+    pthread_cond_broadcast(&sender->producer->progress);
+    return true;
 }
 
 static bool request_producer_id(struct sender *sender, struct arena *arena, struct err *err) {
@@ -144,10 +164,10 @@ static bool set_up(struct sender *sender) {
     if (!(needs_metadata && has_come(sender, sender->next_setup_ms, now_ms)) &&
         !(needs_id &&
           (sender->setup_failures == 0 || has_come(sender, sender->next_setup_ms, now_ms))))
-        return false;
+        return look_up_new_topics(sender);
     struct arena arena = {0};
     struct err *problem = &sender->setup_problem;
-    bool ok = !needs_metadata || refresh_metadata(sender, &arena, problem);
+    bool ok = !needs_metadata || refresh_metadata(sender, true, &arena, problem);
     ok = (!needs_id || request_producer_id(sender, &arena, problem)) && ok;
     arena_free(&arena);
     sender->setup_failures = ok ? 0 : sender->setup_failures + 1;
