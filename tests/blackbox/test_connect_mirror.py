@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from harness.batches import Record
-from harness.client import TOPIC, Topic, succeeded, unique_name
+from harness.client import TIMEOUT_MS, TOPIC, Topic, succeeded, unique_name
 from harness.connect import connector_path, states
 from harness.errors import Code
 from harness.groups import Group
@@ -269,6 +269,17 @@ def test_new_topics_and_partitions_are_found(worker, flow, original):
     assert exists(flow.target_client, flow.copy_name(later))
 
 
+def test_a_task_does_not_back_off_for_each_of_its_topics(worker, flow):
+    stem = unique_name()
+    topics = [flow.source_client.create_topic(name=f"{stem}-{n}") for n in range(3)]
+    for topic in topics:
+        flow.source_client.append(topic, [b"soon"])
+        flow.target_client.create_topic(name=flow.copy_name(topic))
+    slow = {f"producer.override.retry.backoff{part}.ms": 3_600_000 for part in ("", ".max")}
+    worker.create(flow.connector("Source", {"topics": f"{stem}.*"} | slow))
+    assert [flow.wait_for_copy(topic, 1) for topic in topics] == [[b"soon"]] * 3
+
+
 def test_a_topics_settings_are_copied_and_kept_in_step(worker, flow):
     copied = {"cleanup.policy": "compact", "retention.bytes": "5000000"}
     excluded = {"message.timestamp.type": "LogAppendTime", "unclean.leader.election.enable": "true"}
@@ -293,7 +304,6 @@ def test_the_settings_to_leave_out_can_be_named(worker, flow):
     assert own_settings(flow.target_client, copy.name) == {"min.insync.replicas": "1"}
 
 
-@pytest.mark.klamm_only("Kafka's connector leaves out what the source's server.properties sets")
 def test_the_sources_defaults_can_be_copied(worker, flow, original):
     mirror(worker, flow, original, {"use.defaults.from": "source"})
     copy = flow.target_client.find_topic(flow.copy_name(original))
@@ -327,7 +337,7 @@ def test_a_blank_alias_and_separator_keep_names_too(worker, flow, original):
     assert flow.wait_for_records(original.name, 1)[0].value == b"same"
 
 
-@pytest.mark.klamm_only("Kafka's connector gives the topic to a task, which then fails or hangs")
+@pytest.mark.klamm_only("Kafka's connector gives the topic to a task all the same")
 def test_a_topic_that_cannot_be_made_does_not_hold_up_the_others(worker, flow, original):
     long = flow.source_client.create_topic(name=original.name.ljust(249, "x"))
     name = mirror(worker, flow, original, {"topics": f"{original.name}.*"})
@@ -544,7 +554,7 @@ def test_groups_are_chosen_by_pattern_and_by_what_they_read(worker, flow, origin
     assert assigned(worker, name, "groups") == [[f"{stem}-a"]]
 
 
-@pytest.mark.klamm_only("Kafka's task stops reading syncs")
+@pytest.mark.klamm_only("it looks for Klamm's warning")
 def test_a_checkpoint_task_waits_for_syncs_and_passes_over_junk(worker, flow, original):
     flow.source_client.append(original, numbered(0, 4))
     group = group_at(flow.source, original, 4)
@@ -556,7 +566,7 @@ def test_a_checkpoint_task_waits_for_syncs_and_passes_over_junk(worker, flow, or
     assert f"passing over offset 0 of {syncs.name}" in worker.log()
 
 
-@pytest.mark.klamm_only("Kafka's connector keeps the old checkpoint, which skips records")
+@pytest.mark.klamm_only("Kafka's checkpoints go back only when their group does")
 def test_checkpoints_start_over_when_the_copy_is_made_again(worker, flow, original):
     flow.source_client.append(original, numbered(0, 5))
     group, key = group_at(flow.source, original, 5), (flow.copy_name(original), 0)
@@ -564,7 +574,10 @@ def test_checkpoints_start_over_when_the_copy_is_made_again(worker, flow, origin
     checkpoint(worker, flow, original, SYNC_GROUPS)
     wait_for_value(lambda: flow.translated(group.name), {key: 5})
     old = flow.target_client.find_topic(key[0])
-    succeeded(flow.target_client.call("DeleteTopics", topics=[{"name": old.name}]).responses[0])
+    reply = flow.target_client.call(
+        "DeleteTopics", topics=[{"name": old.name}], timeout_ms=TIMEOUT_MS
+    )
+    succeeded(reply.responses[0])
     wait_until(lambda: flow.target_client.find_topic(old.name).id != old.id, "a new copy")
     wait_for_value(lambda: flow.translated(group.name), {key: 0})
     flow.source_client.append(original, numbered(5, 15))
