@@ -20,7 +20,8 @@ struct moody {
     klamm_context *context;
     const klamm_config *config;
     klamm_arena *arena;
-    int64_t next;     /* A source's next record; a transform's failures so far. */
+    int64_t next; /* A source's next record; a transform's failures so far. */
+    int64_t delivered_count;
     const char *held; /* What a sink has not flushed. */
 };
 
@@ -62,7 +63,12 @@ static klamm_error *open_state(const klamm_config *config, void **state) {
     return NULL;
 }
 
-static void stop(void *state) { klamm_arena_free(((struct moody *)state)->arena); }
+static void stop(void *state) {
+    struct moody *moody = state;
+    if (moody->next > 0 && is(moody, "hangs", "later poll"))
+        note(moody, "stopped\n");
+    klamm_arena_free(moody->arena);
+}
 
 static klamm_error *start(klamm_context *context, const klamm_config *config, void **state) {
     open_state(config, state);
@@ -83,11 +89,17 @@ static klamm_error *plan(void *state, int32_t max_tasks) {
 }
 
 /* Emits "0", "1" and so on up to `count`, and marks each whatever came of it. Every `odd.every`th
- * is padded to `odd.bytes`, and has no key. */
+ * is padded to `odd.bytes`, and has no key. A "later poll" is the first after they are delivered;
+ * one that has hung emits as many again. */
 static klamm_error *poll_source(void *state) {
     struct moody *moody = state;
     klamm_error *error = enter(moody, "poll");
-    for (; !error && moody->next < klamm_config_integer(moody->config, "count"); moody->next++) {
+    int64_t count = klamm_config_integer(moody->config, "count");
+    if (!error && moody->delivered_count == count && is(moody, "hangs", "later poll")) {
+        error = enter(moody, "later poll");
+        count *= 2;
+    }
+    for (; !error && moody->next < count; moody->next++) {
         int64_t every = klamm_config_integer(moody->config, "odd.every");
         bool is_odd = every > 0 && moody->next % every == every - 1;
         int width = is_odd ? (int)klamm_config_integer(moody->config, "odd.bytes") : 0;
@@ -98,7 +110,10 @@ static klamm_error *poll_source(void *state) {
         record.key.value = is_odd ? (klamm_value){KLAMM_NULL} : record.value.value;
         record.offset = moody->next;
         record.receipt = moody;
-        klamm_error_free(klamm_source_emit(moody->context, &record));
+        klamm_error *refusal = klamm_source_emit(moody->context, &record);
+        if (refusal && is(moody, "hangs", "later poll"))
+            note(moody, "%s\n", klamm_error_message(refusal));
+        klamm_error_free(refusal);
         klamm_value pair[] = {klamm_text_value("next"),
                               klamm_integer_value(KLAMM_INT64, moody->next + 1)};
         klamm_value offset = klamm_list_value(KLAMM_MAP, pair, 1),
@@ -110,6 +125,7 @@ static klamm_error *poll_source(void *state) {
 }
 
 static void delivered(void *state, const klamm_delivery *delivery) {
+    ((struct moody *)state)->delivered_count++;
     note(delivery->receipt == state ? state : NULL, "%" PRId64 " at %" PRId64 "\n",
          delivery->record_offset, delivery->offset);
 }

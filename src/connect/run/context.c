@@ -78,6 +78,10 @@ bool context_check_running(const klamm_context *context, struct err *err) {
     return !context->is_stopping || fail(err, UNKNOWN_SERVER_ERROR, "it is being stopped");
 }
 
+bool context_check_kept(const klamm_context *context, struct err *err) {
+    return !context->is_abandoned || fail(err, UNKNOWN_SERVER_ERROR, "it has been left behind");
+}
+
 void context_wait(klamm_context *context, int64_t deadline_ms) {
     mutex_lock(&context->mutex);
     while (!context->has_news && !context->is_stopping &&

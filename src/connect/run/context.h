@@ -50,6 +50,8 @@ static inline const klamm_class *context_class(const klamm_context *context) {
 
 /* Fails, so that a wait can end with it. A unit that is stopping is not reported as failed. */
 MUST_USE bool context_check_running(const klamm_context *context, struct err *err);
+/* Fails once the herder has gone on without it, since another may then have its work. */
+MUST_USE bool context_check_kept(const klamm_context *context, struct err *err);
 /* Until the deadline, or news from the herder. */
 void context_wait(klamm_context *context, int64_t deadline_ms);
 /* Records the state, if it is new. */

@@ -82,7 +82,8 @@ bool dead_letters_send(struct dead_letters *letters, const struct consumed *orig
         letter.header_count += add_headers(letters->context, origin, record, fault, &headers);
     letter.headers = buffer_bytes(&headers);
     letter.timestamp = record->timestamp < 0 ? clock_wall_ms() : record->timestamp;
-    bool ok = producer_send(letters->producer, letters->topic, ANY_PARTITION, &letter, NULL, err);
+    bool ok = context_check_kept(letters->context, err) &&
+              producer_send(letters->producer, letters->topic, ANY_PARTITION, &letter, NULL, err);
     buffer_free(&headers);
     return ok || fail(err, PLUGIN_FAILED,
                       "copying offset %" PRId64 " of %s-%d to the dead-letter topic: %s",

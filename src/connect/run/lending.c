@@ -206,7 +206,8 @@ klamm_error *klamm_producer_send(klamm_producer *producer, const klamm_record *r
     klamm_record ours;
     struct record raw = {0};
     struct err err;
-    bool ok = record_copy_in(record, &ours, &err) && record_check_address(&ours, &err) &&
+    bool ok = context_check_kept(producer->loan->context, &err) &&
+              record_copy_in(record, &ours, &err) && record_check_address(&ours, &err) &&
               take_bytes(&ours.key, &raw.key, &err) && take_bytes(&ours.value, &raw.value, &err);
     producer->headers.size = 0;
     for (; ok && (size_t)raw.header_count < ours.header_count; raw.header_count++) {

@@ -148,7 +148,8 @@ static bool deliver(struct sink *sink, struct err *err) {
 static void commit_offsets(struct sink *sink, int64_t deadline_ms) {
     struct consumer *consumer = sink->loan->consumer;
     struct err err;
-    if (!consumer_commit(consumer, deadline_ms, &err) && !consumer_is_overtaken(consumer, &err) &&
+    if (!sink->context->is_abandoned && !consumer_commit(consumer, deadline_ms, &err) &&
+        !consumer_is_overtaken(consumer, &err) &&
         (!sink->context->is_stopping || sink->context->is_winding_up))
         klamm_log(sink->context, KLAMM_WARN, "offsets are not committed: %s", err.message);
 }

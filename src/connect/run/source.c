@@ -44,6 +44,8 @@ static bool emit(struct source *source, const klamm_record *theirs, struct err *
     if (!record_check_address(&record, err) ||
         !task_topics_use(&source->topics, source->context, record.topic, err))
         return false;
+    if (!context_check_kept(source->context, err))
+        return false;
     void *receipt = source->class->delivered ? theirs->receipt : NULL;
     if (producer_send(source->producer, record.topic, record.partition, &encoded, receipt, err))
         return true;
@@ -97,6 +99,8 @@ static void tell_of_deliveries(struct source *source) {
 /* Marks that cannot be stored now are kept for the next commit. */
 static void store_marks(struct source *source, struct patience patience) {
     klamm_context *context = source->context;
+    if (context->is_abandoned)
+        return;
     json_t *entries = json_array(), *entry;
     const char *key;
     json_object_foreach(source->marks, key, entry) json_array_append(entries, entry);
@@ -135,7 +139,7 @@ static void commit_for_last_time(struct source *source) {
     tell_of_deliveries(source);
     if (!is_delivered)
         klamm_log(context, KLAMM_WARN, "its last offsets are not committed: %s", err.message);
-    else if (!context->is_abandoned)
+    else
         store_marks(source, (struct patience){deadline_ms, &context->is_abandoned});
 }
 
