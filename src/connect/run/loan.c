@@ -21,6 +21,7 @@ static bool open_client(struct loan *loan, enum client_role role,
     if (!client_config_parse(properties, &loan->arena, &loan->config, err))
         return false;
     loan->config.is_patient = true;
+    loan->config.enable_auto_commit = false; /* That would commit what a sink has not flushed. */
     if (role == ROLE_CONSUMER)
         loan->consumer = consumer_open(&loan->config, options);
     else
