@@ -230,6 +230,8 @@ static bool try_to_join(struct participant *participant, const struct group_prot
             continue;
         if (err->code == UNKNOWN_MEMBER_ID)
             set_identity(participant, "", NO_GENERATION);
+        if (err->code == UNKNOWN_MEMBER_ID && had_id && protocol->tells_of_eviction)
+            return false;
         /* The group moved on meanwhile. That is no fault, however often it happens. */
         bool is_overtaken = err->code == UNKNOWN_MEMBER_ID || err->code == ILLEGAL_GENERATION ||
                             err->code == REBALANCE_IN_PROGRESS || err->code == MEMBER_ID_REQUIRED;

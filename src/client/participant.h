@@ -16,6 +16,9 @@ struct group_protocol {
                    struct sync_group_request_assignment *assignments, struct arena *arena,
                    struct err *err);
     void *context;
+    /* A join fails with UNKNOWN_MEMBER_ID if the group has put this member out, so that it can let
+     * go of what it holds. The next is as a new member. */
+    bool tells_of_eviction;
 };
 
 struct member_identity {

@@ -104,13 +104,23 @@ static bool rejoin(struct seat *seat, struct err *err) {
     if (!status_store_sync(services->statuses, sync_patience(seat), err))
         LOG_DEBUG("%s", err->message);
     struct arena arena = {0};
-    struct group_protocol protocol = {PROTOCOL_TYPE, PROTOCOL_NAME,
-                                      subscription_encode(&subscription, &arena), assign, seat};
+    struct group_protocol protocol = {
+        PROTOCOL_TYPE, PROTOCOL_NAME, subscription_encode(&subscription, &arena),
+        assign,        seat,          .tells_of_eviction = true};
     struct bytes verdict;
     bool ok = participant_join(seat->participant, &protocol, &arena, &verdict, err) &&
               take_verdict(seat, verdict, err);
     arena_free(&arena);
     return ok;
+}
+
+/* The leader has taken this worker for dead: its units show as unassigned, or run elsewhere. */
+static void let_go(struct seat *seat) {
+    LOG_WARN("group '%s' has not heard from this worker in time; it stops its %zu connectors and "
+             "tasks, and joins again",
+             seat->services->config->group_id, seat->assignment->units.count);
+    leader_resign(&seat->leader);
+    settle_take(seat, assignment_new(), &(struct verdict){.must_rejoin = true});
 }
 
 static int64_t rebalance_due_ms(struct seat *seat) {
@@ -145,6 +155,8 @@ static void *take_part(void *argument) {
                         MIN(due_ms, deadline_in(config->max_poll_interval_ms / 3 + 1)));
         } else if (rejoin(seat, &err) || seat->is_halting) {
             failures = 0;
+        } else if (err.code == UNKNOWN_MEMBER_ID) {
+            let_go(seat);
         } else if (!kafka_code_is_retriable(err.code)) {
             give_up(seat, &err);
             break;
