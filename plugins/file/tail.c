@@ -1,5 +1,6 @@
 #include "tail.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -157,6 +158,59 @@ static klamm_error *find_file(struct tail *tail, klamm_context *context, klamm_a
     return NULL;
 }
 
+static bool is_earlier(struct timespec a, struct timespec b) {
+    return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
+}
+
+/* The name with a number or a date after it, as app.log.1 or app.log-20260101; not app.log.1.gz. */
+static bool is_rotated_name(const char *candidate, const char *name) {
+    if (strncmp(candidate, name, strlen(name)) != 0)
+        return false;
+    const char *suffix = candidate + strlen(name);
+    return strspn(suffix, ".-_") == 1 && isdigit((unsigned char)suffix[1]) &&
+           suffix[strspn(suffix, "0123456789.-_:T")] == '\0';
+}
+
+/* Follows the rotated file that was last written soonest after the finished one, and before
+ * `until`. */
+static void look_for_earlier(struct tail *tail, const struct stat *finished, struct timespec *until,
+                             klamm_arena *arena) {
+    const char *slash = strrchr(tail->path, '/'), *name = slash ? slash + 1 : tail->path;
+    int folder_length = (int)(name - tail->path), cause;
+    DIR *folder = opendir(klamm_printf(arena, "%.*s.", folder_length, tail->path));
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (!is_rotated_name(entry->d_name, name))
+            continue;
+        struct stat status;
+        int fd = open_file(klamm_printf(arena, "%.*s%s", folder_length, tail->path, entry->d_name),
+                           &status, &cause);
+        if (fd >= 0 && S_ISREG(status.st_mode) && status.st_ino != finished->st_ino &&
+            is_earlier(finished->st_mtim, status.st_mtim) && is_earlier(status.st_mtim, *until)) {
+            follow(tail, fd, &status);
+            *until = status.st_mtim;
+        } else if (fd >= 0) {
+            close(fd);
+        }
+    }
+    if (folder)
+        closedir(folder);
+}
+
+/* After a rotated file's end. The path may have been rotated again since, and more than once. */
+static klamm_error *follow_next(struct tail *tail, const struct stat *finished,
+                                klamm_context *context, klamm_arena *arena) {
+    tail_close(tail);
+    start_over(tail);
+    tail->inode = 0;
+    /* The path comes first, so that a rotation from now on cannot hide a file. */
+    klamm_error *error = find_file(tail, context, arena);
+    struct timespec until = {.tv_sec = INT64_MAX};
+    /* Twice, since one look can miss a file that is being renamed. */
+    for (int i = 0; !error && i < 2; i++)
+        look_for_earlier(tail, finished, &until, arena);
+    return error;
+}
+
 /* A writer may go on with a renamed file for a while. It is done once it writes to the new one. */
 static bool is_superseded(const struct tail *tail) {
     struct stat status;
@@ -189,10 +243,8 @@ klamm_error *tail_look(struct tail *tail, klamm_context *context, klamm_arena *a
         return tail_look(tail, context, arena, unread);
     }
     if (is_last && status.st_size == tail->position) {
-        tail_close(tail);
-        start_over(tail);
-        tail->inode = 0;
-        return tail_look(tail, context, arena, unread);
+        error = follow_next(tail, &status, context, arena);
+        return error ? error : tail_look(tail, context, arena, unread);
     }
     if (is_last || is_modified)
         *unread = (struct unread){status.st_size - tail->position, is_last};
