@@ -26,6 +26,7 @@ struct provider {
 struct resolver {
     struct provider providers[MAX_PROVIDERS];
     size_t provider_count, reference_count;
+    struct buffer *supplied; /* May be null. */
     struct arena arena;
 };
 
@@ -184,8 +185,13 @@ static bool expand(struct resolver *resolver, const char *value, struct buffer *
         if (++resolver->reference_count > MAX_REFERENCES)
             return fail(err, INVALID_CONFIG, "there are more than %d references", MAX_REFERENCES);
         start += strlen("${:") + strlen(provider->name);
+        size_t size_before = out->size;
         if (!provider->look_up(provider, parse_reference(start, end, &resolver->arena), out, err))
             return false;
+        if (resolver->supplied) {
+            const char *secret = buffer_text(out) + size_before;
+            buffer_append(resolver->supplied, secret, strlen(secret) + 1);
+        }
         if (out->size > PROPERTIES_MAX_FILE_BYTES)
             return fail(err, INVALID_CONFIG, "the value grows past the limit of %d bytes",
                         PROPERTIES_MAX_FILE_BYTES);
@@ -213,16 +219,16 @@ static bool resolve_entry(struct resolver *resolver, struct properties *properti
 
 bool config_providers_resolve(struct properties *properties, const struct config_host *host,
                               struct err *err) {
-    return config_providers_resolve_by(properties, properties, host, err);
+    return config_providers_resolve_by(properties, properties, host, NULL, err);
 }
 
 bool config_providers_resolve_by(const struct properties *declarations,
                                  struct properties *properties, const struct config_host *host,
-                                 struct err *err) {
+                                 struct buffer *supplied, struct err *err) {
     const struct property *declared = properties_find(declarations, "config.providers");
     if (!declared)
         return true;
-    struct resolver resolver = {0};
+    struct resolver resolver = {.supplied = supplied};
     struct text_list names = text_list_split(declared->value, &resolver.arena);
     bool ok = names.count <= MAX_PROVIDERS ||
               setting_reject(declared, err, "at most %d providers", MAX_PROVIDERS);

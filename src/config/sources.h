@@ -31,7 +31,9 @@ MUST_USE bool config_sources_gather(const struct config_sources *sources,
  * fails with INVALID_CONFIG; ${...} that names no provider is plain text. */
 MUST_USE bool config_providers_resolve(struct properties *properties,
                                        const struct config_host *host, struct err *err);
-/* The same, with the providers that other properties name. */
+/* The same, with the providers that other properties name. Unless `supplied` is NULL, it gets
+ * each text that a provider gave, with its zero byte. */
 MUST_USE bool config_providers_resolve_by(const struct properties *declarations,
                                           struct properties *properties,
-                                          const struct config_host *host, struct err *err);
+                                          const struct config_host *host, struct buffer *supplied,
+                                          struct err *err);

@@ -313,14 +313,30 @@ static const klamm_class *find_connector(const struct builder *builder, struct e
     return class;
 }
 
+/* A plug-in sees its values trimmed, and may quote a part of one. */
+static bool fill_in_secrets(struct spec *spec, const struct worker_config *worker,
+                            struct err *err) {
+    struct buffer supplied = {0};
+    bool ok = config_providers_resolve_by(&worker->properties, &spec->properties, &worker->host,
+                                          &supplied, err);
+    for (size_t next = 0, length; next < supplied.size; next += length + 1) {
+        const char *text = (const char *)supplied.data + next;
+        length = strlen(text);
+        const char *secret = text_trimmed(text, length, &spec->arena);
+        if (strlen(secret) >= SHORTEST_HIDDEN_SECRET)
+            ARRAY_PUSH(&spec->secrets, secret);
+    }
+    buffer_free(&supplied);
+    return ok;
+}
+
 struct spec *spec_new(const struct worker_config *worker, const struct classes *classes,
                       const struct properties *typed, struct err *err) {
     struct spec *spec = NEW(struct spec);
     struct builder builder = {worker, classes, spec};
     spec->properties = properties_copy(typed);
     const klamm_class *class;
-    if (!config_providers_resolve_by(&worker->properties, &spec->properties, &worker->host, err) ||
-        !(class = find_connector(&builder, err))) {
+    if (!fill_in_secrets(spec, worker, err) || !(class = find_connector(&builder, err))) {
         spec_free(spec);
         return NULL;
     }
@@ -345,6 +361,7 @@ void spec_free(struct spec *spec) {
     if (!spec)
         return;
     properties_free(&spec->properties);
+    ARRAY_FREE(&spec->secrets);
     ARRAY_FREE(&spec->sections);
     ARRAY_FREE(&spec->transforms);
     ARRAY_FREE(&spec->topic_groups);
@@ -363,20 +380,36 @@ size_t spec_print_complaints(const struct spec *spec, struct buffer *out) {
     return count;
 }
 
+/* How much of the text is the secret, or all of it that a message had room for before "...". */
+static size_t measure_secret(const char *text, const char *secret) {
+    size_t length = 0;
+    while (secret[length] && text[length] == secret[length])
+        length++;
+    if (!secret[length])
+        return length;
+    while (length > 0 && text[length - 1] == '.')
+        length--;
+    return length >= SHORTEST_HIDDEN_SECRET && text_starts_with(text + length, "...") ? length : 0;
+}
+
 void spec_hide_secrets(const struct spec *spec, struct buffer *text) {
-    for (size_t i = 0; i < spec->properties.entries.count; i++) {
-        const struct property *entry = &spec->properties.entries.items[i];
-        if (!entry->is_secret || strlen(entry->value) < SHORTEST_HIDDEN_SECRET)
-            continue;
-        struct buffer clean = {0};
-        const char *rest = buffer_text(text);
-        for (const char *found; (found = strstr(rest, entry->value));
-             rest = found + strlen(entry->value))
-            buffer_printf(&clean, "%.*s[hidden]", (int)(found - rest), rest);
-        buffer_printf(&clean, "%s", rest);
-        buffer_free(text);
-        *text = clean;
+    if (spec->secrets.count == 0)
+        return;
+    struct buffer clean = {0};
+    for (const char *rest = buffer_text(text); *rest;) {
+        size_t length = 0;
+        for (size_t i = 0; i < spec->secrets.count; i++) {
+            size_t found = measure_secret(rest, spec->secrets.items[i]);
+            length = MAX(length, found);
+        }
+        if (length > 0)
+            buffer_printf(&clean, "[hidden]");
+        else
+            buffer_append(&clean, rest, 1);
+        rest += MAX(length, 1);
     }
+    buffer_free(text);
+    *text = clean;
 }
 
 bool spec_check_worker(const struct worker_config *worker, const struct classes *classes,

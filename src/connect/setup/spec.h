@@ -25,6 +25,7 @@ struct transform_spec {
 /* Each config knows its class. But for the sections, it is whole only if nothing is amiss. */
 struct spec {
     struct properties properties;
+    ARRAY(const char *) secrets; /* What the providers gave for them. */
     ARRAY(struct section) sections;
     klamm_config *common;    /* The keys of common_keys.def. */
     klamm_config *connector; /* Those of its class. */
