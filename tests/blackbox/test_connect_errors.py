@@ -21,7 +21,7 @@ from harness.connect import (
     wait_for_lines,
     wait_for_texts,
 )
-from harness.wait import wait_for_value, wait_until
+from harness.wait import now_ms, wait_for_value, wait_until
 
 READS_JSON = {"value.converter": JSON_CONVERTER, "value.converter.schemas.enable": "false"}
 TOLERANT = {"errors.tolerance": "all"}
@@ -205,7 +205,7 @@ def test_skipped_records_are_logged_only_when_asked(worker, client, topic, sink)
 
 def test_a_dead_letter_is_the_record_with_its_context(worker, client, out, dead_letters):
     topic = client.create_topic(partitions=2)
-    bad = Record(b"{\xff", b"key", 1_700_000_000_000, ((b"own", b"header"),))
+    bad = Record(b"{\xff", b"key", now_ms() - 60_000, ((b"own", b"header"),))
     client.append(topic, [b"1", bad, b"2"], 1)
     name = worker.create(file_sink(out, topic.name) | READS_JSON | dead_letters.settings)
     wait_for_lines(out, ["1", "2"])
