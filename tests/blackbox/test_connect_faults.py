@@ -102,6 +102,16 @@ def test_a_secret_that_is_part_of_a_value_is_hidden_on_its_own(worker, tmp_path)
     assert b"sesame" not in reply.body
 
 
+def test_a_worker_with_another_config_topic_is_kept_out_of_the_group(new_worker, broker):
+    group = unique_name("connect")
+    member = new_worker(broker.address, group=group).start()
+    stray = new_worker(broker.address, {"config.storage.topic": f"{group}-typo"}, group=group)
+    stray.launch()
+    assert stray.wait_for_exit() == 1
+    assert f"config.storage.topic is not '{group}-typo'" in stray.log()
+    assert member.log().count("generation ") == 1
+
+
 def rotate(path, lines, modified_s):
     """As logrotate does, for a writer that then writes the lines."""
     for number in range(8, 0, -1):

@@ -1,6 +1,7 @@
 /* The group is a classic one, of protocol type "connect" as Kafka's workers' is, but its protocol
  * has a name of its own. So a coordinator keeps the two kinds of worker apart: they could not run
- * each other's plug-ins. */
+ * each other's plug-ins. That name ends with the config topic's, since workers that read different
+ * ones would never agree on a position, and would rebalance for ever. */
 #include "connect/herder/seat.h"
 
 #include "base/logger.h"
@@ -9,7 +10,7 @@
 #include "os/thread.h"
 
 #define PROTOCOL_TYPE "connect"
-#define PROTOCOL_NAME "klamm-balanced"
+#define PROTOCOL_PREFIX "klamm-balanced:"
 
 enum { WARNING_INTERVAL_MS = 60000 };
 
@@ -105,8 +106,12 @@ static bool rejoin(struct seat *seat, struct err *err) {
         LOG_DEBUG("%s", err->message);
     struct arena arena = {0};
     struct group_protocol protocol = {
-        PROTOCOL_TYPE, PROTOCOL_NAME, subscription_encode(&subscription, &arena),
-        assign,        seat,          .tells_of_eviction = true};
+        PROTOCOL_TYPE,
+        arena_printf(&arena, PROTOCOL_PREFIX "%s", services->config->config_topic),
+        subscription_encode(&subscription, &arena),
+        assign,
+        seat,
+        .tells_of_eviction = true};
     struct bytes verdict;
     bool ok = participant_join(seat->participant, &protocol, &arena, &verdict, err) &&
               take_verdict(seat, verdict, err);
@@ -135,11 +140,11 @@ static int64_t rebalance_due_ms(struct seat *seat) {
 
 static void give_up(struct seat *seat, struct err *err) {
     if (err->code == INCONSISTENT_GROUP_PROTOCOL)
-        err_set(
-            err, err->code,
-            "group '%s' has members that are not Klamm's workers. JVM workers and Klamm's cannot "
-            "share a group: stop all of those first, or use another group.id and other topics",
-            seat->services->config->group_id);
+        err_set(err, err->code,
+                "group '%s' has members that are not Klamm's workers, or whose "
+                "config.storage.topic is not '%s'. JVM workers and Klamm's cannot "
+                "share a group: stop all of those first, or use another group.id and other topics",
+                seat->services->config->group_id, seat->services->config->config_topic);
     seat->give_up(seat->context, err);
 }
 
