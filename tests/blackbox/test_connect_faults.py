@@ -112,6 +112,19 @@ def test_a_worker_with_another_config_topic_is_kept_out_of_the_group(new_worker,
     assert member.log().count("generation ") == 1
 
 
+@pytest.mark.full
+def test_a_worker_exits_when_its_config_topic_is_made_again(
+    new_worker, broker, client, topic, tmp_path
+):
+    group = unique_name("connect")
+    worker = new_worker(broker.address, group=group).start()
+    worker.create(file_sink(tmp_path / "out", topic.name))
+    client.delete_topic(client.find_topic(f"{group}-configs"))
+    send_lines(client, client.create_topic(name=f"{group}-configs"), ["{}"])
+    assert worker.wait_for_exit() == 1
+    assert f"topic '{group}-configs' has lost records" in worker.log()
+
+
 def rotate(path, lines, modified_s):
     """As logrotate does, for a writer that then writes the lines."""
     for number in range(8, 0, -1):

@@ -138,6 +138,17 @@ static int64_t rebalance_due_ms(struct seat *seat) {
     return memory->is_waiting ? memory->wait_until_ms : INT64_MAX;
 }
 
+static bool check_configs(const struct seat *seat, struct err *err) {
+    struct config_view view = config_store_view(seat->services->configs);
+    bool has_lost_records = view.has_lost_records;
+    config_view_free(&view);
+    return !has_lost_records ||
+           fail(err, INVALID_CONFIG,
+                "topic '%s' has lost records that this worker had read, as when it is deleted and "
+                "made again; start the worker again to go by what it holds now",
+                seat->services->config->config_topic);
+}
+
 static void give_up(struct seat *seat, struct err *err) {
     if (err->code == INCONSISTENT_GROUP_PROTOCOL)
         err_set(err, err->code,
@@ -155,6 +166,10 @@ static void *take_part(void *argument) {
     for (int failures = 0; !seat->is_halting;) {
         int64_t due_ms = rebalance_due_ms(seat);
         struct err err;
+        if (!check_configs(seat, &err)) {
+            give_up(seat, &err);
+            break;
+        }
         if (clock_now_ms() < due_ms) { /* Heartbeats stop unless it keeps asking. */
             client_wait(seat->client,
                         MIN(due_ms, deadline_in(config->max_poll_interval_ms / 3 + 1)));

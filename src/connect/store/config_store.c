@@ -34,8 +34,19 @@ void config_store_free(struct config_store *store) {
     free(store);
 }
 
+static void check_position(struct config_store *store, int64_t position) {
+    mutex_lock(&store->mutex);
+    bool has_gone_back = position < store->state.view.position;
+    store->state.view.has_lost_records |= has_gone_back;
+    struct config_listener listener = store->listener;
+    mutex_unlock(&store->mutex);
+    if (has_gone_back && listener.changed)
+        listener.changed(listener.context);
+}
+
 static void apply(void *context, struct keyed_record record, int64_t position) {
     struct config_store *store = context;
+    check_position(store, record.key.data ? position - 1 : position);
     if (!record.key.data && !record.value.data) {
         mutex_lock(&store->mutex);
         store->state.view.position = position;

@@ -55,6 +55,7 @@ struct config_view {
     struct tree connectors;
     int64_t position;       /* How far the log has been read. */
     int64_t units_position; /* Of the last one that added, removed or replaced a unit. */
+    bool has_lost_records;  /* The log has gone back, so the view holds what others' may not. */
 };
 
 const struct connector *config_view_find(const struct config_view *view, const char *name);
