@@ -66,6 +66,11 @@ void consumer_interrupt(struct consumer *consumer, bool is_interrupted) {
     client_interrupt(consumer->client, is_interrupted);
 }
 
+void consumer_fall_silent(struct consumer *consumer) {
+    if (consumer->participant)
+        participant_fall_silent(consumer->participant);
+}
+
 void consumer_pause(struct consumer *consumer, bool is_paused) { consumer->is_paused = is_paused; }
 
 bool consumer_is_awaited(struct consumer *consumer) {

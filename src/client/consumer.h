@@ -72,6 +72,8 @@ void consumer_pause(struct consumer *consumer, bool is_paused);
  * unconfirmed at that poll go to their partition's next owner. */
 bool consumer_is_awaited(struct consumer *consumer);
 
+/* Lets its session in the group run out, for a caller that is stuck. From any thread. */
+void consumer_fall_silent(struct consumer *consumer);
 /* Has the poll that is under way, or else the next, return soon. */
 void consumer_wake(struct consumer *consumer);
 /* While it is set, polls and commits fail at once. It may be called from a signal handler. */

@@ -6,6 +6,8 @@
 #include "schema/heartbeat.h"
 #include "schema/leave_group.h"
 
+#include <stdatomic.h>
+
 enum {
     JOIN_MARGIN_MS = 5000, /* For the reply to travel, after the longest rebalance. */
     LEAVE_TIMEOUT_MS = 5000,
@@ -18,6 +20,7 @@ struct participant {
     struct group_route heartbeat_route; /* The thread's. */
     pthread_t thread;
     bool is_leader;
+    atomic_bool is_silent;
 
     pthread_mutex_t mutex; /* For the rest. Only the owner's thread writes the identity. */
     char *member_id;
@@ -34,7 +37,7 @@ static bool send_heartbeat(struct participant *participant, struct arena *arena,
     request.member_id = arena_text(arena, participant->member_id);
     bool is_stuck = clock_now_ms() - participant->last_poll_ms > config->max_poll_interval_ms;
     mutex_unlock(&participant->mutex);
-    if (request.generation_id == NO_GENERATION || is_stuck)
+    if (request.generation_id == NO_GENERATION || is_stuck || participant->is_silent)
         return true;
 
     struct heartbeat_response response;
@@ -126,6 +129,8 @@ bool participant_must_join(struct participant *participant) {
     mutex_unlock(&participant->mutex);
     return must_join;
 }
+
+void participant_fall_silent(struct participant *participant) { participant->is_silent = true; }
 
 void participant_request_join(struct participant *participant) {
     mutex_lock(&participant->mutex);

@@ -36,6 +36,8 @@ void participant_close(struct participant *participant);
  * stop if this goes unasked for max.poll.interval.ms. */
 bool participant_must_join(struct participant *participant);
 void participant_request_join(struct participant *participant);
+/* Stops the heartbeats for good, so that the session runs out. From any thread. */
+void participant_fall_silent(struct participant *participant);
 /* Waits for the next generation, and gives this member's assignment in it. */
 MUST_USE bool participant_join(struct participant *participant,
                                const struct group_protocol *protocol, struct arena *arena,

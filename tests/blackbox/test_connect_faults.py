@@ -7,6 +7,7 @@ import pytest
 from harness import processes
 from harness.client import unique_name
 from harness.connect import (
+    QUICK_EVICTION,
     SECRET_PROVIDERS,
     append_lines,
     file_sink,
@@ -123,6 +124,22 @@ def test_a_worker_exits_when_its_config_topic_is_made_again(
     send_lines(client, client.create_topic(name=f"{group}-configs"), ["{}"])
     assert worker.wait_for_exit() == 1
     assert f"topic '{group}-configs' has lost records" in worker.log()
+
+
+@pytest.mark.full
+def test_a_sink_that_was_left_behind_gives_up_its_partitions(
+    new_node, new_worker, worker_settings, tmp_path
+):
+    node = new_node({"group.min.session.timeout.ms": 100}).start()
+    client, diary = node.client(), tmp_path / "diary"
+    topic = client.create_topic()
+    worker = new_worker(node.address, worker_settings | QUICK_EVICTION).start()
+    sink = {"connector.class": "MoodySink", "topics": topic.name, "diary": diary}
+    name = worker.create(sink | {"hangs": "put", "gate": tmp_path / "gate"})
+    send_lines(client, topic, ["a"])
+    wait_for_lines(diary, ["hanging"])
+    worker.reconfigure(name, sink)
+    wait_for_lines(diary, ["hanging", "a"])
 
 
 def rotate(path, lines, modified_s):

@@ -90,6 +90,8 @@ void loans_interrupt(klamm_context *context) {
     LIST_EACH(&context->loans, struct loan, loan, link) {
         if (!context->is_winding_up || context->is_abandoned)
             set_interrupted(loan, true);
+        if (context->is_abandoned && loan->consumer)
+            consumer_fall_silent(loan->consumer);
     }
 }
 
