@@ -17,9 +17,9 @@ struct config_sources {
     const char *file_name; /* NULL when there is no file. */
     struct bytes file_contents;
     struct config_host host;
-    bool ignores_variables;       /* The KAFKA_* ones are then only for providers. */
     const char *const *overrides; /* Each is "KEY=VALUE". */
     size_t override_count;
+    bool ignores_variables; /* The KAFKA_* ones are then only for providers. */
 };
 
 /* Adds, weakest first, the file, the KAFKA_* variables and the overrides, then resolves references.
