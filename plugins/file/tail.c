@@ -60,13 +60,17 @@ void tail_close(struct tail *tail) {
     tail->fd = -1;
 }
 
-klamm_error *tail_mark(struct tail *tail, klamm_context *context) {
-    int64_t head_bytes = tail->position < MAX_HEAD_BYTES ? tail->position : MAX_HEAD_BYTES;
+/* Before lines are read. Emitting them can take long enough for the file to be written afresh. */
+static void remember_head(struct tail *tail, int64_t size_bytes) {
+    int64_t head_bytes = size_bytes < MAX_HEAD_BYTES ? size_bytes : MAX_HEAD_BYTES;
     int64_t hash = head_bytes > tail->head_bytes ? hash_head(tail->fd, head_bytes) : -1;
     if (hash >= 0) {
         tail->head_bytes = head_bytes;
         tail->head_hash = hash;
     }
+}
+
+klamm_error *tail_mark(struct tail *tail, klamm_context *context) {
     const klamm_value members[] = {
         klamm_text_value("position"),   klamm_integer_value(KLAMM_INT64, tail->position),
         klamm_text_value("inode"),      klamm_integer_value(KLAMM_INT64, tail->inode),
@@ -246,6 +250,7 @@ klamm_error *tail_look(struct tail *tail, klamm_context *context, klamm_arena *a
         error = follow_next(tail, &status, context, arena);
         return error ? error : tail_look(tail, context, arena, unread);
     }
+    remember_head(tail, status.st_size);
     if (is_last || is_modified)
         *unread = (struct unread){status.st_size - tail->position, is_last};
     if (unread->size_bytes == 0)

@@ -172,6 +172,18 @@ def test_a_source_that_falls_several_rotations_behind_misses_none(
     wait_for_texts(client, topic, ["a", *numbered("b"), *numbered("c"), *numbered("d")])
 
 
+def test_a_truncation_is_seen_while_a_files_first_lines_wait_for_the_broker(
+    new_node, new_worker, tmp_path
+):
+    node = new_node({"auto.create.topics.enable": "false"}).start()
+    worker, client, path = new_worker(node.address).start(), node.client(), tmp_path / "app.log"
+    append_lines(path, ["old"])
+    name = worker.create(file_source(path, "late"))
+    wait_for_value(lambda: worker.get(f"/connectors/{name}/topics")[name]["topics"], ["late"])
+    path.write_text("new\nnewer\n")
+    wait_for_texts(client, client.create_topic(name="late"), ["old", "new", "newer"])
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("delay_ms", [0, 300_000])
 def test_a_worker_that_thaws_after_its_session_runs_its_share_and_says_so(
