@@ -3,6 +3,9 @@
 Where Kafka's worker answers a mistake with 500 and an exception's text, Klamm's says 400 or 404.
 """
 
+import contextlib
+import http.client
+import json
 import re
 from unittest.mock import ANY
 
@@ -155,6 +158,24 @@ def test_huge_and_deep_bodies_are_refused(any_worker):
     assert any_worker.request("POST", "/connectors", b"[" * 100_000).error == (400, ANY)
     claim = JSON | {"Content-Length": str(1 << 32)}
     assert any_worker.request("POST", "/connectors", b"{", claim).error == (413, ANY)
+
+
+@pytest.mark.full
+def test_browsers_are_let_in_only_from_the_origins_named(worker, new_worker, broker):
+    def allowed(worker, origin, method="GET", **more):
+        reply = worker.request(method, "/connectors", None, {"Origin": origin, **more})
+        return reply.headers.get("access-control-allow-origin")
+
+    console, other = "http://console.example", "http://other.example"
+    assert allowed(worker, console) is None
+    settings = {"access.control.allow.origin": console, "access.control.allow.methods": "GET,PUT"}
+    open_worker = new_worker(broker.address, settings).start()
+    assert [allowed(open_worker, origin) for origin in (console, other)] == [console, None]
+    asks = {
+        "Access-Control-Request-Method": "PUT",
+        "Access-Control-Request-Headers": "content-type",
+    }
+    assert allowed(open_worker, console, "OPTIONS", **asks) == console
 
 
 # Creating, reading, changing and deleting
@@ -536,6 +557,16 @@ def test_a_bad_logger_or_level_is_refused(any_worker):
     assert reply.error == (404, Begins("invalid log level 'x'."))
     reply = any_worker.call("PUT", "/admin/loggers/root", {})
     assert reply.error == (400, Begins("Desired 'level' parameter was not specified in request."))
+
+
+@pytest.mark.full
+def test_admin_routes_can_have_a_listener_of_their_own(new_worker, broker):
+    address = broker.reserve_port().address
+    worker = new_worker(broker.address, {"admin.listeners": f"http://{address}"}).start()
+    assert worker.request("GET", "/admin/loggers").status == 404
+    with contextlib.closing(http.client.HTTPConnection(address)) as connection:
+        connection.request("GET", "/admin/loggers/root")
+        assert "level" in json.load(connection.getresponse())
 
 
 # Plug-ins

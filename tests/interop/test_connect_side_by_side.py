@@ -117,6 +117,8 @@ def transcript(worker, *args):
         body = reply.json
         if reply.status >= 400:
             body["message"] = body["message"].split("\n")
+        elif reply.status == 202 and body:  # Kafka lists a restart's tasks in any order.
+            body["tasks"].sort(key=lambda task: task["id"])
         lines.append(neutral([repr(request), reply.status, headers, body], worker))
     return lines
 

@@ -107,6 +107,12 @@ def test_workers_hand_over_the_three_topics(new_worker, program, broker, client,
         for name, wanted in idle.items():
             status = {"state": wanted, "worker_id": worker.id}.items()
             worker.wait_for_status(name, lambda s, w=status: s["connector"].items() >= w, "idle")
+        # What the last worker deleted is gone, and its name is free.
+        assert "brief" not in worker.get("/connectors")
+        out = tmp_path / unique_name()
+        worker.create(file_sink(out, pipelines[-1].topic.name), "brief")
+        wait_for_lines(out, pipelines[-1].lines)
+        worker.delete("brief")
         worker.stop()
         for pipeline in pipelines:
             pipeline.write()
