@@ -162,8 +162,22 @@ static klamm_error *find_file(struct tail *tail, klamm_context *context, klamm_a
     return NULL;
 }
 
-static bool is_earlier(struct timespec a, struct timespec b) {
-    return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
+/* A rotated file. Its suffix is null if that is not known. */
+struct generation {
+    struct timespec modified;
+    const char *suffix;
+};
+
+/* Where times are coarse they may tie. A higher counter is then older, and a higher date newer. */
+static bool is_earlier(struct generation a, struct generation b) {
+    enum { SHORTEST_DATE = sizeof("-20260101") - 1 };
+    if (a.modified.tv_sec != b.modified.tv_sec)
+        return a.modified.tv_sec < b.modified.tv_sec;
+    if (a.modified.tv_nsec != b.modified.tv_nsec || !a.suffix || !b.suffix)
+        return a.modified.tv_nsec < b.modified.tv_nsec;
+    int order = strverscmp(a.suffix, b.suffix);
+    return strlen(a.suffix) < SHORTEST_DATE && strlen(b.suffix) < SHORTEST_DATE ? order > 0
+                                                                                : order < 0;
 }
 
 /* The name with a number or a date after it, as app.log.1 or app.log-20260101; not app.log.1.gz. */
@@ -176,9 +190,9 @@ static bool is_rotated_name(const char *candidate, const char *name) {
 }
 
 /* Follows the rotated file that was last written soonest after the finished one, and before
- * `until`. */
-static void look_for_earlier(struct tail *tail, const struct stat *finished, struct timespec *until,
-                             klamm_arena *arena) {
+ * `until`. It notes the finished one's suffix as it passes. */
+static void look_for_earlier(struct tail *tail, ino_t finished_inode, struct generation *finished,
+                             struct generation *until, klamm_arena *arena) {
     const char *slash = strrchr(tail->path, '/'), *name = slash ? slash + 1 : tail->path;
     int folder_length = (int)(name - tail->path), cause;
     DIR *folder = opendir(klamm_printf(arena, "%.*s.", folder_length, tail->path));
@@ -188,11 +202,17 @@ static void look_for_earlier(struct tail *tail, const struct stat *finished, str
         struct stat status;
         int fd = open_file(klamm_printf(arena, "%.*s%s", folder_length, tail->path, entry->d_name),
                            &status, &cause);
-        if (fd >= 0 && S_ISREG(status.st_mode) && status.st_ino != finished->st_ino &&
-            is_earlier(finished->st_mtim, status.st_mtim) && is_earlier(status.st_mtim, *until)) {
+        if (fd < 0)
+            continue;
+        struct generation each = {status.st_mtim,
+                                  klamm_printf(arena, "%s", entry->d_name + strlen(name))};
+        if (status.st_ino == finished_inode)
+            finished->suffix = each.suffix;
+        if (S_ISREG(status.st_mode) && status.st_ino != finished_inode &&
+            is_earlier(*finished, each) && is_earlier(each, *until)) {
             follow(tail, fd, &status);
-            *until = status.st_mtim;
-        } else if (fd >= 0) {
+            *until = each;
+        } else {
             close(fd);
         }
     }
@@ -208,10 +228,11 @@ static klamm_error *follow_next(struct tail *tail, const struct stat *finished,
     tail->inode = 0;
     /* The path comes first, so that a rotation from now on cannot hide a file. */
     klamm_error *error = find_file(tail, context, arena);
-    struct timespec until = {.tv_sec = INT64_MAX};
-    /* Twice, since one look can miss a file that is being renamed. */
+    struct generation last = {finished->st_mtim}, until = {{.tv_sec = INT64_MAX}};
+    /* Twice, since one look can miss a file that is being renamed, or pass it before `last` has a
+     * suffix. */
     for (int i = 0; !error && i < 2; i++)
-        look_for_earlier(tail, finished, &until, arena);
+        look_for_earlier(tail, finished->st_ino, &last, &until, arena);
     return error;
 }
 

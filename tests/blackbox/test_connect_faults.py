@@ -154,17 +154,18 @@ def rotate(path, lines, modified_s):
 
 
 @pytest.mark.parametrize("halt", ["pause_connector", "stop_connector"])
+@pytest.mark.parametrize("step_s", [1000, 0], ids=["times that rise", "times that tie"])
 def test_a_source_that_falls_several_rotations_behind_misses_none(
-    worker, client, topic, tmp_path, halt
+    worker, client, topic, tmp_path, halt, step_s
 ):
     path = tmp_path / "app.log"
-    rotate(path, ["before its time"], 1000)
+    rotate(path, ["before its time"], 2000 - step_s)
     rotate(path, ["a"], 2000)
     name = worker.create(file_source(path, topic.name))
     wait_for_texts(client, topic, ["a"])
     getattr(worker, halt)(name)
     for index, word in enumerate("bcd"):
-        rotate(path, numbered(word), 3000 + index)
+        rotate(path, numbered(word), 2000 + step_s * (index + 1))
     for stranger in ("app.log.4.gz", "app.log2", "app.log.bak", "other.log.1"):
         append_lines(tmp_path / stranger, ["not a rotated file"])
         os.utime(tmp_path / stranger, (2500, 2500))
