@@ -100,6 +100,7 @@ def at_once(requests):
         return list(pool.map(lambda request: request[0].call(*request[1:]), requests))
 
 
+@pytest.mark.klamm_only("Kafka's worker sometimes lets several win")
 def test_of_rival_creations_one_wins(any_worker, topic, out):
     name, config = unique_name(), file_sink(out, topic.name)
     bodies = [{"name": name, "config": config | {"by": str(index)}} for index in range(8)]
