@@ -32,7 +32,6 @@
 #define NO_PREALLOCATION "Klamm never preallocates segments."
 #define NO_QUOTAS "Klamm has no quotas."
 #define NO_STREAMS_GROUPS "Klamm has no streams groups."
-#define NO_TIERING "Klamm has no tiered storage."
 #define NO_TRANSACTIONS "Klamm has no transactions."
 #define OWN_JOURNAL "Klamm keeps metadata in a journal of its own."
 #define OWN_METRICS "Klamm serves its metrics on http.listener."
