@@ -34,7 +34,8 @@ struct object_source {
 };
 
 /* The object appears whole and durable, or not at all; it replaces any with that key. A large one
- * may take longer than the deadline, as long as it keeps moving. */
+ * may take longer than the deadline, as long as it keeps moving. One key has one put at a
+ * time. */
 MUST_USE bool object_store_put(struct object_store *store, const char *key,
                                struct object_source source, int64_t deadline_ms, struct err *err);
 /* Exactly those bytes; an object that ends sooner is a failure. */
@@ -47,7 +48,8 @@ MUST_USE bool object_store_get_all(struct object_store *store, const char *key, 
 /* Removes the object, and whatever an unfinished put of it has left. None is no failure. */
 MUST_USE bool object_store_delete(struct object_store *store, const char *key, int64_t deadline_ms,
                                   struct err *err);
-/* The keys below a folder, which ends with a slash, sorted and each once. They include those of
- * unfinished puts where the store can tell. Names that are not keys are left out. */
+/* The keys below a folder, which ends with a slash or is empty, sorted and each once. They start
+ * with the folder, and include those of unfinished puts where the store can tell. Names that are
+ * not keys are left out. */
 MUST_USE bool object_store_list(struct object_store *store, const char *folder, struct arena *arena,
                                 struct text_list *keys, int64_t deadline_ms, struct err *err);
