@@ -1,6 +1,7 @@
 #include "config/alter.h"
 
 #include "base/text.h"
+#include "config/tiering.h"
 #include "config/utf8.h"
 
 #include <inttypes.h>
@@ -123,6 +124,20 @@ static bool check_compaction_lags(const struct properties *settings,
                 config.min_compaction_lag_ms, config.max_compaction_lag_ms);
 }
 
+/* Dynamic values are held against this node's static ones, as the nearest thing to any broker's. */
+static bool check_tiering_defaults(const struct properties *settings, enum settings_scope scope,
+                                   const struct broker_config *config, struct err *err) {
+    struct broker_config *changed =
+        scope == SCOPE_CLUSTER
+            ? broker_config_with_dynamic(config, settings, NULL)
+            : broker_config_with_dynamic(config, &config->cluster_settings, settings);
+    bool ok = tiering_check_defaults(changed, err);
+    shared_unref(changed);
+    if (!ok)
+        err->code = INVALID_REQUEST;
+    return ok;
+}
+
 bool settings_check(const struct properties *settings, enum settings_scope scope,
                     const struct broker_config *config, struct err *err) {
     for (size_t i = 0; i < settings->entries.count; i++) {
@@ -136,5 +151,8 @@ bool settings_check(const struct properties *settings, enum settings_scope scope
     }
     if (scope == SCOPE_GROUP)
         return group_settings_check(settings, config, err);
-    return scope != SCOPE_TOPIC || check_compaction_lags(settings, config, err);
+    if (scope != SCOPE_TOPIC)
+        return check_tiering_defaults(settings, scope, config, err);
+    return check_compaction_lags(settings, config, err) &&
+           tiering_check_topic(settings, config, err);
 }

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "config/broker_build.h"
+#include "config/tiering.h"
 
 #include <inttypes.h>
 
@@ -59,6 +60,7 @@ static void store_fields(struct broker_config *config) {
                           &config->topic_defaults, NULL);
     }
     config->group_defaults = group_config_defaults(config, &config->arena);
+    tiering_settle_pools(config);
 }
 
 static bool read_roles(struct broker_config *config, struct err *err) {

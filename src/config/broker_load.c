@@ -2,6 +2,7 @@
 #include "base/logger.h"
 #include "base/text.h"
 #include "config/broker_build.h"
+#include "config/tiering.h"
 
 /* They lie under the environment and --override. log.dir is the weaker name, so that either of the
  * two replaces it. */
@@ -90,14 +91,15 @@ static void report_unused(const struct broker_config *config) {
         const struct property *entry = &config->static_settings.entries.items[i];
         bool is_per_listener;
         const struct setting *setting = find_row(entry->key, &is_per_listener);
+        bool is_for_tiering = tiering_has_key(config, entry->key);
         bool is_ignored = setting ? setting->support == SETTING_IGNORED || is_per_listener
-                                  : text_starts_with(entry->key, "rsm.config.") ||
-                                        text_starts_with(entry->key, "rlmm.config.");
+                                  : is_for_tiering && !config->tiering_enable;
         bool is_for_plugin = text_starts_with(entry->key, "replica.placer.") &&
                              broker_config_has_placer_plugin(config);
         if (is_ignored)
             buffer_printf(&ignored, "%s%s", ignored.size > 0 ? ", " : "", entry->key);
-        else if (!setting && !is_for_plugin && !text_starts_with(entry->key, "config.providers."))
+        else if (!setting && !is_for_plugin && !is_for_tiering &&
+                 !text_starts_with(entry->key, "config.providers."))
             report_unknown(entry);
     }
     if (ignored.size > 0)
@@ -117,11 +119,13 @@ struct broker_config *broker_config_load(const struct config_sources *sources, s
     if (config_sources_gather(sources, &settings, err) && check_values(&settings, err) &&
         unify_node_id(&settings, err)) {
         drop_replaced_log_dir(&settings);
+        if (!sources->file_name)
+            tiering_fit_to_one_broker(&settings);
         config = broker_config_build(&settings, NULL, NULL, err);
     }
     properties_free(&settings);
     if (!config || !check_session_timeouts(config, err) || !group_defaults_check(config, err) ||
-        !check_placement(config, err)) {
+        !check_placement(config, err) || !tiering_check_node(config, err)) {
         shared_unref(config);
         return NULL;
     }

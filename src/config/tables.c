@@ -22,6 +22,8 @@
     BETWEEN(-1, 9), .is_valid = is_not_zero, .expected = "-1, or a level from 1 to 9"
 #define RETENTION_TIME                                                                             \
     .is_valid = is_not_zero, .expected = "a whole number above 0, or -1 for no limit"
+#define POOL_SIZE                                                                                  \
+    AT_LEAST(-1), .is_valid = is_not_zero, .expected = "a whole number above 0, or -1 for 10"
 #define REPLICA_LIST .is_valid = is_replica_list, .expected = "*, or a list of PARTITION:BROKER"
 
 #define JVM_TUNING "It tunes a part of Kafka that Klamm does not have."

@@ -19,5 +19,7 @@ struct topic_config topic_config_resolve(const struct broker_config *broker,
     }
     if (internal_segment_bytes > 0)
         config.segment_bytes = internal_segment_bytes;
+    if (config.remote_storage_enable) /* A broker's default may have changed since the check. */
+        config.cleanup_policy &= CLEANUP_DELETE;
     return config;
 }

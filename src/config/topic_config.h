@@ -31,6 +31,6 @@ struct topic_config {
 struct broker_config;
 
 /* The broker's defaults under a topic's own settings, which may be null. It never fails: a stored
- * value that this release cannot read counts as unset. */
+ * value that this release cannot read counts as unset. A tiered topic is never compacted. */
 struct topic_config topic_config_resolve(const struct broker_config *broker,
                                          const struct properties *overrides);

@@ -1,6 +1,7 @@
 #include "controller/features.h"
 
 #include "base/text.h"
+#include "controller/tiering.h"
 #include "metadata/levels.h"
 #include "metadata/record.h"
 
@@ -88,6 +89,13 @@ bool controller_set_level(const struct controller *controller, int16_t level, bo
         return fail(err, INVALID_UPDATE_VERSION,
                     LEVEL_FEATURE " is at %d, so going to %d must be asked for as a downgrade",
                     current, level);
+    const struct topic_state *tiered =
+        level < TIERING_LEVEL ? controller_find_tiered_topic(controller) : NULL;
+    if (tiered)
+        return fail(err, INVALID_UPDATE_VERSION,
+                    "level %d has no tiered storage; first delete each tiered topic or switch its "
+                    "remote.storage.enable off. One is '%s'",
+                    level, tiered->name);
     WRITE_RECORD(step->records, level_record, level);
     if (level == TRIAL_LEVEL)
         WRITE_RECORD(step->records, trial_record, .began_at_ms = step->wall_ms);

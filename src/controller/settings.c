@@ -6,6 +6,7 @@
 #include "controller/cordons.h"
 #include "controller/leader_racks.h"
 #include "controller/partition_change.h"
+#include "controller/tiering.h"
 #include "metadata/record.h"
 #include "metadata/topic_name.h"
 
@@ -174,9 +175,12 @@ bool controller_alter_settings(const struct controller *controller,
         ok = settings_apply(&wanted, target.scope, change->operation, change->key, change->value,
                             err);
     }
-    ok = ok && settings_check(&wanted, target.scope, controller->config, err) &&
-         check_min_isr_stays(&target, &wanted, err) &&
-         check_cordons(&controller->image, &target, &wanted, err);
+    ok =
+        ok && settings_check(&wanted, target.scope, controller->config, err) &&
+        check_min_isr_stays(&target, &wanted, err) &&
+        (target.scope != SCOPE_TOPIC || controller_check_tiering(controller, request->resource_name,
+                                                                 target.settings, &wanted, err)) &&
+        check_cordons(&controller->image, &target, &wanted, err);
     if (ok && !request->validates_only) {
         size_t mark = step->records->size;
         emit_difference(&target, &wanted, step);

@@ -4,6 +4,7 @@
 #include "config/alter.h"
 #include "controller/cordons.h"
 #include "controller/leader_racks.h"
+#include "controller/tiering.h"
 #include "metadata/record.h"
 #include "metadata/topic_name.h"
 
@@ -48,7 +49,8 @@ bool controller_plan_topic(const struct controller *controller, const struct top
                            struct placement_spec *wanted, struct err *err) {
     const struct broker_config *config = controller->config;
     if (!check_name_is_free(&controller->image, spec->name, err) ||
-        !settings_check(spec->settings, SCOPE_TOPIC, config, err))
+        !settings_check(spec->settings, SCOPE_TOPIC, config, err) ||
+        !controller_check_tiering(controller, spec->name, NULL, spec->settings, err))
         return false;
     *wanted = (struct placement_spec){
         .partition_count =

@@ -26,7 +26,8 @@ static const struct kafka_feature kafka_features[] = {
 
 enum {
     FIRST_LEVEL = 1,
-    LATEST_LEVEL = 1,
+    TIERING_LEVEL = 2, /* Topics may be tiered. An older node could not follow their partitions. */
+    LATEST_LEVEL = TIERING_LEVEL,   /* A new cluster starts here. */
     TRIAL_LEVEL = LATEST_LEVEL + 1, /* For tests of upgrades; it is never released. */
 };
 

@@ -66,6 +66,7 @@ static bool open_quorum(struct node *node, struct rng *rng, struct err *err) {
     struct uuid_text id = uuid_format(uuid_random(rng));
     struct buffer records = {0};
     WRITE_RECORD(&records, cluster_record, .cluster_id = id.text);
+    WRITE_RECORD(&records, level_record, LATEST_LEVEL);
     struct quorum_options options = {config, storage->data_folders->journal_path,
                                      storage->cluster_id, id.text, buffer_bytes(&records)};
     struct quorum *quorum = node->broker.quorum = quorum_open(&options, err);

@@ -59,25 +59,25 @@ def test_a_feature_can_be_set_to_its_level_but_not_beyond_what_is_supported(clie
 def test_an_update_is_whole_or_nothing_and_an_older_release_stays_out(new_cluster):
     cluster = new_cluster(combined=1, settings={NEWER: "true"}).start()
     node = cluster[1]
-    assert update_features(cluster, {FEATURE: 2}, validate_only=True).error_code == Code.NONE
-    assert "group.version" in refusal(update_features(cluster, {FEATURE: 2, "group.version": 0}))
-    assert "does not include 3" in refusal(update_features(cluster, {FEATURE: 3}))
-    assert "upgrade type is 0" in refusal(update_features(cluster, {FEATURE: 2}, 0))
-    assert levels(node.client())[FEATURE] == 1
-    assert update_features(cluster, {FEATURE: 2}).error_code == Code.NONE
-    assert "as a downgrade" in refusal(update_features(cluster, {FEATURE: 1}, UPGRADE))
+    assert update_features(cluster, {FEATURE: 3}, validate_only=True).error_code == Code.NONE
+    assert "group.version" in refusal(update_features(cluster, {FEATURE: 3, "group.version": 0}))
+    assert "does not include 4" in refusal(update_features(cluster, {FEATURE: 4}))
+    assert "upgrade type is 0" in refusal(update_features(cluster, {FEATURE: 3}, 0))
+    assert levels(node.client())[FEATURE] == 2
+    assert update_features(cluster, {FEATURE: 3}).error_code == Code.NONE
+    assert "as a downgrade" in refusal(update_features(cluster, {FEATURE: 2}, UPGRADE))
 
     node.stop()
     node.settings[NEWER] = None
     node.launch()
     assert node.wait_for_exit() == 1
-    assert "the cluster is at level 2 of klamm.version" in node.log()
+    assert "the cluster is at level 3 of klamm.version" in node.log()
     node.settings[NEWER] = "true"
     cluster.start()
-    assert update_features(cluster, {FEATURE: 1}, SAFE_DOWNGRADE).error_code == Code.NONE
+    assert update_features(cluster, {FEATURE: 2}, SAFE_DOWNGRADE).error_code == Code.NONE
     node.kill()
     node.settings[NEWER] = None
-    assert levels(node.start().client())[FEATURE] == 1
+    assert levels(node.start().client())[FEATURE] == 2
 
 
 @own_feature
@@ -91,22 +91,22 @@ def test_a_cluster_rolls_forward_and_back_under_load(new_cluster, layout):
     topic = cluster.create_topic({"min.insync.replicas": 2}, partitions=3)
     with cluster.load(topic) as load:
         for node in cluster.nodes:
-            assert "does not include 2" in refusal(update_features(cluster, {FEATURE: 2}))
+            assert "does not include 3" in refusal(update_features(cluster, {FEATURE: 3}))
             replace(cluster, node, is_newer=True)
             load.wait_for_progress()
-        assert update_features(cluster, {FEATURE: 2}).error_code == Code.NONE
-        wait_for_level(cluster, 2)
+        assert update_features(cluster, {FEATURE: 3}).error_code == Code.NONE
+        wait_for_level(cluster, 3)
 
         older = cluster.add_node()
         older.launch()
         assert older.wait_for_exit() == 1
-        assert "the cluster is at level 2 of klamm.version" in older.log()
+        assert "the cluster is at level 3 of klamm.version" in older.log()
         cluster.nodes.remove(older)
         older.close()
 
-        assert update_features(cluster, {FEATURE: 1}, SAFE_DOWNGRADE).error_code == Code.NONE
+        assert update_features(cluster, {FEATURE: 2}, SAFE_DOWNGRADE).error_code == Code.NONE
         for node in cluster.nodes:
             replace(cluster, node, is_newer=False)
             load.wait_for_progress()
-        wait_for_level(cluster, 1)
+        wait_for_level(cluster, 2)
     cluster.assert_holds(topic, load)

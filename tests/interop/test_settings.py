@@ -11,6 +11,8 @@ from harness.node import Program
 
 OUR_OWN = {
     "http.listener",
+    "remote.log.copy.verify",
+    "remote.log.reader.cache.bytes",
     *(f"metadata.etcd.{key}" for key in ("endpoints", "prefix", "program", "peer.port")),
     *(f"replica.placer.{key}" for key in ("class.name", "priority", "timeout.ms")),
     *(f"auto.replica.rebalance.{key}" for key in ("enable", "delay.ms", "max.moves")),

@@ -130,7 +130,6 @@ TEST(broker_config, a_bad_value_names_its_place_and_what_is_allowed) {
 TEST(broker_config, promises_that_cannot_be_kept_stop_start_up) {
     EXPECT_REFUSED("authorizer.class.name=Standard", "Klamm has no access control");
     EXPECT_REFUSED("listener.name.in.principal.builder.class=Mine", "cannot load Java classes");
-    EXPECT_REFUSED("remote.log.storage.system.enable=True", "no tiered storage");
     EXPECT_REFUSED("listeners=SSL://:9093", "but SSL is SSL");
     EXPECT_REFUSED("listeners=A://:1\nlistener.security.protocol.map=a:sasl_ssl", "A is SASL_SSL");
     loaded(t, "authorizer.class.name=\nremote.log.storage.system.enable=FALSE\n"

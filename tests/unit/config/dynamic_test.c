@@ -58,7 +58,7 @@ TEST(alter, a_topic_takes_what_tools_set_but_no_false_promise) {
                     "unclean.leader.election.enable=true\nmin.insync.replicas=2"));
     EXPECT_ERROR(check(t, SCOPE_TOPIC, "leader.replication.throttled.replicas=1"), INVALID_CONFIG,
                  "PARTITION:BROKER");
-    EXPECT_ERROR(check(t, SCOPE_TOPIC, "remote.storage.enable=true"), INVALID_CONFIG, "no tiered");
+    EXPECT_ERROR(check(t, SCOPE_TOPIC, "remote.storage.enable=true"), INVALID_CONFIG, "is off");
     EXPECT_ERROR(check(t, SCOPE_TOPIC, "min.compaction.lag.ms=2\nmax.compaction.lag.ms=1"),
                  INVALID_CONFIG, "at most max.compaction.lag.ms");
 }

@@ -32,8 +32,8 @@ TEST(sources, the_environment_beats_the_file_and_an_override_beats_both) {
         "s",
         bytes_of_text("num.partitions=2\nbroker.rack=a\ngroup.max.size=7"),
         {WORDS("KAFKA_NUM_PARTITIONS=3", "KAFKA_BROKER_RACK=b", "NUM_PARTITIONS=9")},
-        WORDS("broker.rack=c=d"),
-        1,
+        .overrides = WORDS("broker.rack=c=d"),
+        .override_count = 1,
     };
     struct broker_config *config = try_load_sources(t, sources);
     EXPECT_OK(config);
