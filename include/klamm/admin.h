@@ -333,8 +333,13 @@ typedef struct klamm_offset {
 #define KLAMM_OFFSET_LATEST (-1)
 #define KLAMM_OFFSET_EARLIEST (-2)
 #define KLAMM_OFFSET_OF_MAX_TIMESTAMP (-3)
+/* For tiered storage. The last two find -1 while nothing is tiered, and the very last fails with
+ * UNSUPPORTED_VERSION on a Kafka from before KIP-1023. */
+#define KLAMM_OFFSET_EARLIEST_LOCAL (-4)
+#define KLAMM_OFFSET_LATEST_TIERED (-5)
+#define KLAMM_OFFSET_EARLIEST_PENDING_UPLOAD (-6)
 
-/* Asks each partition's leader. A query's `offset` is one of those three, or a time in milliseconds
+/* Asks each partition's leader. A query's `offset` is one of those six, or a time in milliseconds
  * since 1970, which finds the first record at or after it, or -1. The property isolation.level says
  * whether a partition ends before its open transactions. */
 KLAMM_API klamm_error *klamm_admin_list_offsets(klamm_admin *admin, const klamm_offset *queries,

@@ -4,7 +4,15 @@
 #include "base/text.h"
 #include "schema/list_offsets.h"
 
-enum { CONSUMER_REPLICA_ID = -1, FIRST_VERSION_WITH_MAX_TIMESTAMP = 7, NOBODY = -1 };
+enum { CONSUMER_REPLICA_ID = -1, NOBODY = -1 };
+
+/* The version of ListOffsets that brought each special query. */
+static const int16_t first_versions[] = {
+    [-KLAMM_OFFSET_OF_MAX_TIMESTAMP] = 7,
+    [-KLAMM_OFFSET_EARLIEST_LOCAL] = 8,
+    [-KLAMM_OFFSET_LATEST_TIERED] = 9,
+    [-KLAMM_OFFSET_EARLIEST_PENDING_UPLOAD] = 11,
+};
 
 struct round {
     struct operation *operation;
@@ -67,12 +75,13 @@ static void ask_leader(struct round *round, int32_t leader) {
     struct list_offsets_request request = {
         .replica_id = CONSUMER_REPLICA_ID,
         .isolation_level = (int8_t)operation->config->isolation_level,
+        .timeout_ms = (int32_t)operation->config->request_timeout_ms,
         .topics = list_offsets_request_topic_new(&round->arena, count),
     };
     struct list_offsets_request_partition *next =
         list_offsets_request_partition_new(&round->arena, count);
     struct list_offsets_response response;
-    struct exchange exchange = {EXCHANGE(list_offsets, 2, 9, &request, &response),
+    struct exchange exchange = {EXCHANGE(list_offsets, 2, 11, &request, &response),
                                 .arena = &round->arena};
     for (size_t i = 0; i < round->list->items.count; i++) {
         const klamm_offset *query = outcomes[i].input;
@@ -84,8 +93,8 @@ static void ask_leader(struct round *round, int32_t leader) {
                 (struct list_offsets_request_topic){query->topic, next};
         request.topics[request.topic_count - 1].partition_count++;
         *next++ = (struct list_offsets_request_partition){query->partition, -1, query->offset};
-        if (query->offset == KLAMM_OFFSET_OF_MAX_TIMESTAMP)
-            exchange.versions.min = FIRST_VERSION_WITH_MAX_TIMESTAMP;
+        if (query->offset < 0 && exchange.versions.min < first_versions[-query->offset])
+            exchange.versions.min = first_versions[-query->offset];
     }
     struct err err;
     bool ok = client_call(operation->client, leader, &exchange, operation->retry.deadline_ms, &err);
@@ -145,10 +154,10 @@ klamm_error *klamm_admin_list_offsets(klamm_admin *admin, const klamm_offset *qu
                                       klamm_outcome_list **outcomes) {
     struct operation operation = {0};
     klamm_outcome_list *list = NEW(klamm_outcome_list);
-    bool ok =
-        operation_begin_call(&operation, admin, options) &&
-        operation_check_pointer(&operation, "the place for the list", outcomes) &&
-        outcomes_expect_offsets(list, &operation, queries, count, KLAMM_OFFSET_OF_MAX_TIMESTAMP) &&
-        (count == 0 || list_offsets(&operation, list));
+    bool ok = operation_begin_call(&operation, admin, options) &&
+              operation_check_pointer(&operation, "the place for the list", outcomes) &&
+              outcomes_expect_offsets(list, &operation, queries, count,
+                                      KLAMM_OFFSET_EARLIEST_PENDING_UPLOAD) &&
+              (count == 0 || list_offsets(&operation, list));
     return outcomes_end_take(list, &operation, ok, outcomes);
 }

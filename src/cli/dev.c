@@ -211,10 +211,16 @@ static void print_welcome(const struct dev *dev) {
     text_table_print_and_free(&table);
     printf("\nConnect with bootstrap.servers=%s\n\n"
            "  klamm topics create orders --partitions 6 --replication-factor %d -b %s\n"
-           "  klamm cluster describe -b %s\n\n"
-           "Data and logs are in %s%s. Ctrl-C stops the cluster.\n",
+           "  klamm cluster describe -b %s\n",
            plan->bootstrap_servers, MIN(plan->count, 3), plan->nodes[0].address,
-           plan->nodes[0].address, plan->folder, plan->is_temporary ? ", until it stops" : "");
+           plan->nodes[0].address);
+    if (plan->is_tiered)
+        printf("  klamm configs set -t orders remote.storage.enable=true segment.bytes=1048576 "
+               "local.retention.ms=5000 -b %s\n"
+               "  klamm tier status -b %s\n",
+               plan->nodes[0].address, plan->nodes[0].address);
+    printf("\nData and logs are in %s%s. Ctrl-C stops the cluster.\n", plan->folder,
+           plan->is_temporary ? ", until it stops" : "");
     fflush(stdout);
 }
 
@@ -276,6 +282,8 @@ int command_dev(int argc, char **argv) {
         {"port", 0, "PORT", "The first broker's (9092); 0 picks free ports.", .number = &given.port,
          .max = UINT16_MAX},
         {"data", 0, "DIR", "Keep the cluster here, to start it again later.", .text = &given.data},
+        {"tiered", 0, NULL, "Allow tiered topics, with a folder as their store.",
+         .flag = &given.is_tiered},
         {"override", 0, "KEY=VALUE", "Set a key on every node; may be repeated.",
          .texts = &given.overrides},
         {"ready-file", 0, "FILE", "Write the addresses here as JSON, once serving.",

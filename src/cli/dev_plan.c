@@ -160,6 +160,7 @@ static bool choose_nodes(struct dev_plan *plan, const struct dev_options *option
                     UINT16_MAX);
     plan->racks =
         arena_text(&plan->arena, options->racks ? options->racks : properties_get(layout, "racks"));
+    plan->is_tiered = options->is_tiered || text_equal(properties_get(layout, "tiered"), "true");
     word_array racks = split_racks(plan->racks, &plan->arena);
     plan->nodes = ARENA_ARRAY(&plan->arena, struct dev_node, plan->count);
     for (int i = 0; i < plan->count; i++) {
@@ -253,6 +254,12 @@ static void gather_settings(struct dev_plan *plan, struct dev_node *node,
         ADD_SETTING(settings, "metadata.etcd.peer.port=%d", node->etcd_port);
     if (node->rack)
         ADD_SETTING(settings, "broker.rack=%s", node->rack);
+    if (plan->is_tiered) {
+        ADD_SETTING(settings, "remote.log.storage.system.enable=true");
+        ADD_SETTING(settings,
+                    "remote.log.storage.manager.class.name=FileSystemRemoteStorageManager");
+        ADD_SETTING(settings, "rsm.config.storage.root=%s/tier", plan->folder);
+    }
     for (size_t i = 0; i < overrides->count; i++)
         ARRAY_PUSH(settings, overrides->items[i]);
 }
@@ -286,6 +293,14 @@ static bool write_node(struct dev_plan *plan, const struct dev_node *node, struc
                      "group.initial.rebalance.delay.ms=0\n"
                      "replica.placer.class.name=BalancedReplicaPlacer\n",
                      MIN(plan->count, 3), MIN(plan->count, 3), plan->count >= 3 ? 2 : 1);
+    if (plan->is_tiered) /* With short pauses, so that it can be watched at work. */
+        defaults = arena_printf(&plan->arena,
+                                "%srlmm.config.remote.log.metadata.topic.replication.factor=%d\n"
+                                "rlmm.config.remote.log.metadata.topic.min.isr=%d\n"
+                                "remote.log.manager.task.interval.ms=1000\n"
+                                "log.retention.check.interval.ms=1000\n"
+                                "log.initial.task.delay.ms=1000\n",
+                                defaults, MIN(plan->count, 3), plan->count >= 3 ? 2 : 1);
     return folder_create(node->folder, err) &&
            write_properties(node->properties_file, defaults, &node->settings, err);
 }
@@ -316,6 +331,8 @@ static bool write_layout(struct dev_plan *plan, struct err *err) {
     ADD_SETTING(&lines, "brokers=%d", plan->count);
     if (plan->racks)
         ADD_SETTING(&lines, "racks=%s", plan->racks);
+    if (plan->is_tiered)
+        ADD_SETTING(&lines, "tiered=true");
     for (const struct dev_node *node = plan->nodes; node < plan->nodes + plan->count; node++) {
         ADD_SETTING(&lines, "%d.port=%d", node->id, node->port);
         if (node->is_voter)
@@ -334,6 +351,8 @@ bool dev_plan_make(struct dev_plan *plan, const struct dev_options *options, str
               choose_nodes(plan, options, &layout, err) &&
               choose_ports(plan, options, &layout, err);
     properties_free(&layout);
+    if (ok && plan->is_tiered)
+        ok = folder_create(arena_printf(&plan->arena, "%s/tier", plan->folder), err);
     for (int i = 0; ok && i < plan->count; i++) {
         gather_settings(plan, &plan->nodes[i], &options->overrides);
         ok = write_node(plan, &plan->nodes[i], err);

@@ -1,9 +1,10 @@
 /* cli/dev_plan.h: the nodes of `klamm dev`, and the folder that holds them:
  *
  *     dev.properties             what must not change between runs: version=0, brokers, racks,
- *                                N.port and, for a voter, N.controller.port and N.etcd.port
+ *                                tiered, N.port and, for a voter, N.controller.port and N.etcd.port
  *     node-N/server.properties   written anew by each run
  *     node-N/node.log, ready.json and data/
+ *     tier/                      the tiered storage of all nodes
  */
 #pragma once
 
@@ -16,6 +17,7 @@ struct dev_options {
     int64_t broker_count;     /* 0 for as many as before, or else three. */
     int64_t port;             /* The first broker's, or 0. */
     const char *racks, *data; /* Either may be null. */
+    bool is_tiered;
     word_array overrides;
 };
 
@@ -30,7 +32,7 @@ struct dev_node {
 
 struct dev_plan {
     const char *folder; /* Absolute. */
-    bool is_temporary;
+    bool is_temporary, is_tiered;
     struct dev_node *nodes;
     int count, voter_count;
     const char *racks, *bootstrap_servers;

@@ -1,0 +1,6 @@
+/* cli/tier.h: the verbs of `klamm tier`. */
+#pragma once
+
+#include "cli/command.h"
+
+int tier_status(int argc, char **argv);
