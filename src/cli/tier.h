@@ -4,3 +4,4 @@
 #include "cli/command.h"
 
 int tier_status(int argc, char **argv);
+int command_tier_clients(int argc, char **argv);

@@ -23,6 +23,7 @@ struct client_config {
     /* Set by an owner that runs unattended: a cluster, topic or partition that is not there is
      * waited for, with a word in the log, instead of being taken for a mistake. */
     bool is_patient;
+    bool never_creates_topics; /* Set by an owner whose producer must not have a broker do so. */
 };
 
 extern const struct setting_table client_settings;

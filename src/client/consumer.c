@@ -16,6 +16,10 @@ static void take_starts(struct consumer *consumer, const struct consumer_options
         struct cursor *cursor = consumer_add_cursor(consumer, start->topic, start->partition);
         cursor->start_index = i;
         cursor->position = MAX(start->offset, UNKNOWN_OFFSET);
+        if (start->has_last_epoch) {
+            cursor->read_epoch = start->last_epoch;
+            cursor->read_until = cursor->position;
+        }
     }
     consumer_sort_cursors(consumer);
 }
@@ -82,6 +86,31 @@ int64_t consumer_position(const struct consumer *consumer, const char *topic, in
     return cursor ? cursor->position : UNKNOWN_OFFSET;
 }
 
+struct consumer_progress consumer_progress(const struct consumer *consumer, const char *topic,
+                                           int32_t partition) {
+    const struct cursor *cursor = consumer_find_cursor(consumer, topic, partition);
+    ASSERT(cursor);
+    bool has_epoch = cursor->position != UNKNOWN_OFFSET && cursor->read_until == cursor->position;
+    return (struct consumer_progress){
+        .topic_id = cursor->topic_id,
+        .position = cursor->position,
+        .end = cursor->end == INT64_MAX ? UNKNOWN_OFFSET : cursor->end,
+        .last_epoch = has_epoch ? cursor->read_epoch : -1,
+        .trouble = cursor->failures > 0 ? cursor->trouble : NO_ERROR,
+    };
+}
+
+void consumer_find_end(struct consumer *consumer, const char *topic, int32_t partition) {
+    struct cursor *cursor = consumer_find_cursor(consumer, topic, partition);
+    ASSERT(cursor);
+    cursor->end = UNKNOWN_OFFSET;
+    consumer->may_lack_offsets = true;
+}
+
+const struct err *consumer_metadata_problem(const struct consumer *consumer) {
+    return &consumer->metadata_problem;
+}
+
 static void set_ends(struct consumer *consumer, int64_t end) {
     consumer->seeks_ends = end == UNKNOWN_OFFSET;
     consumer->may_lack_offsets = true;
@@ -104,6 +133,8 @@ bool consumer_tolerate(struct consumer *consumer, struct cursor *cursor, struct 
     if (cursor->failures == 0)
         cursor->failing_since_ms = now_ms;
     cursor->failures += cursor->failures < INT32_MAX;
+    cursor->trouble = err->code;
+    consumer->has_news = true;
     client_turn_away(consumer->client, cursor->leader);
     cursor->resume_ms = now_ms + client_backoff_ms(consumer->client, cursor->failures);
     consumer->metadata_due_ms = MIN(consumer->metadata_due_ms, cursor->resume_ms);
@@ -183,6 +214,7 @@ bool consumer_poll(struct consumer *consumer, int64_t timeout_ms, struct consume
     int64_t deadline_ms = deadline_in(timeout_ms);
     *consumed = (struct consumed){0};
     consumer->records.count = 0;
+    consumer->has_news = false;
     arena_free(&consumer->records_arena);
     for (;;) {
         if (client_is_interrupted(consumer->client))
@@ -205,6 +237,7 @@ bool consumer_poll(struct consumer *consumer, int64_t timeout_ms, struct consume
             return true;
         int64_t wake_ms = consumer->is_paused ? INT64_MAX : consumer_start_fetches(consumer);
         if ((clock_now_ms() >= deadline_ms && timeout_ms > 0) ||
+            (consumer->has_news && consumer->options.returns_at_news) ||
             atomic_exchange(&consumer->is_woken, false))
             return true;
         /* A request may have used up the wake-up that a call to join came with. */

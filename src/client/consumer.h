@@ -5,6 +5,7 @@
  * Threads: one at a time, but for consumer_wake() and consumer_interrupt(). */
 #pragma once
 
+#include "base/uuid.h"
 #include "client/config.h"
 #include "protocol/record.h"
 
@@ -16,6 +17,9 @@ struct consumer_start {
     const char *topic;
     int32_t partition;
     int64_t offset; /* Instead of the committed offset or auto.offset.reset; or NO_START_OFFSET. */
+    /* The leader epoch of the batch before the offset, by which a truncation there is noticed. */
+    bool has_last_epoch;
+    int32_t last_epoch;
 };
 
 /* What to read is given in one of three ways. With the first two and a group.id, it joins the
@@ -28,7 +32,8 @@ struct consumer_options {
     const struct consumer_start *starts; /* No partition twice. */
     size_t start_count;
 
-    bool stops_at_end; /* Of each partition, as it is when the consumer gets it. */
+    bool stops_at_end;    /* Of each partition, as it is when the consumer gets it. */
+    bool returns_at_news; /* A poll also ends when consumer_progress() may have changed. */
 };
 
 /* A run of one partition's records, in order. It all lasts until the next poll. */
@@ -66,6 +71,22 @@ bool consumer_is_overtaken(struct consumer *consumer, const struct err *err);
 void consumer_find_ends(struct consumer *consumer);
 /* Where the next poll goes on from, or -1. */
 int64_t consumer_position(const struct consumer *consumer, const char *topic, int32_t partition);
+
+struct consumer_progress {
+    struct uuid topic_id;    /* Zero until it is known. */
+    int64_t position, end;   /* Each is -1 until it is known. */
+    int32_t last_epoch;      /* Of the batch before the position, or -1. */
+    enum kafka_code trouble; /* Why the last attempt failed, or NO_ERROR. */
+};
+
+/* For following partitions one by one. Both take only one of the consumer's. */
+struct consumer_progress consumer_progress(const struct consumer *consumer, const char *topic,
+                                           int32_t partition);
+/* Has the next polls find where the partition ends now. */
+void consumer_find_end(struct consumer *consumer, const char *topic, int32_t partition);
+/* Why a patient consumer's last look at the metadata failed, unless the code is NO_ERROR. */
+const struct err *consumer_metadata_problem(const struct consumer *consumer);
+
 /* While it is set, polls hand out nothing, but keep the consumer's place in its group. */
 void consumer_pause(struct consumer *consumer, bool is_paused);
 /* Keeps that place without a poll, and tells whether the group waits for one. Records that are

@@ -315,6 +315,7 @@ bool consumer_read_fetches(struct consumer *consumer, struct err *err) {
     LIST_EACH(&consumer->fetches, struct fetch_call, fetch, link) {
         if (!fetch->is_done)
             continue;
+        consumer->has_news = true;
         if (!read_fetch(consumer, fetch, err))
             return false;
         if (consumer->records.count > 0)

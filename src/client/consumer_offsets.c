@@ -69,6 +69,7 @@ static bool ask_leader(struct consumer *consumer, int32_t leader, int64_t now_ms
     struct err unanswered = {OFFSET_NOT_AVAILABLE, "its leader gave none"};
     int64_t deadline_ms = deadline_in(consumer->config->default_api_timeout_ms);
     bool ok = true;
+    consumer->has_news = true;
     if (leader < 0)
         err_set(&unanswered, LEADER_NOT_AVAILABLE, "it has no leader");
     else if (client_call(consumer->client, leader, &exchange, deadline_ms, &unanswered))

@@ -29,6 +29,7 @@ struct cursor {
     const struct fetch_call *fetch; /* The one that will bring its next records. */
     bool is_asked_about;            /* In the ListOffsets that is under way. */
     int failures;
+    enum kafka_code trouble; /* The last of those. */
     int64_t failing_since_ms, resume_ms;
 };
 
@@ -47,6 +48,8 @@ struct consumer {
     bool has_metadata, lacks_commits, has_announced_rebalance;
     bool may_lack_offsets; /* Saves a look at every cursor in each poll. */
     int failures;          /* In a row, to keep up. */
+    bool has_news;         /* See returns_at_news. */
+    struct err metadata_problem;
     int64_t metadata_due_ms, commit_due_ms, warning_due_ms;
     /* On a group's leader: the members' topics, and their partitions when it assigned them. */
     struct arena group_arena;

@@ -90,8 +90,9 @@ static bool refresh_metadata(struct sender *sender, bool is_for_all, struct aren
     producer->has_new_topic = false;
     struct metadata_response metadata;
     mutex_unlock(&producer->mutex);
+    bool may_create = !sender->config->never_creates_topics;
     bool is_answered =
-        client_metadata(sender->client, &names, true, arena, INT64_MAX, &metadata, err);
+        client_metadata(sender->client, &names, may_create, arena, INT64_MAX, &metadata, err);
     mutex_lock(&producer->mutex);
 
     bool ok = is_answered;

@@ -2,6 +2,7 @@
  * moment. A copy costs a few references, and never changes. Threads: as for a tree. */
 #pragma once
 
+#include "base/err.h"
 #include "base/tree.h"
 #include "base/uuid.h"
 #include "log/epochs.h"
@@ -47,3 +48,13 @@ struct tree_cursor remote_log_seek(const struct remote_log *log, int64_t offset)
 const struct remote_segment *remote_log_find(const struct remote_log *log, int64_t end_offset,
                                              struct uuid id);
 void remote_log_free(struct remote_log *log);
+
+/* For those who make one. It replaces a segment with the same end offset and id. */
+void remote_log_put_take(struct remote_log *log, const struct remote_segment *segment);
+void remote_log_remove(struct remote_log *log, const struct remote_segment *segment);
+/* Whether it is all that its struct promises. Fails with INVALID_RECORD. */
+MUST_USE bool remote_segment_check(const struct remote_segment *segment, struct err *err);
+/* With a reference of its own. */
+struct remote_segment *remote_segment_copy(const struct remote_segment *segment);
+/* As Kafka spells it. */
+const char *remote_state_name(enum remote_state state);
