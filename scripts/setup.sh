@@ -7,7 +7,7 @@ readonly root
 readonly BUILD_PACKAGES=(
   gcc g++ libc6-dev cmake ninja-build pkg-config python3 libuv1-dev libisal-dev libdeflate-dev
   liblz4-dev libzstd-dev libsnappy-dev libmicrohttpd-dev libjansson-dev uthash-dev
-  libcurl4-openssl-dev libre2-dev libpcre2-dev libpq-dev
+  libcurl4-openssl-dev libre2-dev libpcre2-dev libpq-dev libssl-dev libexpat1-dev
 )
 
 as_root() {
@@ -57,6 +57,21 @@ need_postgresql() {
   need_packages postgresql || status=$?
   as_root rm "$setting"
   return "$status"
+}
+
+# Debian has no MinIO, and no micromamba with which to get conda-forge's.
+need_minio() {
+  [[ ! -x $root/build/minio/bin/minio ]] && ! command -v minio >/dev/null || return 0
+  local installer
+  for installer in micromamba mamba conda; do
+    command -v "$installer" >/dev/null || continue
+    "$installer" create --quiet --yes --prefix "$root/build/minio" --override-channels \
+      --channel conda-forge minio-server >&2
+    return
+  done
+  echo "The S3 tests need MinIO. Put its program, minio, on the PATH; or install micromamba," \
+    "mamba or conda, and this script will get conda-forge's minio-server." >&2
+  return 1
 }
 
 # Current franz-go needs a newer Go than Debian 12 has. Go publishes its toolchains as modules, so

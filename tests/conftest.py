@@ -16,6 +16,9 @@ worker      a running standalone Connect Worker on `broker`, shared by a file's 
 any_worker  the same, but distributed and alone in its group; a full run also tries a standalone one
 new_worker  new_worker(bootstrap_servers, settings, group=..., program=...) makes a Worker for this
             test alone, distributed if it has a group; call start() on it
+
+bucket    a new Bucket in a MinIO that tests share. Mark the test as full.
+s3_proxy  a Proxy in front of that MinIO, for this test alone: bucket.settings(s3_proxy.address)
 """
 
 import contextlib
@@ -26,7 +29,9 @@ import pytest
 from harness.client import unique_name
 from harness.cluster import Cluster
 from harness.connect import Worker
+from harness.http_proxy import Proxy
 from harness.kafka import ROOT
+from harness.minio import Minio
 from harness.node import QUICK_SETTINGS, Node, NodeError, Program
 
 
@@ -293,3 +298,21 @@ def new_worker(request, program, tmp_path_factory, new_node, new_cluster):
             return stack.enter_context(worker)
 
         yield make
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with Minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(request, minio):
+    assert request.node.get_closest_marker("full"), "only a full run installs MinIO"
+    return minio.new_bucket()
+
+
+@pytest.fixture
+def s3_proxy(minio):
+    with Proxy(minio.address) as proxy:
+        yield proxy

@@ -8,6 +8,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 struct test_case {
     struct test test;
@@ -100,7 +101,21 @@ static int tear_down(void **state) {
     return ok ? 0 : -1;
 }
 
+/* No test may find the user's credentials, or ask an instance's metadata service for some. */
+static void keep_away_from_aws(void) {
+    for (char **entry = environ; *entry;) {
+        char *name = strndup(*entry, strcspn(*entry, "="));
+        bool is_dropped = strncmp(name, "AWS_", 4) == 0 && getenv(name) && unsetenv(name) == 0;
+        entry = is_dropped ? environ : entry + 1;
+        free(name);
+    }
+    setenv("AWS_EC2_METADATA_DISABLED", "true", 1);
+    setenv("AWS_SHARED_CREDENTIALS_FILE", "/dev/null", 1);
+    setenv("AWS_CONFIG_FILE", "/dev/null", 1);
+}
+
 int main(int argc, char **argv) {
+    keep_away_from_aws();
     ARRAY(struct CMUnitTest) chosen = {0};
     for (size_t i = 0; i < cases.count; i++)
         if (argc < 2 || strstr(cases.items[i].name, argv[1]))
