@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import assignors, cluster, connect, machine, placers
+from bench import assignors, catalog, cluster, connect, machine, placers
 from bench.load import PROGRAMS, Target, run_load
 from bench.rows import SETTINGS, Load, Plan, Round, Row, Scale
 from harness.client import LATEST, Client, Topic, succeeded
@@ -20,6 +20,8 @@ from harness.node import DIE_WITH_PARENT, Node, Program
 _PATIENCE_S = 600
 # Rows that call an algorithm directly, with no broker.
 _CALLED = {"placer": placers.measure, "assignor": assignors.measure}
+# Rows that start what they need. One that is not for a broker gives no rounds.
+_SELF_CONTAINED = {**connect.ROWS, "tier-catalog": catalog.measure}
 
 
 def measure(broker: str, plan: Plan) -> Iterator[tuple[Row, list[Round]]]:
@@ -30,13 +32,13 @@ def measure(broker: str, plan: Plan) -> Iterator[tuple[Row, list[Round]]]:
                 yield row, _load_bare_loop(row.load, plan)
         return
     program = Program(PROGRAMS / "klamm" if broker == "klamm" else None)
-    apart = {*_CALLED, *connect.ROWS}
+    apart = {*_CALLED, *_SELF_CONTAINED}
     if rows := [row for row in plan.rows if not row.is_cluster and row.name not in apart]:
         yield from _measure_node(program, dataclasses.replace(plan, rows=rows))
     for row in plan.rows:
         if row.name in _CALLED:
             yield row, _CALLED[row.name](broker, plan.scale)
-        elif row.name in connect.ROWS and (rounds := connect.ROWS[row.name](program, plan)):
+        elif row.name in _SELF_CONTAINED and (rounds := _SELF_CONTAINED[row.name](program, plan)):
             yield row, rounds
     if rows := [row for row in plan.rows if row.is_cluster]:
         yield from cluster.measure(program, dataclasses.replace(plan, rows=rows))

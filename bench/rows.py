@@ -208,6 +208,15 @@ ROWS = (
     Row("grouping-falling", "2 tasks read 12 files, the nth 1/n of the first", _OF_EACH_GROUPING),
     Row("grouping-striped", "2 tasks read 12 files, every other 4 times larger", _OF_EACH_GROUPING),
     Row(
+        "tier-catalog",
+        "remote log metadata of a million segments, from a start until it is ready",
+        (
+            _taken("snapshot_s", "s from its snapshot"),
+            _taken("replay_s", "s by replay"),
+            _taken("memory_mb", "MB resident"),
+        ),
+    ),
+    Row(
         "cluster-small",
         "3 nodes: produce one 100 B record a request, 12 connections",
         (_cpu_a_request("CPU µs a request", 5, 15), _REQUESTS_A_SECOND),
