@@ -36,6 +36,10 @@ pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
 pkg_check_modules(curl REQUIRED libcurl>=7.68)
 set_source_files_properties(src/net/curl_library.c src/store/etcd/gateway.c src/net/http_call.c
   PROPERTIES INCLUDE_DIRECTORIES "${curl_INCLUDE_DIRS}")
+# Likewise src/tier/store/s3/libraries.c.
+pkg_check_modules(s3 REQUIRED libcurl libcrypto>=3 expat)
+file(GLOB s3_sources CONFIGURE_DEPENDS src/tier/store/s3/*.c)
+set_source_files_properties(${s3_sources} PROPERTIES INCLUDE_DIRECTORIES "${s3_INCLUDE_DIRS}")
 
 include(cmake/schema.cmake)
 

@@ -18,6 +18,10 @@ foreach(folder ${folders})
   add_test(NAME unit_${name} COMMAND test_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
+# Through this, black-box tests call the object store without a broker.
+add_executable(drive_object_store tests/drivers/object_store.c)
+target_link_libraries(drive_object_store PRIVATE klamm_core)
+
 # The simulator: test_sim runs a few seeds and the planted bugs, and simulate runs any seeds.
 file(GLOB sim_sources CONFIGURE_DEPENDS tests/sim/*.c)
 list(FILTER sim_sources EXCLUDE REGEX "/(main|sim_test)\\.c$")

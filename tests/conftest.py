@@ -19,6 +19,8 @@ new_worker  new_worker(bootstrap_servers, settings, group=..., program=...) make
 
 bucket    a new Bucket in a MinIO that tests share. Mark the test as full.
 s3_proxy  a Proxy in front of that MinIO, for this test alone: bucket.settings(s3_proxy.address)
+mock_s3   a MockS3 for this test alone, which needs no MinIO: mock_s3.new_bucket()
+new_store new_store(settings, env) opens an ObjectStore for this test alone
 """
 
 import contextlib
@@ -32,7 +34,9 @@ from harness.connect import Worker
 from harness.http_proxy import Proxy
 from harness.kafka import ROOT
 from harness.minio import Minio
+from harness.mock_aws import MockS3
 from harness.node import QUICK_SETTINGS, Node, NodeError, Program
+from harness.object_store import ObjectStore
 
 
 def pytest_addoption(parser):
@@ -316,3 +320,15 @@ def bucket(request, minio):
 def s3_proxy(minio):
     with Proxy(minio.address) as proxy:
         yield proxy
+
+
+@pytest.fixture
+def mock_s3():
+    with MockS3() as server:
+        yield server
+
+
+@pytest.fixture
+def new_store(program):
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments: stack.enter_context(ObjectStore(program.klamm, *arguments))

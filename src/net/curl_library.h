@@ -14,6 +14,7 @@
     X(easy_perform)                                                                                \
     X(easy_getinfo)                                                                                \
     X(easy_strerror)                                                                               \
+    X(easy_reset)                                                                                  \
     X(easy_cleanup)                                                                                \
     X(multi_init)                                                                                  \
     X(multi_add_handle)                                                                            \

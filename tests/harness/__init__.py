@@ -6,6 +6,9 @@ load        a stock producer that runs in the background and notes what was ackn
 processes   a process's children, and freezing and measuring them
 relay       a loopback TCP relay whose connections can be reset
 minio       an S3 server, and its buckets
+mock_aws    mocks of S3, and of the services that give keys to roles
+object_store
+            tiered storage's object store, called without a broker
 http_proxy  a mock HTTP server, and a proxy that can be slow, hung or down, or damage bodies
 refusal     a start-up that Klamm declines, and that it changed nothing
 kafka       Kafka's tools, class path and message definitions, through scripts/kafka

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import socket
+import ssl
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -82,15 +83,19 @@ class _Listener(ThreadingHTTPServer):
 class Server:
     """It serves inside a `with` block. `requests` has all that came, with long bodies cut."""
 
-    def __init__(self, answer: Callable[[Request], Reply]) -> None:
+    def __init__(
+        self, answer: Callable[[Request], Reply], tls: ssl.SSLContext | None = None
+    ) -> None:
         self.answer = answer
         self.requests: list[Request] = []
         self._listener = _Listener(("127.0.0.1", 0), _Handler)
+        if tls:
+            self._listener.socket = tls.wrap_socket(self._listener.socket, server_side=True)
         self._listener.answer = self._note_and_answer
         self.connections: list[socket.socket] = []
         self._listener.connections = self.connections
         self.address = f"127.0.0.1:{self._listener.server_port}"
-        self.url = f"http://{self.address}"
+        self.url = f"{'https' if tls else 'http'}://{self.address}"
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._listener.serve_forever, args=(0.01,), daemon=True).start()
@@ -140,7 +145,9 @@ class Proxy(Server):
     def forward(self, request: Request) -> Reply:
         connection = http.client.HTTPConnection(self.upstream, timeout=PATIENCE_S)
         with contextlib.closing(connection):
-            connection.request(request.method, request.target, request.body, request.headers)
+            # A server that refuses a request may hang up before it has all of it.
+            with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+                connection.request(request.method, request.target, request.body, request.headers)
             response = connection.getresponse()
             headers = {name.lower(): value for name, value in response.getheaders()}
             for name in ("transfer-encoding", "connection"):

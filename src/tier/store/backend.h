@@ -37,5 +37,11 @@ struct backend_operations {
     void (*close)(struct backend *backend);
 };
 
+/* Copies bytes from that far into the source. */
+MUST_USE bool source_read(const struct object_source *source, int64_t position, void *into,
+                          size_t size, struct err *err);
+
 /* Each fails with INVALID_CONFIG. */
 MUST_USE struct backend *folder_backend_open(struct store_settings *settings, struct err *err);
+MUST_USE struct backend *s3_backend_open(struct store_settings *settings, struct err *err);
+MUST_USE struct backend *plugin_backend_open(struct store_settings *settings, struct err *err);

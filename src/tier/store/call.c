@@ -38,6 +38,7 @@ bool store_call_check(const struct store_call *call, struct err *err) {
 
 void store_call_renew(struct store_call *call) {
     call->deadline_ms = add_saturating(clock_now_ms(), call->patience_ms);
+    call->pause_ms = FIRST_PAUSE_MS;
 }
 
 bool store_call_retry(struct store_call *call, struct err *err) {

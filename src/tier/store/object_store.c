@@ -44,6 +44,10 @@ static struct backend *backend_open(struct store_settings *settings, struct err 
         return NULL;
     }
     const char *dot = strrchr(class, '.'), *simple_name = dot ? dot + 1 : class;
+    if (names_a_library(class))
+        return plugin_backend_open(settings, err);
+    if (text_equal(simple_name, "S3RemoteStorageManager"))
+        return s3_backend_open(settings, err);
     if (text_equal(simple_name, "FileSystemRemoteStorageManager"))
         return folder_backend_open(settings, err);
     setting_set_error(broker_config_find(settings->config, key), err, "%s", choices);
