@@ -3,6 +3,8 @@
 #include "api/handlers.h"
 #include "api/topic_lookup.h"
 #include "base/repeats.h"
+#include "os/clock.h"
+#include "os/pool.h"
 
 enum special_timestamp {
     LATEST = -1,
@@ -30,6 +32,10 @@ struct question {
 struct questions {
     struct question *items;
     int32_t count;
+    struct request *req;
+    struct job job;
+    int64_t deadline_ms;
+    bool needs_store;
 };
 
 static bool check_timestamp(int64_t timestamp, int version, struct err *err) {
@@ -41,6 +47,11 @@ static bool check_timestamp(int64_t timestamp, int version, struct err *err) {
         (timestamp >= EARLIEST_PENDING_UPLOAD && version >= first_versions[-timestamp]))
         return true;
     return fail(err, UNSUPPORTED_VERSION, "that timestamp means nothing in version %d", version);
+}
+
+static void answer(const struct question *question, struct partition *partition, int64_t offset) {
+    question->out->offset = offset;
+    question->out->leader_epoch = partition_epoch_of_offset(partition, offset);
 }
 
 static bool answer_or_defer(struct request *req, bool is_read_committed, struct question *question,
@@ -65,37 +76,63 @@ static bool answer_or_defer(struct request *req, bool is_read_committed, struct 
         question->out->offset = question->upper_offset;
         question->out->leader_epoch = status.leader_epoch;
         break;
-    case EARLIEST:
-    case EARLIEST_LOCAL:
-        question->out->offset = status.log_start_offset;
-        question->out->leader_epoch = partition_epoch_of_offset(partition, status.log_start_offset);
+    case EARLIEST: answer(question, partition, status.log_start_offset); break;
+    case EARLIEST_LOCAL: answer(question, partition, status.local_start_offset); break;
+    case LATEST_TIERED: /* This and the next are -1 if there is none. */
+        if (status.tiered_end_offset > status.log_start_offset)
+            answer(question, partition, status.tiered_end_offset - 1);
         break;
-    case LATEST_TIERED:
-    case EARLIEST_PENDING_UPLOAD: break; /* Nothing is tiered, which the default of -1 says. */
+    case EARLIEST_PENDING_UPLOAD:
+        if (status.tiered_end_offset >= 0 && status.log_end_offset > 0)
+            answer(question, partition, status.tiered_end_offset);
+        break;
     default: question->partition = partition;
     }
     return true;
 }
 
-static void search_logs(void *context) {
-    const struct questions *questions = context;
-    for (int32_t i = 0; i < questions->count; i++) {
-        const struct question *question = &questions->items[i];
+/* The first round, in the read pool, leaves what needs the tier's store for a second, in the search pool. */
+static void search_logs(struct job *job) {
+    struct questions *questions = CONTAINER_OF(job, struct questions, job);
+    int64_t store_deadline_ms = questions->needs_store ? questions->deadline_ms : 0;
+    questions->needs_store = false;
+    for (struct question *question = questions->items; question < questions->items + questions->count; question++) {
+        struct partition_search search = {question->in->timestamp, question->upper_offset, store_deadline_ms};
         struct log_match match;
         struct err err;
         if (!question->partition)
             continue;
-        if (partition_find_timestamp(question->partition, question->in->timestamp,
-                                     question->upper_offset, &match, &err)) {
+        if (partition_find_timestamp(question->partition, &search, &match, &err)) {
             question->out->offset = match.offset;
             question->out->timestamp = match.timestamp;
             question->out->leader_epoch = match.leader_epoch;
             if (match.offset < 0)
                 question->out->error_code = (int16_t)question->lag_code;
+        } else if (err.code == OFFSET_MOVED_TO_TIERED_STORAGE) {
+            questions->needs_store = true;
+            continue;
         } else {
             question->out->error_code = (int16_t)err.code;
         }
+        question->partition = NULL;
     }
+}
+
+static void round_ended(struct job *job) {
+    struct questions *questions = CONTAINER_OF(job, struct questions, job);
+    struct shard *shard = questions->req->shard;
+    if (questions->needs_store)
+        pool_submit(shard->broker->search_pool, job, search_logs, shard->loop, round_ended);
+    else
+        request_finish_part(questions->req);
+}
+
+static void start_search(struct request *req, struct questions *questions, int32_t timeout_ms) {
+    const struct broker_config *config = request_hold_view(req)->config;
+    questions->req = req;
+    questions->deadline_ms = add_saturating(clock_now_ms(), timeout_ms > 0 ? timeout_ms : config->remote_list_offsets_timeout_ms);
+    request_add_part(req);
+    pool_submit(req->shard->broker->read_pool, &questions->job, search_logs, req->shard->loop, round_ended);
 }
 
 static int compare_questions(const void *left, const void *right) {
@@ -145,6 +182,6 @@ void handle_list_offsets(struct request *req, const struct list_offsets_request 
         needs_search |= question->partition != NULL;
     }
     if (needs_search)
-        request_add_blocking_part(req, search_logs, questions);
+        start_search(req, questions, in->timeout_ms);
     request_reply_when_done(req, out);
 }

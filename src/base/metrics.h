@@ -23,6 +23,8 @@ void metrics_describe(struct buffer *out, const char *name, const char *type, co
 /* `label` may be NULL; its value may be any text. */
 void metrics_sample(struct buffer *out, const char *name, const char *label,
                     const char *label_value, int64_t value);
+/* Both of those, for a family of one. */
+void metrics_write_one(struct buffer *out, const char *name, const char *type, const char *help, int64_t value);
 
 struct metrics_label {
     const char *name, *value;

@@ -19,11 +19,23 @@ struct limits {
     int64_t total, local, copy_lag;
 };
 
+static int64_t local_limit(int64_t local, int64_t total) {
+    return local == AS_TOTAL ? MAX(total, NO_LIMIT) : local;
+}
+
+int64_t topic_local_retention_ms(const struct topic_config *config) {
+    return local_limit(config->local_retention_ms, config->retention_ms);
+}
+
+int64_t topic_local_retention_bytes(const struct topic_config *config) {
+    return local_limit(config->local_retention_bytes, config->retention_bytes);
+}
+
 /* `prefix` makes a broker's key of a topic's. */
 static bool check_limits(struct limits limits, bool is_copy_disabled, const char *prefix,
                          struct err *err) {
     int64_t total = MAX(limits.total, NO_LIMIT);
-    int64_t local = limits.local == AS_TOTAL ? total : limits.local;
+    int64_t local = local_limit(limits.local, total);
     const char *unit = limits.unit;
     if (total != NO_LIMIT && (local == NO_LIMIT || local > total))
         return fail(err, INVALID_CONFIG,

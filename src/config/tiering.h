@@ -12,6 +12,10 @@ MUST_USE bool tiering_check_defaults(const struct broker_config *config, struct 
 /* That, and the rest of a node's static settings. */
 MUST_USE bool tiering_check_node(const struct broker_config *config, struct err *err);
 
+/* With -2 resolved; -1 for no limit. */
+int64_t topic_local_retention_ms(const struct topic_config *config);
+int64_t topic_local_retention_bytes(const struct topic_config *config);
+
 /* Whether a key is under the prefix of the store or of the metadata manager. */
 bool tiering_has_key(const struct broker_config *config, const char *key);
 /* Gives the fields that count threads values that can be used as they are. */

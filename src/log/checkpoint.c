@@ -72,6 +72,7 @@ void checkpoint_format(const struct log *log, struct fallbacks fallbacks, struct
     struct arena arena = {0};
     struct checkpoint checkpoint = {
         .start_offset = log->start_offset,
+        .tiered_span = log->start_offset - log->tiered_start_offset,
         .recovery_point = log_end_offset(log),
         .first_dirty_offset = log->first_dirty_offset,
         .high_watermark = log->high_watermark,

@@ -3,6 +3,9 @@
 
 #include "base/base.h"
 
+/* remote.storage.enable and remote.log.copy.disable */
+enum log_tiering { NOT_TIERED, TIERED, TIERED_WITHOUT_COPYING };
+
 struct log_config {
     int32_t segment_bytes;
     int32_t segment_index_bytes;
@@ -15,4 +18,6 @@ struct log_config {
     int64_t min_compaction_lag_ms, max_compaction_lag_ms;
     double min_cleanable_dirty_ratio;
     int64_t producer_id_expiration_ms; /* A broker setting. */
+    enum log_tiering tiering;
+    int64_t local_retention_ms, local_retention_bytes; /* -1 for no limit. */
 };

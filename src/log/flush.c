@@ -33,7 +33,8 @@ struct flush {
     struct arena arena;
 
     int64_t end_offset, unflushed_since_ms;
-    int64_t start_offset; /* -1 if it is on disk already. */
+    struct start_offsets start;
+    bool moves_start;
     ARRAY(struct unsynced_segment) segments;
     bool syncs_names, syncs_identity;
     bool sync_failed;
@@ -81,13 +82,13 @@ static bool plan(struct flush *flush, bool forces_checkpoint, struct err *err) {
     if (!log_check_writable(log, err))
         return false;
     flush->end_offset = log_end_offset(log);
-    flush->start_offset = log->saved_start_offset < log->start_offset ? log->start_offset : -1;
+    flush->start = (struct start_offsets){log->start_offset, log->tiered_start_offset};
+    flush->moves_start = !log_start_is_saved(log);
     flush->checkpoints = forces_checkpoint ? checkpoint_is_stale(log) : log->wants_checkpoint;
     flush->syncs_names = log->has_unsynced_names;
     flush->syncs_identity =
         !log->has_synced_identity && (flush->end_offset > 0 || flush->checkpoints);
-    bool needs_directory = flush->checkpoints || flush->syncs_names || flush->syncs_identity ||
-                           flush->start_offset >= 0;
+    bool needs_directory = flush->checkpoints || flush->syncs_names || flush->syncs_identity || flush->moves_start;
     for (size_t i = log->segments.count; i > 0; i--) {
         struct segment *segment = log->segments.items[i - 1];
         if (segment->synced_bytes < segment->summary.size_bytes) {
@@ -157,7 +158,7 @@ static void commit_data(struct flush *flush, bool succeeded) {
 }
 
 static bool write_start_offset(struct flush *flush, struct err *err) {
-    return identity_write_start_offset(&flush->directory, flush->start_offset, err) &&
+    return identity_write_start_offsets(&flush->directory, flush->start, err) &&
            sync_names(flush, err);
 }
 
@@ -206,7 +207,7 @@ static void commit_files(struct flush *flush, bool succeeded) {
         log->wants_checkpoint |= flush->checkpoints;
         return;
     }
-    log->saved_start_offset = MAX(log->saved_start_offset, flush->start_offset);
+    log->saved_start = flush->start;
     if (!flush->checkpoints)
         return;
     for (size_t i = 0; i < flush->indexes.count; i++)
@@ -242,7 +243,7 @@ static bool flush_holding_files(struct log *log, bool forces_checkpoint, enum du
         /* Recovery removes the segments below the start offset unread, so their producers go
          * before it. They may never have been synced, and until it is on disk recovery could cut
          * the log there, so until then nothing after them counts as flushed. */
-        bool moves_start = flush.start_offset >= 0;
+        bool moves_start = flush.moves_start;
         ok = sync_data(&flush, err) &&
              (!moves_start || (write_snapshot(&flush, err) && write_start_offset(&flush, err)));
         mutex_lock(log->mutex);
@@ -330,7 +331,7 @@ bool log_checkpoint_all(struct log *const *logs, size_t count, int max_threads, 
     for (size_t i = 0; i < count; i++) {
         struct log *log = logs[i];
         if (!log->is_retired && !log->has_failed &&
-            (checkpoint_is_stale(log) || log->saved_start_offset < log->start_offset))
+            (checkpoint_is_stale(log) || !log_start_is_saved(log)))
             ARRAY_PUSH(&shutdown.logs, log);
     }
     /* If this fails, each log's own fsync finds out whether its files are among those lost. */

@@ -45,13 +45,22 @@ bool identity_write_topic_id(const struct directory *directory, struct uuid topi
     return ok;
 }
 
-bool identity_read_start_offset(const struct directory *directory, int64_t *offset,
-                                struct err *err) {
+static bool parse_start_offsets(const char *text, struct start_offsets *offsets) {
+    char local[MAX_VALUE_BYTES], tiered[MAX_VALUE_BYTES];
+    int end = 0;
+    bool has_tier =
+        sscanf(text, "version: 1 offset: %31s tiered_offset: %31s %n", local, tiered, &end) == 2 &&
+        text[end] == '\0';
+    return (has_tier || parse_value(text, "offset", local)) && text_to_i64(local, &offsets->local) &&
+           text_to_i64(has_tier ? tiered : local, &offsets->tiered) && offsets->tiered >= 0 &&
+           offsets->tiered <= offsets->local && offsets->local <= INT64_MAX / 2;
+}
+
+bool identity_read_start_offsets(const struct directory *directory, struct start_offsets *offsets,
+                                 struct err *err) {
     struct buffer contents = {0};
-    char value[MAX_VALUE_BYTES];
     bool ok = directory_read(directory, START_OFFSET_FILE, MAX_FILE_BYTES, &contents, err);
-    if (ok && !(parse_value(buffer_text(&contents), "offset", value) &&
-                text_to_i64(value, offset) && *offset >= 0 && *offset <= INT64_MAX / 2))
+    if (ok && !parse_start_offsets(buffer_text(&contents), offsets))
         ok =
             fail(err, CORRUPT_MESSAGE,
                  "%s/" START_OFFSET_FILE " should have the lines \"version: 0\" and \"offset: N\". "
@@ -61,9 +70,13 @@ bool identity_read_start_offset(const struct directory *directory, int64_t *offs
     return ok;
 }
 
-bool identity_write_start_offset(const struct directory *directory, int64_t offset,
-                                 struct err *err) {
-    char text[64];
-    snprintf(text, sizeof(text), "version: 0\noffset: %" PRId64 "\n", offset);
+bool identity_write_start_offsets(const struct directory *directory, struct start_offsets offsets,
+                                  struct err *err) {
+    char text[128];
+    if (offsets.tiered == offsets.local)
+        snprintf(text, sizeof(text), "version: 0\noffset: %" PRId64 "\n", offsets.local);
+    else
+        snprintf(text, sizeof(text), "version: 1\noffset: %" PRId64 "\ntiered_offset: %" PRId64 "\n",
+                 offsets.local, offsets.tiered);
     return directory_replace(directory, START_OFFSET_FILE, bytes_of_text(text), SYNCED, err);
 }

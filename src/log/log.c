@@ -3,6 +3,7 @@
 
 #include "log/flush.h"
 #include "log/replicate.h"
+#include "log/retention.h"
 #include "log/state.h"
 
 #include <errno.h>
@@ -40,7 +41,13 @@ void log_retire(struct log *log) {
         segment_release_descriptor(log->segments.items[i]);
 }
 
-void log_set_config(struct log *log, const struct log_config *config) { log->config = *config; }
+void log_set_config(struct log *log, const struct log_config *config) {
+    log->config = *config;
+    if (config->tiering != NOT_TIERED)
+        return;
+    log->tiered_end_offset = 0;
+    log_advance_start_offset(log, log->start_offset);
+}
 
 bool log_check_not_retired(const struct log *log, struct err *err) {
     return !log->is_retired || fail(err, UNKNOWN_TOPIC_OR_PARTITION, "the topic has been deleted");
@@ -108,13 +115,13 @@ unsigned log_tick(struct log *log, int64_t wall_ms) {
     }
     if (log->has_failed)
         return 0;
-    bool flush_is_due = log->wants_checkpoint || log->saved_start_offset < log->start_offset ||
+    bool flush_is_due = log->wants_checkpoint || !log_start_is_saved(log) ||
                         log_flush_deadline_ms(log) <= wall_ms;
     return (flush_is_due ? LOG_FLUSH_DUE : 0U) |
            (log_retention_is_due(log, wall_ms) ? LOG_RETENTION_DUE : 0U);
 }
 
-int64_t log_start_offset(const struct log *log) { return log->start_offset; }
+int64_t log_start_offset(const struct log *log) { return log->tiered_start_offset; }
 
 int64_t log_end_offset(const struct log *log) {
     return log_active_segment(log)->summary.end_offset;

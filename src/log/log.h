@@ -10,7 +10,7 @@
  * Errors: KAFKA_STORAGE_ERROR is a failed system call, and CORRUPT_MESSAGE is damage on disk. Their
  * messages name paths, so they are for the operator. Times are wall-clock.
  *
- * See also read.h, flush.h, retention.h, cleaner.h, replicate.h and relocate.h. */
+ * See also read.h, flush.h, retention.h, cleaner.h, replicate.h, relocate.h and tiering.h. */
 #pragma once
 
 #include "base/arena.h"
@@ -75,6 +75,7 @@ unsigned log_tick(struct log *log, int64_t wall_ms);
 
 /* Locked, all of the rest. */
 
+/* The partition's, which may be of a record that is only in the tier: see tiering.h. */
 int64_t log_start_offset(const struct log *log);
 /* The offset that the next record gets. */
 int64_t log_end_offset(const struct log *log);

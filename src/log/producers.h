@@ -39,6 +39,12 @@ struct producers {
 
 void producers_free(struct producers *producers);
 
+/* Into an empty one. It leaves `from` empty. */
+static inline void producers_move(struct producers *to, struct producers *from) {
+    *to = *from;
+    *from = (struct producers){0};
+}
+
 /* Whether the batch may be appended. `original` is set for a retry, and to NULL otherwise. */
 MUST_USE bool producers_check(const struct producers *producers, const struct batch *batch,
                               const struct producer_batch **original, struct err *err);

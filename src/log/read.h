@@ -25,7 +25,7 @@ enum log_read_result { LOG_READ_DONE, LOG_READ_COLD, LOG_READ_FAILED };
 /* Locked. Finds the batches from the one that holds the offset, or from the next after a gap. For a
  * reader that is caught up it makes no system call. Returns LOG_READ_COLD, having done nothing, if
  * the answer needs the disk: then use log_read_cold(). Fails with OFFSET_OUT_OF_RANGE below the
- * start offset or above the end offset. Unless it is done, the range is empty. */
+ * local start offset or above the end offset. Unless it is done, the range is empty. */
 MUST_USE enum log_read_result log_read(struct log *log, const struct log_query *query,
                                        struct log_range *range, struct err *err);
 /* Worker. The same for any offset. It reads the range in, and ahead of a steady reader, whose next

@@ -120,8 +120,9 @@ static bool survey_files(struct recovery *recovery, struct err *err) {
 static bool load_start_offset(struct recovery *recovery, struct err *err) {
     struct log *log = recovery->log;
     if (recovery->has_start_file &&
-        !identity_read_start_offset(&recovery->directory, &log->start_offset, err))
+        !identity_read_start_offsets(&recovery->directory, &log->saved_start, err))
         return false;
+    log->start_offset = log->saved_start.local;
     /* A process that was killed may have left the file's name unsynced. */
     if (log->start_offset > recovery->checkpoint.start_offset &&
         !directory_sync(&recovery->directory, err))
@@ -433,8 +434,12 @@ static bool recover(struct recovery *recovery, struct err *err) {
         return false;
 
     log->start_offset = MAX(log->start_offset, log->segments.items[0]->summary.base_offset);
-    log->saved_start_offset = log->start_offset;
-    epochs_drop_front(&log->epochs, log->start_offset, log_end_offset(log));
+    /* A tiered log's oldest files may have gone before that was recorded, as on a full disk. */
+    log->tiered_start_offset =
+        log->config.tiering == NOT_TIERED ? log->start_offset : log->saved_start.tiered;
+    if (log->config.tiering == NOT_TIERED && log->saved_start.tiered == log->saved_start.local)
+        log->saved_start = (struct start_offsets){log->start_offset, log->start_offset};
+    epochs_drop_front(&log->epochs, log->tiered_start_offset, log_end_offset(log));
     log->flushed_offset = log->recovery_point = checkpoint->recovery_point;
     log->first_dirty_offset = checkpoint->first_dirty_offset;
     log->high_watermark = log->saved_high_watermark = checkpoint->high_watermark;

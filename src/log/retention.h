@@ -10,6 +10,7 @@ void log_advance_start_offset(struct log *log, int64_t offset);
 
 /* Worker. Deletes the segments that are below the start offset or beyond retention.ms or
  * retention.bytes, the active one included, but none with an offset from `high_watermark` on. It
- * also rolls an active segment that max.compaction.lag.ms wants cleaned. */
+ * also rolls an active segment that max.compaction.lag.ms wants cleaned. A tiered log goes by
+ * local.retention.* instead, and keeps its start offset. */
 MUST_USE bool log_enforce_retention(struct log *log, int64_t high_watermark, int64_t wall_ms,
                                     struct err *err);

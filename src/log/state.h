@@ -2,6 +2,7 @@
 #pragma once
 
 #include "log/epochs.h"
+#include "log/identity.h"
 #include "log/producers.h"
 #include "log/segment.h"
 #include "log/snapshot.h"
@@ -29,7 +30,10 @@ struct log {
     struct recent_batches *recent;    /* NULL while the log is idle. */
     struct producers producers;
     struct epochs epochs;
-    int64_t start_offset;
+    int64_t start_offset; /* Of what is on disk. */
+    /* The partition's start. Below `start_offset`, its records are only in the tier. */
+    int64_t tiered_start_offset;
+    int64_t tiered_end_offset; /* The tier is known to have what lies below it. It is not saved. */
     int64_t size_bytes;
     int64_t rolled_ms, aged_ms, expired_ms; /* When each last happened. */
     uint32_t jitter_seed;
@@ -48,7 +52,7 @@ struct log {
     pthread_mutex_t files_mutex;
     int64_t flushed_offset;
     int64_t unflushed_since_ms; /* INT64_MAX if no append has come since a flush began. */
-    int64_t saved_start_offset;
+    struct start_offsets saved_start;
     int64_t recovery_point; /* The end offset in the last checkpoint. */
     int64_t saved_high_watermark;
     int unsaved_periods; /* For how many the high watermark has differed from that. */
@@ -69,6 +73,11 @@ struct log {
 
 static inline struct segment *log_active_segment(const struct log *log) {
     return log->segments.items[log->segments.count - 1];
+}
+
+static inline bool log_start_is_saved(const struct log *log) {
+    return log->saved_start.local >= log->start_offset &&
+           log->saved_start.tiered >= log->tiered_start_offset;
 }
 
 /* Where the next segment starts, or the end offset for the active one. */

@@ -59,6 +59,8 @@ bool trim_files(const struct directory *directory, const struct checkpoint *chec
                     directory->path);
     const struct checkpoint_segment *last = last_segment(checkpoint);
     int64_t base_offset = last->base_offset;
+    struct start_offsets start = {checkpoint->start_offset,
+                                  checkpoint->start_offset - checkpoint->tiered_span};
     return remove_the_rest(directory, checkpoint, err) &&
            cut_file(directory, file_name_of(base_offset, LOG_SUFFIX), last->size_bytes, err) &&
            cut_file(directory, index_file_name(OFFSET_INDEX, base_offset), last->offset_index_bytes,
@@ -66,6 +68,6 @@ bool trim_files(const struct directory *directory, const struct checkpoint *chec
            cut_file(directory, index_file_name(TIME_INDEX, base_offset), last->time_index_bytes,
                     err) &&
            (last->size_bytes > 0 ||
-            identity_write_start_offset(directory, checkpoint->start_offset, err)) &&
+            identity_write_start_offsets(directory, start, err)) &&
            directory_sync(directory, err);
 }

@@ -6,6 +6,7 @@
 #include "base/logger.h"
 #include "log/cursor.h"
 #include "log/index_load.h"
+#include "log/tiering.h"
 #include "log/trim.h"
 
 #include <inttypes.h>
@@ -15,6 +16,8 @@ struct truncation {
     struct directory directory;
     int64_t offset, wall_ms;
     bool is_afresh;
+    bool keeps_tier; /* What is only there stays part of the log, as far as it is below the cut. */
+    struct log_history *history; /* For one that starts afresh after what is tiered; else NULL. */
 
     size_t kept_count;     /* Of the segments. */
     struct segment *front; /* Takes the place of the last that is kept; NULL if none is. */
@@ -179,8 +182,19 @@ static void start_at(struct truncation *truncation, int64_t offset) {
     truncation->front->has_file = true;
     for (int kind = 0; kind < INDEX_KINDS; kind++)
         truncation->front->indexes[kind].saved_bytes = 0;
-    epochs_free(&log->epochs);
-    log->start_offset = log->saved_start_offset = log->flushed_offset = offset;
+    if (truncation->history) {
+        epochs_free(&log->epochs);
+        for (size_t i = 0; i < truncation->history->epoch_count; i++)
+            epochs_assign(&log->epochs, truncation->history->epochs[i].leader_epoch,
+                          truncation->history->epochs[i].start_offset);
+        log->tiered_start_offset = truncation->history->start_offset;
+        epochs_drop_front(&log->epochs, log->tiered_start_offset, offset);
+    } else if (!truncation->keeps_tier || offset <= log->tiered_start_offset) {
+        epochs_free(&log->epochs);
+        log->tiered_start_offset = offset;
+    }
+    log->start_offset = log->flushed_offset = offset;
+    log->saved_start = (struct start_offsets){offset, log->tiered_start_offset};
     log->high_watermark = offset;
     log->rolled_ms = truncation->wall_ms;
 }
@@ -190,6 +204,8 @@ static void cut_in_memory(struct truncation *truncation) {
     struct log *log = truncation->log;
     if (truncation->is_afresh) {
         producers_free(&log->producers);
+        if (truncation->history)
+            producers_move(&log->producers, &truncation->history->producers);
         start_at(truncation, truncation->offset);
     } else {
         producers_rewind(&log->producers, &truncation->earlier, truncation->firsts.items,
@@ -211,6 +227,7 @@ static void cut_in_memory(struct truncation *truncation) {
     log->flushed_offset = MIN(log->flushed_offset, end_offset);
     log->high_watermark = MIN(log->high_watermark, end_offset);
     log->first_dirty_offset = MIN(log->first_dirty_offset, end_offset);
+    log->tiered_end_offset = truncation->is_afresh ? 0 : MIN(log->tiered_end_offset, end_offset);
     log->generation++;
     log->is_being_truncated = log->wants_checkpoint = true;
 }
@@ -258,7 +275,7 @@ static bool truncate_holding_files(struct truncation *truncation, struct err *er
     return cut_on_disk(truncation, err);
 }
 
-static bool truncate_log(struct log *log, int64_t offset, bool is_afresh, int64_t wall_ms,
+static bool truncate_log(struct log *log, int64_t offset, bool is_afresh, struct log_history *history, int64_t wall_ms,
                          struct err *err) {
     if (offset < 0 || offset > INT64_MAX / 2)
         return fail(err, OFFSET_OUT_OF_RANGE, "no log can end at offset %" PRId64, offset);
@@ -269,6 +286,8 @@ static bool truncate_log(struct log *log, int64_t offset, bool is_afresh, int64_
                                     .offset = offset,
                                     .wall_ms = wall_ms,
                                     .is_afresh = is_afresh,
+ .keeps_tier = !is_afresh,
+ .history = history,
                                     .first_cut_offset = offset};
     bool ok = truncate_holding_files(&truncation, err);
     mutex_unlock(&log->files_mutex);
@@ -282,9 +301,14 @@ static bool truncate_log(struct log *log, int64_t offset, bool is_afresh, int64_
 }
 
 bool log_truncate(struct log *log, int64_t offset, int64_t wall_ms, struct err *err) {
-    return truncate_log(log, offset, false, wall_ms, err);
+    return truncate_log(log, offset, false, NULL, wall_ms, err);
 }
 
 bool log_start_afresh(struct log *log, int64_t offset, int64_t wall_ms, struct err *err) {
-    return truncate_log(log, offset, true, wall_ms, err);
+    return truncate_log(log, offset, true, NULL, wall_ms, err);
+}
+
+bool log_start_after(struct log *log, struct log_history *history, int64_t wall_ms, struct err *err) {
+    ASSERT(history->start_offset <= history->end_offset);
+    return truncate_log(log, history->end_offset, true, history, wall_ms, err);
 }

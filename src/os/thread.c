@@ -3,6 +3,8 @@
 #include "os/clock.h"
 
 #include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
 #include <stdio.h>
 
 pthread_t thread_start(const char *name, void *(*run)(void *argument), void *argument) {
@@ -37,3 +39,6 @@ bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t d
     pthread_cond_timedwait(condition, mutex, &until);
     return true;
 }
+
+/* Linux keeps a nice value for each thread. It fails only for one that is nicer already. */
+void thread_lower_priority(void) { (void)setpriority(PRIO_PROCESS, (id_t)gettid(), 15); }

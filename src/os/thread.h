@@ -8,6 +8,8 @@
 /* Starts a thread that takes no signals. The name, cut to 15 characters, shows in `top`. */
 pthread_t thread_start(const char *name, void *(*run)(void *argument), void *argument);
 void thread_join(pthread_t thread);
+/* For good: the calling thread yields the processor to the others. */
+void thread_lower_priority(void);
 
 static inline void mutex_init(pthread_mutex_t *mutex) {
     ASSERT(pthread_mutex_init(mutex, NULL) == 0);

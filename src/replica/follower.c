@@ -57,6 +57,9 @@ struct follower_step follower_judge_reply(const struct replica *replica,
     if (reply->code == OFFSET_OUT_OF_RANGE && reply->start_offset >= 0 &&
         (fetch->offset < reply->start_offset || is_empty(log)))
         return (struct follower_step){FOLLOWER_START_AFRESH, reply->start_offset};
+    if (reply->code == OFFSET_MOVED_TO_TIERED_STORAGE && reply->start_offset >= 0 &&
+        reply->diverging.end_offset > MAX(fetch->offset, reply->start_offset))
+        return (struct follower_step){FOLLOWER_START_AFTER_TIER, reply->diverging.end_offset};
     if (reply->code != NO_ERROR)
         return (struct follower_step){FOLLOWER_BACK_OFF};
     if (reply->diverging.end_offset >= 0)
@@ -84,5 +87,6 @@ void follower_cut_begins(struct replica *replica, const struct replica_reply *re
 
 void follower_cut_ended(struct replica *replica, const struct replica_log *log) {
     replica->is_cutting = false;
-    replica->high_watermark = MAX(MIN(replica->high_watermark, log->end_offset), log->start_offset);
+    replica->high_watermark = MAX(MIN(replica->high_watermark, log->end_offset),
+                                  MAX(log->start_offset, log->local_start_offset));
 }

@@ -45,6 +45,11 @@ void replica_set_state(struct replica *replica, const struct partition_state *st
         leadership_update(replica, state, settings, log, now_ms);
 }
 
+void replica_start_after_tier(struct replica *replica, const struct replica_log *log) {
+    replica->high_watermark = replica->epoch_start_offset = log->end_offset;
+    replica->leader_start_offset = 0;
+}
+
 bool replica_check_epoch(const struct replica *replica, int32_t leader_epoch, struct err *err) {
     if (leader_epoch == NO_EPOCH || leader_epoch == replica->leader_epoch)
         return true;

@@ -28,6 +28,7 @@ struct replica_log {
      * epoch and the first one's start; for one newer than all, NO_EPOCH_BOUND. */
     struct epoch_bound (*find_epoch)(const void *context, int32_t epoch);
     const void *context;
+    int64_t local_start_offset; /* If it is above the start, what lies between is only in the tier. */
 };
 
 struct replica_settings {
@@ -82,7 +83,9 @@ struct replica_fetch {
 /* What the leader answers, apart from batches. */
 struct replica_reply {
     enum kafka_code code;
-    struct epoch_bound diverging; /* NO_EPOCH_BOUND unless the follower's log has diverged. */
+    /* NO_EPOCH_BOUND unless the follower's log has diverged. With OFFSET_MOVED_TO_TIERED_STORAGE, it is
+     * where to go on from, and the epoch of the record before. */
+    struct epoch_bound diverging;
     int64_t high_watermark, start_offset;
 };
 
@@ -95,6 +98,10 @@ void replica_free(struct replica *replica);
 void replica_set_state(struct replica *replica, const struct partition_state *state,
                        const struct replica_settings *settings, const struct replica_log *log,
                        int64_t now_ms);
+
+/* Its log has been replaced by an empty one that follows tiered records, which were all committed.
+ * If it leads, it has served nothing yet in this epoch. */
+void replica_start_after_tier(struct replica *replica, const struct replica_log *log);
 
 /* `leader_epoch` is what a client takes the epoch to be, or NO_EPOCH. Fails with
  * FENCED_LEADER_EPOCH or UNKNOWN_LEADER_EPOCH. */

@@ -1,6 +1,7 @@
 #include "server/hosting.h"
 
 #include "base/logger.h"
+#include "config/tiering.h"
 #include "metadata/replica_condition.h"
 #include "os/pool.h"
 
@@ -42,6 +43,11 @@ static struct log_config log_config_of(const struct view *view, const struct hos
         .max_compaction_lag_ms = config->max_compaction_lag_ms,
         .min_cleanable_dirty_ratio = config->min_cleanable_dirty_ratio,
         .producer_id_expiration_ms = view->config->producer_id_expiration_ms,
+        .tiering = !config->remote_storage_enable  ? NOT_TIERED
+                   : config->remote_log_copy_disable ? TIERED_WITHOUT_COPYING
+                                                     : TIERED,
+        .local_retention_ms = topic_local_retention_ms(config),
+        .local_retention_bytes = topic_local_retention_bytes(config),
     };
 }
 

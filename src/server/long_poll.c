@@ -1,6 +1,7 @@
 #include "server/long_poll.h"
 
 #include "base/shared.h"
+#include "server/view.h"
 
 static void release_ranges(struct long_poll *poll) {
     for (int32_t i = 0; i < poll->part_count; i++) {
@@ -15,13 +16,14 @@ static bool read_parts(struct long_poll *poll, bool may_block) {
     release_ranges(poll);
     int64_t wanted_bytes = poll->max_wait_ms > 0 && poll->part_count > 0 ? poll->min_bytes : 0;
     int32_t room_bytes = poll->max_bytes;
-    bool has_records = false;
+    bool has_records = false, is_loading = false, is_pressing = false;
     /* Files opened for this reply alone stay open until it is sent, and others need some too. */
     int64_t room_descriptors = MAX(poll->shard->broker->file_limit / 16, 1);
     for (int32_t i = 0; i < poll->part_count; i++) {
         struct poll_part *part = &poll->parts[i];
         if (!part->partition) {
             wanted_bytes = 0;
+            is_pressing = true;
             continue;
         }
         struct partition_query query = part->query;
@@ -38,6 +40,8 @@ static bool read_parts(struct long_poll *poll, bool may_block) {
 
         int32_t size_bytes = part->reading.range.size_bytes;
         has_records |= size_bytes > 0;
+        is_loading |= part->reading.is_loading;
+        is_pressing |= size_bytes > 0 && !part->reading.is_remote;
         room_bytes -= size_bytes;
         /* Waiting would add nothing to a range that stops short of what is there already. */
         wanted_bytes -=
@@ -46,10 +50,13 @@ static bool read_parts(struct long_poll *poll, bool may_block) {
             --room_descriptors == 0)
             wanted_bytes = room_bytes = 0;
         if (part->code != NO_ERROR || part->reading.diverging.end_offset >= 0 ||
-            part->reading.read_replica != NO_BROKER)
+            part->reading.read_replica != NO_BROKER) {
             wanted_bytes = 0;
+            is_pressing = true;
+        }
     }
-    poll->is_satisfied = wanted_bytes <= 0;
+    poll->awaits_tier = is_loading && !is_pressing;
+    poll->is_satisfied = wanted_bytes <= 0 && !poll->awaits_tier;
     return true;
 }
 
@@ -66,8 +73,10 @@ static void finish_or_wait(struct long_poll *poll) {
     struct loop *loop = poll->shard->loop;
     if (!poll->is_satisfied && !poll->has_expired) {
         release_ranges(poll);
-        if (!timer_is_running(&poll->timer))
-            timer_start(loop, &poll->timer, poll->max_wait_ms, time_out);
+        int64_t deadline_ms = poll->began_ms + (poll->awaits_tier ? poll->shard->view->config->remote_fetch_max_wait_ms : poll->max_wait_ms);
+        if (deadline_ms != poll->deadline_ms)
+            timer_start(loop, &poll->timer, MAX(deadline_ms - loop_now_ms(loop), 0), time_out);
+        poll->deadline_ms = deadline_ms;
         return;
     }
     poll->has_expired = true;
@@ -105,6 +114,7 @@ static void attempt(struct waiter *waiter) {
 
 void long_poll_start(struct long_poll *poll) {
     waiter_init(&poll->waiter, poll->shard->loop, attempt);
+    poll->began_ms = loop_now_ms(poll->shard->loop);
     for (int32_t i = 0; i < poll->part_count; i++)
         poll->parts[i].subscription.waiter = &poll->waiter;
     attempt(&poll->waiter);

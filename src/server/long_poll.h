@@ -1,5 +1,6 @@
 /* server/long_poll.h: reads several partitions, waiting until there is enough or time is up.
  * What is in memory is read on the loop, and anything else in the read pool.
+ * A poll with no local records waits for those of the tier, for remote.fetch.max.wait.ms.
  * Threads: the shard's loop. */
 #pragma once
 
@@ -30,7 +31,8 @@ struct long_poll {
     struct waiter waiter;
     struct timer timer;
     struct job job;
-    bool has_expired, is_in_pool, was_woken_in_pool, is_satisfied;
+    int64_t began_ms, deadline_ms;
+    bool has_expired, is_in_pool, was_woken_in_pool, is_satisfied, awaits_tier;
 };
 
 void long_poll_start(struct long_poll *poll);

@@ -13,27 +13,21 @@ static int64_t total(const struct broker *broker, size_t offset) {
     return sum;
 }
 
-static void write_one(struct buffer *out, const char *name, const char *type, const char *help,
-                      int64_t value) {
-    metrics_describe(out, name, type, help);
-    metrics_sample(out, name, NULL, NULL, value);
-}
-
 void metrics_page_write(const struct broker *broker, const struct listeners *listeners,
                         struct buffer *out) {
     const struct image *image = &broker->control_shard->view->image;
     metrics_describe(out, "klamm_build_info", "gauge", "The version that is running.");
     metrics_sample(out, "klamm_build_info", "version", KLAMM_VERSION, 1);
-    write_one(out, "klamm_connections", "gauge", "Open connections, on all Kafka listeners.",
+    metrics_write_one(out, "klamm_connections", "gauge", "Open connections, on all Kafka listeners.",
               listeners_connection_count(listeners));
-    write_one(out, "klamm_topics", "gauge", "Topics in the cluster.", (int64_t)image->topics.count);
-    write_one(out, "klamm_partitions", "gauge", "Partitions in the cluster.",
+    metrics_write_one(out, "klamm_topics", "gauge", "Topics in the cluster.", (int64_t)image->topics.count);
+    metrics_write_one(out, "klamm_partitions", "gauge", "Partitions in the cluster.",
               image->partition_count);
-    write_one(out, "klamm_controller_active", "gauge", "Whether this is the active controller.",
+    metrics_write_one(out, "klamm_controller_active", "gauge", "Whether this is the active controller.",
               broker->control->role == VOTER_ACTIVE);
-    write_one(out, "klamm_received_bytes_total", "counter", "Bytes of requests.",
+    metrics_write_one(out, "klamm_received_bytes_total", "counter", "Bytes of requests.",
               total(broker, offsetof(struct shard, received_bytes)));
-    write_one(out, "klamm_sent_bytes_total", "counter", "Bytes of replies.",
+    metrics_write_one(out, "klamm_sent_bytes_total", "counter", "Bytes of replies.",
               total(broker, offsetof(struct shard, sent_bytes)));
     if (broker->shard_count > 0)
         rack_traffic_write(broker->rack_traffic, broker->static_config->broker_rack, out);

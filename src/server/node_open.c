@@ -16,6 +16,7 @@
 #include "server/rack_traffic.h"
 #include "server/replication/replication.h"
 #include "server/share/service.h"
+#include "server/tiering/tiering.h"
 #include "server/upkeep.h"
 
 enum { MAX_SHARDS = 256, HTTP_BACKLOG = 128 };
@@ -23,6 +24,7 @@ enum { MAX_SHARDS = 256, HTTP_BACKLOG = 128 };
 static void write_metrics(void *context, struct buffer *body) {
     const struct node *node = context;
     metrics_page_write(&node->broker, node->listeners, body);
+    tiering_write_metrics(node->tiering, body);
 }
 
 static bool open_http(struct node *node, struct err *err) {
@@ -94,9 +96,8 @@ static void assemble(struct node *node) {
     struct broker *broker = &node->broker;
     const struct broker_config *config = broker->static_config;
     struct storage *storage = &node->storage;
-    /* The other half of the descriptors is for connections. */
-    broker->file_limit = machine_raise_file_limit();
     broker->log_descriptors = &node->services.budget;
+    /* The other half of the descriptors is for connections, and for the tier's cache. */
     node->services.budget.limit = broker->file_limit / 2;
     node->services.flush_pool = pool_new("klamm-flush", config->background_threads);
     node->services.alarm_loop = broker->control_loop;
@@ -110,6 +111,7 @@ static void assemble(struct node *node) {
     broker->folders = storage->data_folders;
     broker->hosting = &node->hosting;
     broker->read_pool = pool_new("klamm-read", config->background_threads);
+    broker->search_pool = pool_new("klamm-search", config->tier_reader_threads);
     broker->rack_traffic = rack_traffic_new();
     broker->fetch_sessions = fetch_sessions_new(config->max_incremental_fetch_session_cache_slots);
     broker->publisher = publisher_new(broker, node_view_published, node);
@@ -142,9 +144,11 @@ struct node *node_open(const struct broker_config *config, const struct api_tabl
         .static_config = config,
         .apis = apis,
         .control_loop = loop_new(),
+        .file_limit = machine_raise_file_limit(),
     };
     bool is_voter = config->is_controller;
     if (!(node->broker.placing = placing_open(config, err)) || !inspect_storage(node, err) ||
+        (config->is_broker && config->tiering_enable && !(node->tiering = tiering_open(&node->broker, &node->services, err))) ||
         (is_voter && !open_quorum(node, &rng, err)) ||
         !(node->listeners = listeners_open(config, err)) || !open_http(node, err) ||
         (is_voter &&
@@ -168,6 +172,7 @@ void node_close(struct node *node) {
     free(broker->shards);
     shard_free(broker->control_shard);
     upkeep_free(node->upkeep);
+    tiering_free(node->tiering);
     local_snapshot_close(node->local_snapshot);
     membership_free(node->membership);
     control_free(broker->control);
@@ -178,6 +183,7 @@ void node_close(struct node *node) {
     fetch_sessions_free(broker->fetch_sessions);
     pool_free(node->pool);
     pool_free(broker->read_pool);
+    pool_free(broker->search_pool);
     pool_free(node->services.flush_pool);
     http_server_close(node->http);
     listeners_close(node->listeners);

@@ -29,6 +29,7 @@ struct node {
     struct address http_address;
     struct membership *membership;
     struct upkeep *upkeep;
+    struct tiering *tiering; /* NULL without tiered storage. */
     struct local_snapshot *local_snapshot;
     int64_t opened_ms;
     /* What the folders are checked against: from a voter's own file, else the first to arrive. */

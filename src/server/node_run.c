@@ -7,6 +7,7 @@
 #include "server/control/feed.h"
 #include "server/local_snapshot.h"
 #include "server/node_private.h"
+#include "server/tiering/tiering.h"
 #include "server/upkeep.h"
 
 #include <inttypes.h>
@@ -44,6 +45,7 @@ static void stop(struct task *task) {
     listeners_stop(node->listeners);
     if (node->upkeep)
         upkeep_stop(node->upkeep);
+    tiering_stop(node->tiering);
     membership_stop(node->membership);
     local_snapshot_stop(node->local_snapshot);
     control_stop(node->broker.control);
@@ -86,6 +88,7 @@ static void begin_serving(struct node *node, const struct image *image) {
     if (node->http)
         LOG_INFO("metrics are at http://%s/metrics", address_format(&node->http_address).text);
     if (broker->static_config->is_broker) {
+        tiering_start(node->tiering, node->listeners);
         listeners_start(node->listeners, &node->broker, ON_BROKER);
         LOG_INFO("Klamm %s is serving as node %d of cluster %s, with %" PRId64
                  " partitions on %d loops, after %" PRId64 " ms",
@@ -108,6 +111,7 @@ void node_view_published(void *context, const struct view *view) {
         return;
     if (!node->upkeep)
         node->upkeep = upkeep_start(&node->broker);
+    tiering_note_view(node->tiering, view);
     control_view_published(node->broker.control, view->image.sequence);
     membership_note_published(node->membership, &view->image);
     if (node->phase == OPENING && node->ending == NOT_ENDING &&
@@ -156,7 +160,7 @@ static void prepare(struct job *job) {
     struct node *node = CONTAINER_OF(job, struct node, job);
     struct storage *storage = &node->storage;
     struct err *err = &node->job_err;
-    node->job_succeeded =
+    node->job_succeeded = tiering_check_image(node->broker.static_config, &node->first_image, err) &&
         (storage->partition_folders || storage_survey(storage, &node->first_image, err)) &&
         storage_create(storage, err) && storage_prepare(storage, node->first_image.cluster_id, err);
 }
@@ -235,8 +239,10 @@ static void end_threads(struct node *node) {
         loop_join(broker->shards[i]->loop);
     pool_free(node->pool);
     pool_free(broker->read_pool);
+    pool_free(broker->search_pool);
+    tiering_join(node->tiering);
     pool_free(node->services.flush_pool);
-    node->pool = broker->read_pool = node->services.flush_pool = NULL;
+    node->pool = broker->read_pool = broker->search_pool = node->services.flush_pool = NULL;
     loop_stop(broker->control_loop);
     loop_run(broker->control_loop);
 }

@@ -57,6 +57,7 @@ struct replica_log partition_describe_log(const struct partition *partition) {
         .last_epoch = log_last_batch_epoch(log),
         .find_epoch = find_epoch,
         .context = log,
+        .local_start_offset = log_local_start_offset(log),
     };
 }
 
@@ -78,9 +79,11 @@ void partition_announce_change(struct partition *partition, struct partition_eff
 /* Takes the lock, and keeps it only on success. */
 static bool lock_usable(struct partition *partition, struct err *err) {
     mutex_lock(&partition->mutex);
-    if (partition_is_usable(partition))
+    if (partition_is_usable(partition) && !partition->awaits_tier)
         return true;
-    if (partition->fate == PARTITION_DELETED)
+    if (partition_is_usable(partition))
+        fail(err, NOT_LEADER_OR_FOLLOWER, "%s waits for the remote log metadata", partition->name);
+    else if (partition->fate == PARTITION_DELETED)
         fail(err, UNKNOWN_TOPIC_OR_PARTITION, "%s has been deleted", partition->name);
     else if (partition->fate == PARTITION_WITHDRAWN)
         fail(err, NOT_LEADER_OR_FOLLOWER, "this broker no longer has %s", partition->name);
@@ -90,8 +93,7 @@ static bool lock_usable(struct partition *partition, struct err *err) {
     return false;
 }
 
-/* The same. */
-static bool lock_as_leader(struct partition *partition, int32_t leader_epoch, struct err *err) {
+bool partition_lock_as_leader(struct partition *partition, int32_t leader_epoch, struct err *err) {
     if (!lock_usable(partition, err))
         return false;
     if (replica_check_leader(&partition->replica, leader_epoch, err))
@@ -108,13 +110,15 @@ static struct partition_status status_of(const struct partition *partition) {
         .last_stable_offset = log_last_stable_offset(partition->log, replica->high_watermark),
         .high_watermark = replica->high_watermark,
         .log_end_offset = log_end_offset(partition->log),
+        .local_start_offset = log_local_start_offset(partition->log),
+        .tiered_end_offset = log_tiered_end_offset(partition->log),
         .may_lag = !leader_has_current_watermark(replica),
     };
 }
 
 bool partition_get_status(struct partition *partition, int32_t leader_epoch,
                           struct partition_status *status, struct err *err) {
-    if (!lock_as_leader(partition, leader_epoch, err))
+    if (!partition_lock_as_leader(partition, leader_epoch, err))
         return false;
     *status = status_of(partition);
     mutex_unlock(&partition->mutex);
@@ -282,9 +286,34 @@ static enum log_read_result read_cold(struct partition *partition, const struct 
     return LOG_READ_FAILED;
 }
 
-enum log_read_result partition_read(struct partition *partition,
-                                    const struct partition_query *query, bool may_block,
-                                    struct partition_reading *reading, struct err *err) {
+/* Locked. The offset below which this reader is served by the tier. */
+static int64_t tier_boundary(const struct partition *partition, const struct partition_query *query,
+                             const struct partition_status *status) {
+    bool is_empty_follower = query->fetch && query->fetch->last_epoch == NO_EPOCH;
+    return is_empty_follower && partition->sends_empty_to_tier
+               ? MAX(status->tiered_end_offset, status->local_start_offset)
+               : status->local_start_offset;
+}
+
+/* Releases the lock. */
+static enum log_read_result turn_to_tier(struct partition *partition, const struct partition_query *query,
+                                         struct log_query log_query, struct partition_effects *effects,
+                                         struct partition_reading *reading, struct err *err) {
+    struct arena arena = {0};
+    struct log_outline outline = log_outline(partition->log, &arena);
+    int64_t boundary = tier_boundary(partition, query, &reading->status);
+    if (query->subscription && !query->fetch)
+        subscribe_locked(partition, query->subscription);
+    partition_unlock(partition, effects);
+    bool ok = query->fetch ? partition_refer_to_tier(partition, &outline, boundary, reading, err)
+                           : partition_read_remote(partition, &outline, log_query, reading, err);
+    arena_free(&arena);
+    reading->has_more = reading->range.size_bytes > 0 && reading->range.next_offset < log_query.upper_offset;
+    return ok ? LOG_READ_DONE : LOG_READ_FAILED;
+}
+
+static enum log_read_result read_once(struct partition *partition, const struct partition_query *query,
+                                      bool may_block, struct partition_reading *reading, struct err *err) {
     *reading = (struct partition_reading){.diverging = NO_EPOCH_BOUND, .read_replica = NO_BROKER};
     if (!lock_usable(partition, err))
         return LOG_READ_FAILED;
@@ -296,6 +325,9 @@ enum log_read_result partition_read(struct partition *partition,
               ? admit_follower(partition, query, reading, &log_query.upper_offset, &effects, err)
               : admit_consumer(partition, query, reading, &log_query.upper_offset, err)))
         result = LOG_READ_FAILED;
+    else if (log_query.upper_offset >= 0 && log_query.offset >= reading->status.log_start_offset &&
+             log_query.offset < tier_boundary(partition, query, &reading->status))
+        return turn_to_tier(partition, query, log_query, &effects, reading, err);
     else if (log_query.upper_offset >= 0)
         result = log_read(partition->log, &log_query, &reading->range, err);
     if (query->subscription && reading->range.size_bytes < query->enough_bytes)
@@ -311,20 +343,21 @@ enum log_read_result partition_read(struct partition *partition,
     return result;
 }
 
+enum log_read_result partition_read(struct partition *partition, const struct partition_query *query,
+                                    bool may_block, struct partition_reading *reading, struct err *err) {
+    enum log_read_result result = read_once(partition, query, may_block, reading, err);
+    /* Its segment may have been left to the tier during a cold read. */
+    if (result == LOG_READ_FAILED && may_block && err->code == OFFSET_OUT_OF_RANGE)
+        result = read_once(partition, query, true, reading, err);
+    return result;
+}
+
 bool partition_scan(struct partition *partition, int64_t end_offset, log_visitor *visit,
                     void *context, struct err *err) {
     struct partition_status status;
     return partition_get_status(partition, NO_EPOCH, &status, err) &&
            (log_scan(partition->log, status.log_start_offset, end_offset, visit, context, err) ||
             partition_report_fault(partition, err));
-}
-
-bool partition_find_timestamp(struct partition *partition, int64_t timestamp, int64_t upper_offset,
-                              struct log_match *match, struct err *err) {
-    bool ok = timestamp == PARTITION_MAX_TIMESTAMP
-                  ? log_find_max_timestamp(partition->log, upper_offset, match, err)
-                  : log_find_timestamp(partition->log, timestamp, upper_offset, match, err);
-    return ok || partition_report_fault(partition, err);
 }
 
 int32_t partition_epoch_of_offset(struct partition *partition, int64_t offset) {
@@ -336,7 +369,7 @@ int32_t partition_epoch_of_offset(struct partition *partition, int64_t offset) {
 
 bool partition_epoch_end(struct partition *partition, int32_t leader_epoch, int32_t wanted_epoch,
                          struct epoch_end *end, struct err *err) {
-    if (!lock_as_leader(partition, leader_epoch, err))
+    if (!partition_lock_as_leader(partition, leader_epoch, err))
         return false;
     *end = log_epoch_end(partition->log, wanted_epoch);
     mutex_unlock(&partition->mutex);
@@ -345,7 +378,7 @@ bool partition_epoch_end(struct partition *partition, int32_t leader_epoch, int3
 
 bool partition_delete_records(struct partition *partition, int64_t offset, int64_t *start_offset,
                               struct err *err) {
-    if (!lock_as_leader(partition, NO_EPOCH, err))
+    if (!partition_lock_as_leader(partition, NO_EPOCH, err))
         return false;
     struct partition_effects effects = {0};
     int64_t high_watermark = partition->replica.high_watermark;
@@ -364,7 +397,7 @@ bool partition_delete_records(struct partition *partition, int64_t offset, int64
 
 bool partition_get_low_watermark(struct partition *partition, int64_t *low_watermark,
                                  struct err *err) {
-    if (!lock_as_leader(partition, NO_EPOCH, err))
+    if (!partition_lock_as_leader(partition, NO_EPOCH, err))
         return false;
     struct replica_log log = partition_describe_log(partition);
     *low_watermark = leader_low_watermark(&partition->replica, &log);

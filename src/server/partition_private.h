@@ -3,6 +3,9 @@
 
 #include "os/pool.h"
 #include "os/thread.h"
+#include "replica/follower.h"
+#include "server/partition_replica.h"
+#include "server/partition_tier.h"
 #include "server/partition_upkeep.h"
 
 struct partition {
@@ -11,6 +14,7 @@ struct partition {
     struct log *log; /* NULL if it could not be opened. Fixed before others see the partition. */
     atomic_int folder_index;
     _Atomic int64_t fault_logged_ms;
+    struct remote_partition identity; /* Only with tiered storage. Fixed like `log`. */
 
     /* Held by a worker while it cuts the log, or changes what a cut was decided on. It is taken
      * before `mutex`, and never by a loop. */
@@ -26,6 +30,11 @@ struct partition {
     int64_t awaited_flush_offset; /* What lies below it counts only once it is on disk. */
     struct list subscriptions;
     struct list marks; /* Of struct change_mark: one for each follower's session. */
+    /* An empty leader serves nothing until it knows that the tier has no records of its offsets. */
+    bool awaits_tier;
+    bool sends_empty_to_tier;  /* follower.fetch.last.tiered.offset.enable */
+    struct fetched *referral; /* The last reply that sent a follower to the tier, or NULL. */
+    struct waiter *tier_waiter;
 
     struct job flush_job;
     char name[];
@@ -40,6 +49,9 @@ struct partition_effects {
 
 /* Releases the lock, then carries out the effects. */
 void partition_unlock(struct partition *partition, struct partition_effects *effects);
+
+/* Takes the lock, and keeps it only if the partition is usable and leads. */
+MUST_USE bool partition_lock_as_leader(struct partition *partition, int32_t leader_epoch, struct err *err);
 
 /* Locked, all of these. */
 
@@ -58,9 +70,19 @@ void partition_flushed(struct partition *partition, struct partition_effects *ef
 void partition_want_flush(struct partition *partition, struct partition_effects *effects);
 /* Sets an alarm if flush.ms calls for one. */
 void partition_mind_flush_deadline(struct partition *partition, struct partition_effects *effects);
+struct follower_step partition_judge_fetched(const struct partition *partition, const struct fetched *fetched);
+/* With `role_mutex` too, which is kept until partition_end_cut(). */
+void partition_begin_cut(struct partition *partition, const struct fetched *fetched, struct follower_step step);
 
-/* Unlocked, all three. */
+/* Unlocked, all of the rest. */
+void partition_end_cut(struct partition *partition);
 void partition_tell_of_fault(struct partition *partition);
 void partition_start_flush(struct partition *partition, const struct partition_effects *effects);
 /* Logs a fault of the disk and rewords it for a client; leaves other errors be. Yields false. */
 bool partition_report_fault(struct partition *partition, struct err *err);
+/* For a consumer, which has subscribed if it wants to be woken. */
+MUST_USE bool partition_read_remote(struct partition *partition, const struct log_outline *outline,
+                                    struct log_query query, struct partition_reading *reading, struct err *err);
+/* Tells a follower to go on from the tier, at that offset or soon after. Yields false. */
+bool partition_refer_to_tier(struct partition *partition, const struct log_outline *outline,
+                             int64_t least_offset, struct partition_reading *reading, struct err *err);

@@ -90,7 +90,7 @@ static bool keep_sound_batches(struct fetched *fetched, struct bytes *batches, s
            fail(err, CORRUPT_MESSAGE, "the leader sent only a part of a batch");
 }
 
-static struct follower_step judge_locked(const struct partition *partition,
+struct follower_step partition_judge_fetched(const struct partition *partition,
                                          const struct fetched *fetched) {
     if (!partition_is_usable(partition))
         return (struct follower_step){FOLLOWER_IGNORE};
@@ -128,6 +128,15 @@ static enum copy_result append_locked(struct partition *partition, struct fetche
     return appended.awaits_flush ? COPY_NEEDS_WORKER : COPY_DONE;
 }
 
+/* That waits for the store, which the other partitions of a fetch must not. */
+static void refer_locked(struct partition *partition, const struct fetched *fetched, struct partition_effects *effects) {
+    if (!partition->referral)
+        partition->referral = NEW(struct fetched);
+    *partition->referral = *fetched;
+    if (partition->tier_waiter)
+        wake_list_add(&effects->wake_list, partition->tier_waiter);
+}
+
 enum copy_result partition_copy(struct partition *partition, struct fetched *fetched,
                                 struct bytes batches, struct err *err) {
     if (!keep_sound_batches(fetched, &batches, err))
@@ -135,12 +144,17 @@ enum copy_result partition_copy(struct partition *partition, struct fetched *fet
     struct partition_effects effects = {0};
     enum copy_result result = COPY_DONE;
     mutex_lock(&partition->mutex);
-    enum follower_action action = judge_locked(partition, fetched).action;
+    enum follower_action action = partition_judge_fetched(partition, fetched).action;
     switch (action) {
     case FOLLOWER_IGNORE: break;
     case FOLLOWER_COPY: result = append_locked(partition, fetched, batches, &effects, err); break;
     case FOLLOWER_TRUNCATE:
     case FOLLOWER_START_AFRESH: result = COPY_NEEDS_WORKER; break;
+    case FOLLOWER_START_AFTER_TIER:
+        refer_locked(partition, fetched, &effects);
+        result = COPY_FAILED;
+        fail(err, OFFSET_MOVED_TO_TIERED_STORAGE, "it has yet to go on from the tier");
+        break;
     case FOLLOWER_BACK_OFF:
         result = COPY_FAILED;
         if (fetched->reply.code != NO_ERROR)
@@ -169,27 +183,12 @@ static void log_cut(const struct partition *partition, struct follower_step step
                  partition->name, step.offset, end_offset - 1);
 }
 
-/* The reply is judged again, since the metadata may have moved on while this waited for a thread.
- */
-static bool cut_if_due(struct partition *partition, const struct fetched *fetched,
-                       struct err *err) {
-    mutex_lock(&partition->mutex);
-    struct follower_step step = judge_locked(partition, fetched);
-    if (step.action != FOLLOWER_TRUNCATE && step.action != FOLLOWER_START_AFRESH) {
-        mutex_unlock(&partition->mutex);
-        return true;
-    }
-    int64_t end_offset = log_end_offset(partition->log);
-    int64_t high_watermark = partition->replica.high_watermark;
+void partition_begin_cut(struct partition *partition, const struct fetched *fetched, struct follower_step step) {
     follower_cut_begins(&partition->replica, &fetched->reply, step);
     log_note_high_watermark(partition->log, partition->replica.high_watermark);
-    mutex_unlock(&partition->mutex);
+}
 
-    log_cut(partition, step, end_offset, high_watermark);
-    bool ok = step.action == FOLLOWER_TRUNCATE
-                  ? log_truncate(partition->log, step.offset, clock_wall_ms(), err)
-                  : log_start_afresh(partition->log, step.offset, clock_wall_ms(), err);
-
+void partition_end_cut(struct partition *partition) {
     struct partition_effects effects = {0};
     mutex_lock(&partition->mutex);
     partition->awaited_flush_offset =
@@ -198,6 +197,28 @@ static bool cut_if_due(struct partition *partition, const struct fetched *fetche
     follower_cut_ended(&partition->replica, &log);
     partition_announce_watermark(partition, &effects);
     partition_unlock(partition, &effects);
+}
+
+/* The reply is judged again, since the metadata may have moved on while this waited for a thread.
+ */
+static bool cut_if_due(struct partition *partition, const struct fetched *fetched,
+                       struct err *err) {
+    mutex_lock(&partition->mutex);
+    struct follower_step step = partition_judge_fetched(partition, fetched);
+    if (step.action != FOLLOWER_TRUNCATE && step.action != FOLLOWER_START_AFRESH) {
+        mutex_unlock(&partition->mutex);
+        return true;
+    }
+    int64_t end_offset = log_end_offset(partition->log);
+    int64_t high_watermark = partition->replica.high_watermark;
+    partition_begin_cut(partition, fetched, step);
+    mutex_unlock(&partition->mutex);
+
+    log_cut(partition, step, end_offset, high_watermark);
+    bool ok = step.action == FOLLOWER_TRUNCATE
+                  ? log_truncate(partition->log, step.offset, clock_wall_ms(), err)
+                  : log_start_afresh(partition->log, step.offset, clock_wall_ms(), err);
+    partition_end_cut(partition);
     return ok;
 }
 

@@ -1,6 +1,7 @@
 #include "server/partition_upkeep.h"
 
 #include "base/logger.h"
+#include "base/text.h"
 #include "log/flush.h"
 #include "log/replicate.h"
 #include "log/retention.h"
@@ -13,6 +14,8 @@ static void partition_destroy(void *value) {
     ASSERT(list_is_empty(&partition->marks));
     log_close(partition->log);
     replica_free(&partition->replica);
+    free(partition->referral);
+    free((void *)partition->identity.topic);
     mutex_destroy(&partition->role_mutex);
     mutex_destroy(&partition->mutex);
     free(partition);
@@ -85,7 +88,13 @@ void partition_set_state(struct partition *partition, const struct view *view,
     mutex_lock(&partition->role_mutex);
     mutex_lock(&partition->mutex);
     struct replica_log log = partition_describe_log(partition);
+    bool has_served = replica->role == REPLICA_LEADER && !partition->awaits_tier;
     replica_set_state(replica, state, &settings, &log, clock_now_ms());
+    if (partition->services->tier && !partition->identity.topic)
+        partition->identity = (struct remote_partition){text_copy(topic->state->name), topic->state->id, state->index};
+    partition->sends_empty_to_tier = view->config->follower_fetch_last_tiered;
+    partition->awaits_tier = partition->services->tier && topic->config.remote_storage_enable && !has_served &&
+                             replica->role == REPLICA_LEADER && replica->leader_epoch > 0 && log.end_offset == 0;
     if (replica->role == REPLICA_LEADER)
         log_begin_epoch(partition->log, replica->leader_epoch);
     partition_announce_watermark(partition, &effects);

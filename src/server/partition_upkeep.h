@@ -10,6 +10,8 @@
 struct partition_services {
     struct descriptor_budget budget;
     struct pool *flush_pool;
+    struct tier *tier; /* NULL, like the next, without tiered storage. */
+    struct tier_reader *tier_reader;
     /* May be null. Told of each fault of a partition's storage, on any thread, with no lock held.
      */
     void (*on_fault)(void *context, struct partition *partition);

@@ -151,7 +151,7 @@ static bool suffer(const struct fetcher *fetcher, struct setback *setback, int64
 static void copy_failed(struct fetcher *fetcher, struct copy *copy, const struct err *err) {
     bool is_usual = err->code == NOT_LEADER_OR_FOLLOWER || err->code == FENCED_LEADER_EPOCH ||
                     err->code == UNKNOWN_LEADER_EPOCH || err->code == UNKNOWN_TOPIC_ID ||
-                    err->code == UNKNOWN_TOPIC_OR_PARTITION;
+                    err->code == UNKNOWN_TOPIC_OR_PARTITION || err->code == OFFSET_MOVED_TO_TIERED_STORAGE || err->code == REPLICA_NOT_AVAILABLE;
     if (suffer(fetcher, &copy->setback, is_usual ? QUIET_FAILURE_MS : 0))
         LOG_WARN("cannot copy %s from broker %d: %s", partition_name(copy->partition),
                  fetcher->leader_id, err->message);

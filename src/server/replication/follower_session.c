@@ -213,8 +213,12 @@ static void put_aside(struct follower_session *session, struct feed *feed,
 static int64_t add_to_reply(struct follower_session *session, const struct feed *feed,
                             const struct poll_part *part, struct fetch_reply *reply) {
     struct fetch_response_partition result = fetch_reply_result(reply, feed->id.index, part);
-    if (result.error_code == OFFSET_OUT_OF_RANGE) /* Where the follower may start afresh. */
+    /* Where the follower may start afresh. */
+    if (result.error_code == OFFSET_OUT_OF_RANGE || result.error_code == OFFSET_MOVED_TO_TIERED_STORAGE) {
         result.log_start_offset = part->reading.status.log_start_offset;
+        result.diverging_epoch.epoch = part->reading.diverging.epoch;
+        result.diverging_epoch.end_offset = part->reading.diverging.end_offset;
+    }
     fetch_reply_add(reply, "", feed->id.topic_id, &result);
     if (feed->is_throttled && part->reading.standing == FOLLOWER_BEHIND)
         throttle_charge(session->owner->throttle, request_view(session->req),

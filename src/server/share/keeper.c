@@ -179,14 +179,15 @@ static void round_ended(struct state_call *call) {
 
 /* Where a search fails, starting from the beginning loses nothing. */
 static void search_logs(struct job *job) {
+    enum { TIER_SEARCH_MS = 10000 };
     const struct round *round = CONTAINER_OF(job, struct round, job);
     for (size_t i = 0; i < round->subjects.count; i++) {
         struct partition *partition = round->subjects.items[i].partition;
         int64_t *start_offset = &round->items.items[i].start_offset;
         struct log_match match = {-1};
+        struct partition_search search = {round->since_ms, *start_offset, clock_now_ms() + TIER_SEARCH_MS};
         struct err err;
-        if (partition &&
-            !partition_find_timestamp(partition, round->since_ms, *start_offset, &match, &err))
+        if (partition && !partition_find_timestamp(partition, &search, &match, &err))
             *start_offset = 0;
         else if (match.offset >= 0)
             *start_offset = match.offset;
@@ -223,7 +224,7 @@ static void start_round(struct share_group *group) {
     group->call = &round->call;
     const struct shard *shard = group->home->shard;
     if (round->since_ms > 0)
-        pool_submit(shard->broker->read_pool, &round->job, search_logs, shard->loop, send_round);
+        pool_submit(shard->broker->search_pool, &round->job, search_logs, shard->loop, send_round);
     else
         send_round(&round->job);
 }

@@ -1,0 +1,67 @@
+#include "log/tiering.h"
+
+#include "log/state.h"
+
+enum log_tiering log_tiering(const struct log *log) { return log->config.tiering; }
+
+int64_t log_local_start_offset(const struct log *log) { return log->start_offset; }
+
+int64_t log_tiered_end_offset(const struct log *log) {
+    return log->config.tiering == NOT_TIERED ? -1 : MAX(log->tiered_end_offset, log->start_offset);
+}
+
+struct log_outline log_outline(const struct log *log, struct arena *arena) {
+    size_t count = log->epochs.starts.count;
+    return (struct log_outline){
+        .start_offset = log->tiered_start_offset,
+        .local_start_offset = log->start_offset,
+        .end_offset = log_end_offset(log),
+        .epochs = arena_copy(arena, log->epochs.starts.items, count * sizeof(struct epoch_start)),
+        .epoch_count = count,
+        .generation = log->generation,
+    };
+}
+
+bool log_is_uncut_since(const struct log *log, const struct log_outline *outline) {
+    return outline->generation == log->generation;
+}
+
+int32_t log_outline_epoch(const struct log_outline *outline, int64_t offset) {
+    size_t count = outline->epoch_count;
+    while (count > 0 && outline->epochs[count - 1].start_offset > offset)
+        count--;
+    return count > 0 ? outline->epochs[count - 1].leader_epoch : NO_EPOCH;
+}
+
+void log_note_tiered(struct log *log, int64_t tiered_end_offset) {
+    if (log->config.tiering != NOT_TIERED)
+        log->tiered_end_offset = tiered_end_offset;
+}
+
+bool log_has_saved_start(const struct log *log) { return log_start_is_saved(log); }
+
+struct log_sizes log_sizes_from(const struct log *log, int64_t offset) {
+    struct log_sizes sizes = {0};
+    for (size_t i = log->segments.count; i > 0; i--) {
+        const struct segment_summary *summary = &log->segments.items[i - 1]->summary;
+        if (summary->end_offset <= offset)
+            break;
+        sizes.closed_bytes += i < log->segments.count ? summary->size_bytes : 0;
+        sizes.later_bytes += summary->base_offset >= offset ? summary->size_bytes : 0;
+    }
+    return sizes;
+}
+
+bool log_find_closed(struct log *log, int64_t offset, int64_t upper_offset,
+                     struct closed_segment *closed, struct err *err) {
+    *closed = (struct closed_segment){0};
+    struct segment *segment = log_find_segment(log, offset);
+    if (!segment || segment == log_active_segment(log) || segment->summary.end_offset > upper_offset)
+        return true;
+    closed->summary = segment->summary;
+    closed->age_timestamp = segment_age_timestamp(segment);
+    closed->later_bytes = log_sizes_from(log, segment->summary.end_offset).later_bytes;
+    return log_check_not_retired(log, err) && (closed->descriptor = log_open_segment(log, segment, err));
+}
+
+void log_note_damage(struct log *log) { log->is_damaged = true; }
