@@ -91,13 +91,16 @@ static bool answer_or_defer(struct request *req, bool is_read_committed, struct 
     return true;
 }
 
-/* The first round, in the read pool, leaves what needs the tier's store for a second, in the search pool. */
+/* The first round, in the read pool, leaves what needs the tier's store for a second, in the search
+ * pool. */
 static void search_logs(struct job *job) {
     struct questions *questions = CONTAINER_OF(job, struct questions, job);
     int64_t store_deadline_ms = questions->needs_store ? questions->deadline_ms : 0;
     questions->needs_store = false;
-    for (struct question *question = questions->items; question < questions->items + questions->count; question++) {
-        struct partition_search search = {question->in->timestamp, question->upper_offset, store_deadline_ms};
+    for (struct question *question = questions->items;
+         question < questions->items + questions->count; question++) {
+        struct partition_search search = {question->in->timestamp, question->upper_offset,
+                                          store_deadline_ms};
         struct log_match match;
         struct err err;
         if (!question->partition)
@@ -130,9 +133,11 @@ static void round_ended(struct job *job) {
 static void start_search(struct request *req, struct questions *questions, int32_t timeout_ms) {
     const struct broker_config *config = request_hold_view(req)->config;
     questions->req = req;
-    questions->deadline_ms = add_saturating(clock_now_ms(), timeout_ms > 0 ? timeout_ms : config->remote_list_offsets_timeout_ms);
+    questions->deadline_ms = add_saturating(
+        clock_now_ms(), timeout_ms > 0 ? timeout_ms : config->remote_list_offsets_timeout_ms);
     request_add_part(req);
-    pool_submit(req->shard->broker->read_pool, &questions->job, search_logs, req->shard->loop, round_ended);
+    pool_submit(req->shard->broker->read_pool, &questions->job, search_logs, req->shard->loop,
+                round_ended);
 }
 
 static int compare_questions(const void *left, const void *right) {

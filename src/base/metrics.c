@@ -27,7 +27,8 @@ void metrics_sample_with(struct buffer *out, const char *name, const struct metr
     buffer_printf(out, "%s %" PRId64 "\n", label_count > 0 ? "}" : "", value);
 }
 
-void metrics_write_one(struct buffer *out, const char *name, const char *type, const char *help, int64_t value) {
+void metrics_write_one(struct buffer *out, const char *name, const char *type, const char *help,
+                       int64_t value) {
     metrics_describe(out, name, type, help);
     metrics_sample(out, name, NULL, NULL, value);
 }

@@ -24,7 +24,8 @@ void metrics_describe(struct buffer *out, const char *name, const char *type, co
 void metrics_sample(struct buffer *out, const char *name, const char *label,
                     const char *label_value, int64_t value);
 /* Both of those, for a family of one. */
-void metrics_write_one(struct buffer *out, const char *name, const char *type, const char *help, int64_t value);
+void metrics_write_one(struct buffer *out, const char *name, const char *type, const char *help,
+                       int64_t value);
 
 struct metrics_label {
     const char *name, *value;

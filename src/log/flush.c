@@ -88,7 +88,8 @@ static bool plan(struct flush *flush, bool forces_checkpoint, struct err *err) {
     flush->syncs_names = log->has_unsynced_names;
     flush->syncs_identity =
         !log->has_synced_identity && (flush->end_offset > 0 || flush->checkpoints);
-    bool needs_directory = flush->checkpoints || flush->syncs_names || flush->syncs_identity || flush->moves_start;
+    bool needs_directory =
+        flush->checkpoints || flush->syncs_names || flush->syncs_identity || flush->moves_start;
     for (size_t i = log->segments.count; i > 0; i--) {
         struct segment *segment = log->segments.items[i - 1];
         if (segment->synced_bytes < segment->summary.size_bytes) {

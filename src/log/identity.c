@@ -51,7 +51,8 @@ static bool parse_start_offsets(const char *text, struct start_offsets *offsets)
     bool has_tier =
         sscanf(text, "version: 1 offset: %31s tiered_offset: %31s %n", local, tiered, &end) == 2 &&
         text[end] == '\0';
-    return (has_tier || parse_value(text, "offset", local)) && text_to_i64(local, &offsets->local) &&
+    return (has_tier || parse_value(text, "offset", local)) &&
+           text_to_i64(local, &offsets->local) &&
            text_to_i64(has_tier ? tiered : local, &offsets->tiered) && offsets->tiered >= 0 &&
            offsets->tiered <= offsets->local && offsets->local <= INT64_MAX / 2;
 }
@@ -76,7 +77,8 @@ bool identity_write_start_offsets(const struct directory *directory, struct star
     if (offsets.tiered == offsets.local)
         snprintf(text, sizeof(text), "version: 0\noffset: %" PRId64 "\n", offsets.local);
     else
-        snprintf(text, sizeof(text), "version: 1\noffset: %" PRId64 "\ntiered_offset: %" PRId64 "\n",
-                 offsets.local, offsets.tiered);
+        snprintf(text, sizeof(text),
+                 "version: 1\noffset: %" PRId64 "\ntiered_offset: %" PRId64 "\n", offsets.local,
+                 offsets.tiered);
     return directory_replace(directory, START_OFFSET_FILE, bytes_of_text(text), SYNCED, err);
 }

@@ -115,8 +115,8 @@ unsigned log_tick(struct log *log, int64_t wall_ms) {
     }
     if (log->has_failed)
         return 0;
-    bool flush_is_due = log->wants_checkpoint || !log_start_is_saved(log) ||
-                        log_flush_deadline_ms(log) <= wall_ms;
+    bool flush_is_due =
+        log->wants_checkpoint || !log_start_is_saved(log) || log_flush_deadline_ms(log) <= wall_ms;
     return (flush_is_due ? LOG_FLUSH_DUE : 0U) |
            (log_retention_is_due(log, wall_ms) ? LOG_RETENTION_DUE : 0U);
 }

@@ -28,8 +28,8 @@ int32_t log_last_batch_epoch(const struct log *log);
 
 /* Removes every batch that ends at or above the offset, and with them their epochs and their
  * effect on producers. The log then ends after its last batch, which may be below the offset. An
- * offset below the local start empties the log and starts it there, after any tiered records: do that with the base offset of a
- * leader's batch that straddles the end of an empty log. */
+ * offset below the local start empties the log and starts it there, after any tiered records: do
+ * that with the base offset of a leader's batch that straddles the end of an empty log. */
 MUST_USE bool log_truncate(struct log *log, int64_t offset, int64_t wall_ms, struct err *err);
 /* Removes everything, and goes on from that offset, which may lie beyond the end. */
 MUST_USE bool log_start_afresh(struct log *log, int64_t offset, int64_t wall_ms, struct err *err);

@@ -56,12 +56,14 @@ bool log_find_closed(struct log *log, int64_t offset, int64_t upper_offset,
                      struct closed_segment *closed, struct err *err) {
     *closed = (struct closed_segment){0};
     struct segment *segment = log_find_segment(log, offset);
-    if (!segment || segment == log_active_segment(log) || segment->summary.end_offset > upper_offset)
+    if (!segment || segment == log_active_segment(log) ||
+        segment->summary.end_offset > upper_offset)
         return true;
     closed->summary = segment->summary;
     closed->age_timestamp = segment_age_timestamp(segment);
     closed->later_bytes = log_sizes_from(log, segment->summary.end_offset).later_bytes;
-    return log_check_not_retired(log, err) && (closed->descriptor = log_open_segment(log, segment, err));
+    return log_check_not_retired(log, err) &&
+           (closed->descriptor = log_open_segment(log, segment, err));
 }
 
 void log_note_damage(struct log *log) { log->is_damaged = true; }

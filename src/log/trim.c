@@ -67,7 +67,6 @@ bool trim_files(const struct directory *directory, const struct checkpoint *chec
                     err) &&
            cut_file(directory, index_file_name(TIME_INDEX, base_offset), last->time_index_bytes,
                     err) &&
-           (last->size_bytes > 0 ||
-            identity_write_start_offsets(directory, start, err)) &&
+           (last->size_bytes > 0 || identity_write_start_offsets(directory, start, err)) &&
            directory_sync(directory, err);
 }

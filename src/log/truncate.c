@@ -275,8 +275,8 @@ static bool truncate_holding_files(struct truncation *truncation, struct err *er
     return cut_on_disk(truncation, err);
 }
 
-static bool truncate_log(struct log *log, int64_t offset, bool is_afresh, struct log_history *history, int64_t wall_ms,
-                         struct err *err) {
+static bool truncate_log(struct log *log, int64_t offset, bool is_afresh,
+                         struct log_history *history, int64_t wall_ms, struct err *err) {
     if (offset < 0 || offset > INT64_MAX / 2)
         return fail(err, OFFSET_OUT_OF_RANGE, "no log can end at offset %" PRId64, offset);
     mutex_lock(&log->removal_mutex);
@@ -286,8 +286,8 @@ static bool truncate_log(struct log *log, int64_t offset, bool is_afresh, struct
                                     .offset = offset,
                                     .wall_ms = wall_ms,
                                     .is_afresh = is_afresh,
- .keeps_tier = !is_afresh,
- .history = history,
+                                    .keeps_tier = !is_afresh,
+                                    .history = history,
                                     .first_cut_offset = offset};
     bool ok = truncate_holding_files(&truncation, err);
     mutex_unlock(&log->files_mutex);
@@ -308,7 +308,8 @@ bool log_start_afresh(struct log *log, int64_t offset, int64_t wall_ms, struct e
     return truncate_log(log, offset, true, NULL, wall_ms, err);
 }
 
-bool log_start_after(struct log *log, struct log_history *history, int64_t wall_ms, struct err *err) {
+bool log_start_after(struct log *log, struct log_history *history, int64_t wall_ms,
+                     struct err *err) {
     ASSERT(history->start_offset <= history->end_offset);
     return truncate_log(log, history->end_offset, true, history, wall_ms, err);
 }

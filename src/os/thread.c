@@ -3,9 +3,9 @@
 #include "os/clock.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
-#include <stdio.h>
 
 pthread_t thread_start(const char *name, void *(*run)(void *argument), void *argument) {
     sigset_t all, previous;

@@ -20,9 +20,10 @@ enum follower_action {
     FOLLOWER_IGNORE,   /* The reply is to a fetch that no longer holds. */
     FOLLOWER_BACK_OFF, /* Ask again after a pause. */
     FOLLOWER_COPY,     /* Append the batches, if any, and call follower_copied(). */
-    /* The three cuts. Nothing else may change the log or the metadata until follower_cut_ended(). */
-    FOLLOWER_TRUNCATE,     /* Remove every batch that ends at or above the offset. */
-    FOLLOWER_START_AFRESH, /* Remove everything, and go on from the offset. */
+    /* The three cuts. Nothing else may change the log or the metadata until follower_cut_ended().
+     */
+    FOLLOWER_TRUNCATE,         /* Remove every batch that ends at or above the offset. */
+    FOLLOWER_START_AFRESH,     /* Remove everything, and go on from the offset. */
     FOLLOWER_START_AFTER_TIER, /* The same, but take what precedes the offset from the tier. */
 };
 

@@ -28,7 +28,8 @@ struct replica_log {
      * epoch and the first one's start; for one newer than all, NO_EPOCH_BOUND. */
     struct epoch_bound (*find_epoch)(const void *context, int32_t epoch);
     const void *context;
-    int64_t local_start_offset; /* If it is above the start, what lies between is only in the tier. */
+    int64_t
+        local_start_offset; /* If it is above the start, what lies between is only in the tier. */
 };
 
 struct replica_settings {
@@ -78,13 +79,14 @@ struct replica_fetch {
     int32_t leader_epoch, last_epoch;
     int64_t broker_epoch;
     int64_t offset, start_offset, high_watermark;
+    bool skips_tiered; /* It is empty, and would go on from the end of what is tiered. */
 };
 
 /* What the leader answers, apart from batches. */
 struct replica_reply {
     enum kafka_code code;
-    /* NO_EPOCH_BOUND unless the follower's log has diverged. With OFFSET_MOVED_TO_TIERED_STORAGE, it is
-     * where to go on from, and the epoch of the record before. */
+    /* NO_EPOCH_BOUND unless the follower's log has diverged. With OFFSET_MOVED_TO_TIERED_STORAGE,
+     * it is where to go on from, and the epoch of the record before. */
     struct epoch_bound diverging;
     int64_t high_watermark, start_offset;
 };

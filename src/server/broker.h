@@ -16,7 +16,7 @@ struct broker {
     struct shard *control_shard;
     struct shard **shards; /* The data loops; none on a node that is only a controller. */
     int shard_count;
-    struct pool *read_pool; /* For reading what may not be in memory. */
+    struct pool *read_pool;   /* For reading what may not be in memory. */
     struct pool *search_pool; /* For searches by time that may wait for the tier's store. */
 
     /* The limit on open files, and what the logs keep open of it between uses. */

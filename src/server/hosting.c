@@ -43,7 +43,7 @@ static struct log_config log_config_of(const struct view *view, const struct hos
         .max_compaction_lag_ms = config->max_compaction_lag_ms,
         .min_cleanable_dirty_ratio = config->min_cleanable_dirty_ratio,
         .producer_id_expiration_ms = view->config->producer_id_expiration_ms,
-        .tiering = !config->remote_storage_enable  ? NOT_TIERED
+        .tiering = !config->remote_storage_enable    ? NOT_TIERED
                    : config->remote_log_copy_disable ? TIERED_WITHOUT_COPYING
                                                      : TIERED,
         .local_retention_ms = topic_local_retention_ms(config),

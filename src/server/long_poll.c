@@ -73,7 +73,10 @@ static void finish_or_wait(struct long_poll *poll) {
     struct loop *loop = poll->shard->loop;
     if (!poll->is_satisfied && !poll->has_expired) {
         release_ranges(poll);
-        int64_t deadline_ms = poll->began_ms + (poll->awaits_tier ? poll->shard->view->config->remote_fetch_max_wait_ms : poll->max_wait_ms);
+        int64_t deadline_ms =
+            poll->began_ms + (poll->awaits_tier
+                                  ? poll->shard->view->config->remote_fetch_max_wait_ms
+                                  : poll->max_wait_ms);
         if (deadline_ms != poll->deadline_ms)
             timer_start(loop, &poll->timer, MAX(deadline_ms - loop_now_ms(loop), 0), time_out);
         poll->deadline_ms = deadline_ms;

@@ -18,17 +18,20 @@ void metrics_page_write(const struct broker *broker, const struct listeners *lis
     const struct image *image = &broker->control_shard->view->image;
     metrics_describe(out, "klamm_build_info", "gauge", "The version that is running.");
     metrics_sample(out, "klamm_build_info", "version", KLAMM_VERSION, 1);
-    metrics_write_one(out, "klamm_connections", "gauge", "Open connections, on all Kafka listeners.",
-              listeners_connection_count(listeners));
-    metrics_write_one(out, "klamm_topics", "gauge", "Topics in the cluster.", (int64_t)image->topics.count);
+    metrics_write_one(out, "klamm_connections", "gauge",
+                      "Open connections, on all Kafka listeners.",
+                      listeners_connection_count(listeners));
+    metrics_write_one(out, "klamm_topics", "gauge", "Topics in the cluster.",
+                      (int64_t)image->topics.count);
     metrics_write_one(out, "klamm_partitions", "gauge", "Partitions in the cluster.",
-              image->partition_count);
-    metrics_write_one(out, "klamm_controller_active", "gauge", "Whether this is the active controller.",
-              broker->control->role == VOTER_ACTIVE);
+                      image->partition_count);
+    metrics_write_one(out, "klamm_controller_active", "gauge",
+                      "Whether this is the active controller.",
+                      broker->control->role == VOTER_ACTIVE);
     metrics_write_one(out, "klamm_received_bytes_total", "counter", "Bytes of requests.",
-              total(broker, offsetof(struct shard, received_bytes)));
+                      total(broker, offsetof(struct shard, received_bytes)));
     metrics_write_one(out, "klamm_sent_bytes_total", "counter", "Bytes of replies.",
-              total(broker, offsetof(struct shard, sent_bytes)));
+                      total(broker, offsetof(struct shard, sent_bytes)));
     if (broker->shard_count > 0)
         rack_traffic_write(broker->rack_traffic, broker->static_config->broker_rack, out);
 

@@ -148,7 +148,8 @@ struct node *node_open(const struct broker_config *config, const struct api_tabl
     };
     bool is_voter = config->is_controller;
     if (!(node->broker.placing = placing_open(config, err)) || !inspect_storage(node, err) ||
-        (config->is_broker && config->tiering_enable && !(node->tiering = tiering_open(&node->broker, &node->services, err))) ||
+        (config->is_broker && config->tiering_enable &&
+         !(node->tiering = tiering_open(&node->broker, &node->services, err))) ||
         (is_voter && !open_quorum(node, &rng, err)) ||
         !(node->listeners = listeners_open(config, err)) || !open_http(node, err) ||
         (is_voter &&

@@ -160,7 +160,8 @@ static void prepare(struct job *job) {
     struct node *node = CONTAINER_OF(job, struct node, job);
     struct storage *storage = &node->storage;
     struct err *err = &node->job_err;
-    node->job_succeeded = tiering_check_image(node->broker.static_config, &node->first_image, err) &&
+    node->job_succeeded =
+        tiering_check_image(node->broker.static_config, &node->first_image, err) &&
         (storage->partition_folders || storage_survey(storage, &node->first_image, err)) &&
         storage_create(storage, err) && storage_prepare(storage, node->first_image.cluster_id, err);
 }

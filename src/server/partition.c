@@ -286,34 +286,37 @@ static enum log_read_result read_cold(struct partition *partition, const struct 
     return LOG_READ_FAILED;
 }
 
-/* Locked. The offset below which this reader is served by the tier. */
-static int64_t tier_boundary(const struct partition *partition, const struct partition_query *query,
+/* The offset below which this reader is served by the tier. */
+static int64_t tier_boundary(const struct partition_query *query,
                              const struct partition_status *status) {
-    bool is_empty_follower = query->fetch && query->fetch->last_epoch == NO_EPOCH;
-    return is_empty_follower && partition->sends_empty_to_tier
+    return query->fetch && query->fetch->skips_tiered
                ? MAX(status->tiered_end_offset, status->local_start_offset)
                : status->local_start_offset;
 }
 
 /* Releases the lock. */
-static enum log_read_result turn_to_tier(struct partition *partition, const struct partition_query *query,
-                                         struct log_query log_query, struct partition_effects *effects,
+static enum log_read_result turn_to_tier(struct partition *partition,
+                                         const struct partition_query *query,
+                                         struct log_query log_query,
+                                         struct partition_effects *effects,
                                          struct partition_reading *reading, struct err *err) {
     struct arena arena = {0};
     struct log_outline outline = log_outline(partition->log, &arena);
-    int64_t boundary = tier_boundary(partition, query, &reading->status);
+    int64_t boundary = tier_boundary(query, &reading->status);
     if (query->subscription && !query->fetch)
         subscribe_locked(partition, query->subscription);
     partition_unlock(partition, effects);
     bool ok = query->fetch ? partition_refer_to_tier(partition, &outline, boundary, reading, err)
                            : partition_read_remote(partition, &outline, log_query, reading, err);
     arena_free(&arena);
-    reading->has_more = reading->range.size_bytes > 0 && reading->range.next_offset < log_query.upper_offset;
+    reading->has_more =
+        reading->range.size_bytes > 0 && reading->range.next_offset < log_query.upper_offset;
     return ok ? LOG_READ_DONE : LOG_READ_FAILED;
 }
 
-static enum log_read_result read_once(struct partition *partition, const struct partition_query *query,
-                                      bool may_block, struct partition_reading *reading, struct err *err) {
+static enum log_read_result read_once(struct partition *partition,
+                                      const struct partition_query *query, bool may_block,
+                                      struct partition_reading *reading, struct err *err) {
     *reading = (struct partition_reading){.diverging = NO_EPOCH_BOUND, .read_replica = NO_BROKER};
     if (!lock_usable(partition, err))
         return LOG_READ_FAILED;
@@ -326,7 +329,7 @@ static enum log_read_result read_once(struct partition *partition, const struct 
               : admit_consumer(partition, query, reading, &log_query.upper_offset, err)))
         result = LOG_READ_FAILED;
     else if (log_query.upper_offset >= 0 && log_query.offset >= reading->status.log_start_offset &&
-             log_query.offset < tier_boundary(partition, query, &reading->status))
+             log_query.offset < tier_boundary(query, &reading->status))
         return turn_to_tier(partition, query, log_query, &effects, reading, err);
     else if (log_query.upper_offset >= 0)
         result = log_read(partition->log, &log_query, &reading->range, err);
@@ -343,8 +346,9 @@ static enum log_read_result read_once(struct partition *partition, const struct 
     return result;
 }
 
-enum log_read_result partition_read(struct partition *partition, const struct partition_query *query,
-                                    bool may_block, struct partition_reading *reading, struct err *err) {
+enum log_read_result partition_read(struct partition *partition,
+                                    const struct partition_query *query, bool may_block,
+                                    struct partition_reading *reading, struct err *err) {
     enum log_read_result result = read_once(partition, query, may_block, reading, err);
     /* Its segment may have been left to the tier during a cold read. */
     if (result == LOG_READ_FAILED && may_block && err->code == OFFSET_OUT_OF_RANGE)

@@ -16,7 +16,8 @@ struct partition;
 struct partition_status {
     int32_t leader_epoch;
     int64_t log_start_offset, last_stable_offset, high_watermark, log_end_offset;
-    /* What lies below the first is only in the tier. The second is -1 unless the topic is tiered. */
+    /* What lies below the first is only in the tier. The second is -1 unless the topic is tiered.
+     */
     int64_t local_start_offset, tiered_end_offset;
     /* A new leader's high watermark may be below what clients have been told by the last. */
     bool may_lag;
@@ -73,15 +74,17 @@ struct partition_reading {
     struct partition_status status; /* There with OFFSET_OUT_OF_RANGE too. */
     struct log_range range;
     bool has_more;
-    bool is_remote;  /* It was read from the tier. */
-    bool is_loading; /* It is empty for now; the partition's subscribers are woken when it is not. */
+    bool is_remote; /* It was read from the tier. */
+    bool
+        is_loading; /* It is empty for now; the partition's subscribers are woken when it is not. */
     struct epoch_bound diverging;    /* As in struct replica_reply. */
     int32_t read_replica;            /* Where the consumer should go instead, or NO_BROKER. */
     enum follower_standing standing; /* Of the follower. */
 };
 
 /* As log_read(), from the tier too, for which it never blocks. A follower is sent there with
- * OFFSET_MOVED_TO_TIERED_STORAGE. `may_block` makes it a Worker, whose result is never LOG_READ_COLD. */
+ * OFFSET_MOVED_TO_TIERED_STORAGE. `may_block` makes it a Worker, whose result is never
+ * LOG_READ_COLD. */
 MUST_USE enum log_read_result partition_read(struct partition *partition,
                                              const struct partition_query *query, bool may_block,
                                              struct partition_reading *reading, struct err *err);
@@ -100,7 +103,8 @@ struct partition_search {
 
 /* Worker. The first record at or after a time, or for PARTITION_MAX_TIMESTAMP the latest in time.
  */
-MUST_USE bool partition_find_timestamp(struct partition *partition, const struct partition_search *search,
+MUST_USE bool partition_find_timestamp(struct partition *partition,
+                                       const struct partition_search *search,
                                        struct log_match *match, struct err *err);
 int32_t partition_epoch_of_offset(struct partition *partition, int64_t offset);
 MUST_USE bool partition_epoch_end(struct partition *partition, int32_t leader_epoch,

@@ -32,7 +32,7 @@ struct partition {
     struct list marks; /* Of struct change_mark: one for each follower's session. */
     /* An empty leader serves nothing until it knows that the tier has no records of its offsets. */
     bool awaits_tier;
-    bool sends_empty_to_tier;  /* follower.fetch.last.tiered.offset.enable */
+    bool skips_tiered;        /* follower.fetch.last.tiered.offset.enable */
     struct fetched *referral; /* The last reply that sent a follower to the tier, or NULL. */
     struct waiter *tier_waiter;
 
@@ -51,7 +51,8 @@ struct partition_effects {
 void partition_unlock(struct partition *partition, struct partition_effects *effects);
 
 /* Takes the lock, and keeps it only if the partition is usable and leads. */
-MUST_USE bool partition_lock_as_leader(struct partition *partition, int32_t leader_epoch, struct err *err);
+MUST_USE bool partition_lock_as_leader(struct partition *partition, int32_t leader_epoch,
+                                       struct err *err);
 
 /* Locked, all of these. */
 
@@ -70,9 +71,11 @@ void partition_flushed(struct partition *partition, struct partition_effects *ef
 void partition_want_flush(struct partition *partition, struct partition_effects *effects);
 /* Sets an alarm if flush.ms calls for one. */
 void partition_mind_flush_deadline(struct partition *partition, struct partition_effects *effects);
-struct follower_step partition_judge_fetched(const struct partition *partition, const struct fetched *fetched);
+struct follower_step partition_judge_fetched(const struct partition *partition,
+                                             const struct fetched *fetched);
 /* With `role_mutex` too, which is kept until partition_end_cut(). */
-void partition_begin_cut(struct partition *partition, const struct fetched *fetched, struct follower_step step);
+void partition_begin_cut(struct partition *partition, const struct fetched *fetched,
+                         struct follower_step step);
 
 /* Unlocked, all of the rest. */
 void partition_end_cut(struct partition *partition);
@@ -82,7 +85,9 @@ void partition_start_flush(struct partition *partition, const struct partition_e
 bool partition_report_fault(struct partition *partition, struct err *err);
 /* For a consumer, which has subscribed if it wants to be woken. */
 MUST_USE bool partition_read_remote(struct partition *partition, const struct log_outline *outline,
-                                    struct log_query query, struct partition_reading *reading, struct err *err);
+                                    struct log_query query, struct partition_reading *reading,
+                                    struct err *err);
 /* Tells a follower to go on from the tier, at that offset or soon after. Yields false. */
 bool partition_refer_to_tier(struct partition *partition, const struct log_outline *outline,
-                             int64_t least_offset, struct partition_reading *reading, struct err *err);
+                             int64_t least_offset, struct partition_reading *reading,
+                             struct err *err);

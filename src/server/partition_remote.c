@@ -6,7 +6,8 @@
 
 static bool check_has_tier(const struct partition *partition, struct err *err) {
     return partition->services->tier ||
-           fail(err, KAFKA_STORAGE_ERROR, "%s is tiered, but tiered storage is off on this broker", partition->name);
+           fail(err, KAFKA_STORAGE_ERROR, "%s is tiered, but tiered storage is off on this broker",
+                partition->name);
 }
 
 static struct log_outline take_outline(struct partition *partition, struct arena *arena) {
@@ -25,11 +26,13 @@ static void wake_readers(void *subject) {
 }
 
 bool partition_read_remote(struct partition *partition, const struct log_outline *outline,
-                           struct log_query query, struct partition_reading *reading, struct err *err) {
+                           struct log_query query, struct partition_reading *reading,
+                           struct err *err) {
     if (!check_has_tier(partition, err))
         return false;
     struct tier_query wanted = {partition->identity, outline, query, partition, wake_readers};
-    enum tier_read_result result = tier_read(partition->services->tier_reader, &wanted, &reading->range, err);
+    enum tier_read_result result =
+        tier_read(partition->services->tier_reader, &wanted, &reading->range, err);
     reading->is_remote = true;
     reading->is_loading = result == TIER_READ_WAITS;
     return result != TIER_READ_FAILED;
@@ -37,7 +40,8 @@ bool partition_read_remote(struct partition *partition, const struct log_outline
 
 /* A follower can take over producers only at a tiered segment's end. */
 bool partition_refer_to_tier(struct partition *partition, const struct log_outline *outline,
-                             int64_t least_offset, struct partition_reading *reading, struct err *err) {
+                             int64_t least_offset, struct partition_reading *reading,
+                             struct err *err) {
     struct remote_log remote = {0};
     if (!check_has_tier(partition, err) ||
         !catalog_get(partition->services->tier->catalog, partition->identity, &remote, err))
@@ -45,9 +49,12 @@ bool partition_refer_to_tier(struct partition *partition, const struct log_outli
     struct stretch stretch = lineage_find(&remote, outline, least_offset - 1);
     remote_log_free(&remote);
     if (!stretch.segment)
-        return fail(err, REPLICA_NOT_AVAILABLE, "the remote log metadata lacks a part of %s", partition->name);
-    reading->diverging = (struct epoch_bound){log_outline_epoch(outline, stretch.end_offset - 1), stretch.end_offset};
-    return fail(err, OFFSET_MOVED_TO_TIERED_STORAGE, "that part of %s is in the tier", partition->name);
+        return fail(err, REPLICA_NOT_AVAILABLE, "the remote log metadata lacks a part of %s",
+                    partition->name);
+    reading->diverging = (struct epoch_bound){log_outline_epoch(outline, stretch.end_offset - 1),
+                                              stretch.end_offset};
+    return fail(err, OFFSET_MOVED_TO_TIERED_STORAGE, "that part of %s is in the tier",
+                partition->name);
 }
 
 /* Searching */
@@ -56,17 +63,19 @@ static bool search_disk(struct partition *partition, const struct partition_sear
                         struct log_match *match, struct err *err) {
     bool ok = search->timestamp == PARTITION_MAX_TIMESTAMP
                   ? log_find_max_timestamp(partition->log, search->upper_offset, match, err)
-                  : log_find_timestamp(partition->log, search->timestamp, search->upper_offset, match, err);
+                  : log_find_timestamp(partition->log, search->timestamp, search->upper_offset,
+                                       match, err);
     return ok || partition_report_fault(partition, err);
 }
 
-static bool search_store(struct partition *partition, const struct tier_search *where, int64_t timestamp,
-                         struct log_match *match, struct err *err) {
+static bool search_store(struct partition *partition, const struct tier_search *where,
+                         int64_t timestamp, struct log_match *match, struct err *err) {
     struct tier *tier = partition->services->tier;
     if (where->deadline_ms == 0)
         return fail(err, OFFSET_MOVED_TO_TIERED_STORAGE, "the answer may be in the tier");
-    if (timestamp == PARTITION_MAX_TIMESTAMP ? tier_find_max_timestamp(tier, where, match, err)
-                                             : tier_find_timestamp(tier, where, timestamp, match, err))
+    if (timestamp == PARTITION_MAX_TIMESTAMP
+            ? tier_find_max_timestamp(tier, where, match, err)
+            : tier_find_timestamp(tier, where, timestamp, match, err))
         return true;
     return fail(err, err->code == REQUEST_TIMED_OUT ? REQUEST_TIMED_OUT : KAFKA_STORAGE_ERROR,
                 "the tier cannot be read; the broker's log says more");
@@ -74,10 +83,12 @@ static bool search_store(struct partition *partition, const struct tier_search *
 
 /* Replaces the disk's match if the tier has a better one. */
 static bool search_tier(struct partition *partition, const struct partition_search *search,
-                        const struct log_outline *outline, struct log_match *match, struct err *err) {
+                        const struct log_outline *outline, struct log_match *match,
+                        struct err *err) {
     struct remote_log remote = {0};
     struct tier_search where = {partition->identity, &remote, outline, search->store_deadline_ms};
-    int64_t least = search->timestamp == PARTITION_MAX_TIMESTAMP ? MAX(match->timestamp, 0) : search->timestamp;
+    int64_t least =
+        search->timestamp == PARTITION_MAX_TIMESTAMP ? MAX(match->timestamp, 0) : search->timestamp;
     int64_t largest;
     bool ok = check_has_tier(partition, err) &&
               catalog_get(partition->services->tier->catalog, partition->identity, &remote, err) &&
@@ -87,7 +98,8 @@ static bool search_tier(struct partition *partition, const struct partition_sear
     return ok;
 }
 
-/* The outline is taken second, so that a segment which leaves the disk meanwhile is in one of the two. */
+/* The outline is taken second, so that a segment which leaves the disk meanwhile is in one of the
+ * two. */
 bool partition_find_timestamp(struct partition *partition, const struct partition_search *search,
                               struct log_match *match, struct err *err) {
     if (!search_disk(partition, search, match, err))

@@ -63,6 +63,7 @@ bool partition_next_fetch(struct partition *partition, int32_t leader_id, int64_
     if (may_fetch) {
         struct replica_log log = partition_describe_log(partition);
         may_fetch = follower_next_fetch(&partition->replica, &log, leader_id, broker_epoch, fetch);
+        fetch->skips_tiered = partition->skips_tiered && log.last_epoch == NO_EPOCH;
     }
     mutex_unlock(&partition->mutex);
     return may_fetch;
@@ -91,7 +92,7 @@ static bool keep_sound_batches(struct fetched *fetched, struct bytes *batches, s
 }
 
 struct follower_step partition_judge_fetched(const struct partition *partition,
-                                         const struct fetched *fetched) {
+                                             const struct fetched *fetched) {
     if (!partition_is_usable(partition))
         return (struct follower_step){FOLLOWER_IGNORE};
     struct replica_log log = partition_describe_log(partition);
@@ -129,7 +130,8 @@ static enum copy_result append_locked(struct partition *partition, struct fetche
 }
 
 /* That waits for the store, which the other partitions of a fetch must not. */
-static void refer_locked(struct partition *partition, const struct fetched *fetched, struct partition_effects *effects) {
+static void refer_locked(struct partition *partition, const struct fetched *fetched,
+                         struct partition_effects *effects) {
     if (!partition->referral)
         partition->referral = NEW(struct fetched);
     *partition->referral = *fetched;
@@ -183,7 +185,8 @@ static void log_cut(const struct partition *partition, struct follower_step step
                  partition->name, step.offset, end_offset - 1);
 }
 
-void partition_begin_cut(struct partition *partition, const struct fetched *fetched, struct follower_step step) {
+void partition_begin_cut(struct partition *partition, const struct fetched *fetched,
+                         struct follower_step step) {
     follower_cut_begins(&partition->replica, &fetched->reply, step);
     log_note_high_watermark(partition->log, partition->replica.high_watermark);
 }

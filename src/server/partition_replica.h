@@ -27,6 +27,9 @@ bool partition_get_proposal(struct partition *partition, struct arena *arena,
 
 /* Following */
 
+/* How `skips_tiered` is sent: as this last epoch, in place of NO_EPOCH. */
+enum { NO_EPOCH_SKIPPING_TIERED = -2 };
+
 /* As follower_next_fetch(), and false for a partition that is offline or retired. */
 bool partition_next_fetch(struct partition *partition, int32_t leader_id, int64_t broker_epoch,
                           struct replica_fetch *fetch);

@@ -20,7 +20,8 @@ void partition_watch_tier(struct partition *partition, struct waiter *waiter) {
 /* Locked. Whether the leader's last word, which sent it to the tier, still holds. */
 static bool is_sent_to_tier(const struct partition *partition) {
     return partition->referral && log_tiering(partition->log) != NOT_TIERED &&
-           partition_judge_fetched(partition, partition->referral).action == FOLLOWER_START_AFTER_TIER;
+           partition_judge_fetched(partition, partition->referral).action ==
+               FOLLOWER_START_AFTER_TIER;
 }
 
 bool partition_survey(struct partition *partition, struct arena *arena,
@@ -43,7 +44,8 @@ bool partition_survey(struct partition *partition, struct arena *arena,
 }
 
 /* Locked. */
-static bool is_as_surveyed(const struct partition *partition, const struct partition_survey *survey) {
+static bool is_as_surveyed(const struct partition *partition,
+                           const struct partition_survey *survey) {
     return partition_is_usable(partition) && log_is_uncut_since(partition->log, &survey->outline);
 }
 
@@ -108,7 +110,8 @@ static bool resume_as_follower(struct partition *partition, const struct fetched
                                struct log_history *history, struct err *err) {
     mutex_lock(&partition->mutex);
     struct follower_step step = partition_judge_fetched(partition, referral);
-    bool is_due = step.action == FOLLOWER_START_AFTER_TIER && log_tiering(partition->log) != NOT_TIERED;
+    bool is_due =
+        step.action == FOLLOWER_START_AFTER_TIER && log_tiering(partition->log) != NOT_TIERED;
     if (is_due)
         partition_begin_cut(partition, referral, step);
     mutex_unlock(&partition->mutex);
@@ -155,8 +158,9 @@ bool partition_restore(struct partition *partition, struct err *err) {
                                  referral.reply.diverging.epoch};
     struct arena arena = {0};
     struct log_history history;
-    bool ok = leads ? tier_restore_latest(tier, partition->identity, leader_epoch, &arena, &history, err)
-                    : tier_restore_at(tier, partition->identity, point, &arena, &history, err);
+    bool ok =
+        leads ? tier_restore_latest(tier, partition->identity, leader_epoch, &arena, &history, err)
+              : tier_restore_at(tier, partition->identity, point, &arena, &history, err);
     mutex_lock(&partition->role_mutex);
     ok = ok && (leads ? resume_as_leader(partition, leader_epoch, &history, err)
                       : resume_as_follower(partition, &referral, &history, err));

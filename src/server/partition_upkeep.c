@@ -91,10 +91,13 @@ void partition_set_state(struct partition *partition, const struct view *view,
     bool has_served = replica->role == REPLICA_LEADER && !partition->awaits_tier;
     replica_set_state(replica, state, &settings, &log, clock_now_ms());
     if (partition->services->tier && !partition->identity.topic)
-        partition->identity = (struct remote_partition){text_copy(topic->state->name), topic->state->id, state->index};
-    partition->sends_empty_to_tier = view->config->follower_fetch_last_tiered;
-    partition->awaits_tier = partition->services->tier && topic->config.remote_storage_enable && !has_served &&
-                             replica->role == REPLICA_LEADER && replica->leader_epoch > 0 && log.end_offset == 0;
+        partition->identity = (struct remote_partition){text_copy(topic->state->name),
+                                                        topic->state->id, state->index};
+    partition->skips_tiered =
+        topic->config.remote_storage_enable && view->config->follower_fetch_last_tiered;
+    partition->awaits_tier = partition->services->tier && topic->config.remote_storage_enable &&
+                             !has_served && replica->role == REPLICA_LEADER &&
+                             replica->leader_epoch > 0 && log.end_offset == 0;
     if (replica->role == REPLICA_LEADER)
         log_begin_epoch(partition->log, replica->leader_epoch);
     partition_announce_watermark(partition, &effects);

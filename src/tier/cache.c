@@ -26,11 +26,13 @@ void cache_touch(struct cache *cache, struct cache_entry *entry, bool is_live, i
 }
 
 bool cache_has_room(struct cache *cache, int64_t size_bytes, int divisor, int64_t now_ms) {
-    for (struct cache_entry *entry; (entry = oldest(&cache->live)) && now_ms - entry->used_ms >= LIVE_MS;)
+    for (struct cache_entry *entry;
+         (entry = oldest(&cache->live)) && now_ms - entry->used_ms >= LIVE_MS;)
         cache_touch(cache, entry, false, now_ms);
     /* One batch may be larger than the whole cache. */
     return (cache->live_bytes == 0 && divisor == 1) ||
-           cache->live_bytes + MAX(size_bytes, cache->least_entry_bytes) <= cache->capacity_bytes / divisor;
+           cache->live_bytes + MAX(size_bytes, cache->least_entry_bytes) <=
+               cache->capacity_bytes / divisor;
 }
 
 void cache_resize(struct cache *cache, struct cache_entry *entry, int64_t size_bytes) {
@@ -43,7 +45,8 @@ void cache_resize(struct cache *cache, struct cache_entry *entry, int64_t size_b
         cache_remove(cache, oldest(&cache->spare));
 }
 
-void cache_add(struct cache *cache, struct cache_entry *entry, struct cache_key key, int64_t size_bytes) {
+void cache_add(struct cache *cache, struct cache_entry *entry, struct cache_key key,
+               int64_t size_bytes) {
     *entry = (struct cache_entry){.key = key, .is_loading = true, .is_live = true};
     table_add(&cache->entries, &entry->entry, &entry->key, sizeof(key));
     cache_resize(cache, entry, size_bytes);

@@ -12,17 +12,21 @@ static int64_t end_in_log(const struct log_outline *outline, int32_t epoch) {
             : NULL;
     if (!found)
         return -1;
-    return found + 1 < outline->epochs + outline->epoch_count ? found[1].start_offset : outline->end_offset;
+    return found + 1 < outline->epochs + outline->epoch_count ? found[1].start_offset
+                                                              : outline->end_offset;
 }
 
 static int64_t end_in_segment(const struct remote_segment *segment, int32_t place) {
-    return place + 1 < segment->epoch_count ? segment->epochs[place + 1].start_offset : segment->end_offset + 1;
+    return place + 1 < segment->epoch_count ? segment->epochs[place + 1].start_offset
+                                            : segment->end_offset + 1;
 }
 
 /* The segment's start, if none of it is part of the log. */
 static int64_t shared_end(const struct remote_segment *segment, const struct log_outline *outline) {
-    for (int32_t i = segment->state == REMOTE_COPY_FINISHED ? segment->epoch_count - 1 : -1; i >= 0; i--) {
-        int64_t end = MIN(end_in_segment(segment, i), end_in_log(outline, segment->epochs[i].leader_epoch));
+    for (int32_t i = segment->state == REMOTE_COPY_FINISHED ? segment->epoch_count - 1 : -1; i >= 0;
+         i--) {
+        int64_t end =
+            MIN(end_in_segment(segment, i), end_in_log(outline, segment->epochs[i].leader_epoch));
         if (end > segment->epochs[i].start_offset)
             return end;
     }
@@ -40,7 +44,8 @@ struct stretch lineage_find(const struct remote_log *remote, const struct log_ou
     return (struct stretch){0};
 }
 
-int64_t lineage_reach(const struct remote_log *remote, const struct log_outline *outline, int64_t offset) {
+int64_t lineage_reach(const struct remote_log *remote, const struct log_outline *outline,
+                      int64_t offset) {
     for (struct stretch next; (next = lineage_find(remote, outline, offset)).segment;)
         offset = next.end_offset;
     return offset;
@@ -49,7 +54,8 @@ int64_t lineage_reach(const struct remote_log *remote, const struct log_outline 
 int64_t lineage_first_offset(const struct remote_log *remote, const struct log_outline *outline) {
     int64_t first = outline->local_start_offset;
     struct tree_cursor cursor = remote_log_seek(remote, outline->start_offset);
-    for (const struct remote_segment *segment; first > outline->start_offset && (segment = tree_next(&cursor));) {
+    for (const struct remote_segment *segment;
+         first > outline->start_offset && (segment = tree_next(&cursor));) {
         int64_t start = MAX(segment->start_offset, outline->start_offset);
         if (start < first && shared_end(segment, outline) > start)
             first = start;
@@ -57,10 +63,10 @@ int64_t lineage_first_offset(const struct remote_log *remote, const struct log_o
     return first;
 }
 
-const struct remote_segment *lineage_find_by_epoch(const struct remote_log *remote, int32_t leader_epoch,
-                                                   int64_t end_offset) {
-    struct log_outline outline = {.end_offset = end_offset, .epochs = &(struct epoch_start){leader_epoch},
-                                  .epoch_count = 1};
+const struct remote_segment *lineage_find_by_epoch(const struct remote_log *remote,
+                                                   int32_t leader_epoch, int64_t end_offset) {
+    struct log_outline outline = {
+        .end_offset = end_offset, .epochs = &(struct epoch_start){leader_epoch}, .epoch_count = 1};
     return lineage_find(remote, &outline, end_offset - 1).segment;
 }
 
@@ -71,7 +77,8 @@ static int32_t last_epoch(const struct remote_segment *segment) {
 const struct remote_segment *lineage_find_latest(const struct remote_log *remote) {
     const struct remote_segment *latest = NULL;
     TREE_EACH(&remote->segments, struct remote_segment, segment) {
-        if (segment->state == REMOTE_COPY_FINISHED && (!latest || last_epoch(segment) >= last_epoch(latest)))
+        if (segment->state == REMOTE_COPY_FINISHED &&
+            (!latest || last_epoch(segment) >= last_epoch(latest)))
             latest = segment;
     }
     return latest;
@@ -96,18 +103,23 @@ struct remote_segment *lineage_new_segment(const struct epoch_start *epochs, siz
 /* Segments may overlap, and then only a share of one's bytes counts. */
 static int64_t bytes_from(struct stretch stretch, int64_t offset) {
     const struct remote_segment *segment = stretch.segment;
-    int64_t span = segment->end_offset + 1 - segment->start_offset, used = stretch.end_offset - offset;
-    return used == span ? segment->size_bytes : (int64_t)((double)segment->size_bytes * (double)used / (double)span);
+    int64_t span = segment->end_offset + 1 - segment->start_offset,
+            used = stretch.end_offset - offset;
+    return used == span ? segment->size_bytes
+                        : (int64_t)((double)segment->size_bytes * (double)used / (double)span);
 }
 
 int64_t lineage_expire(const struct remote_log *remote, const struct log_outline *outline,
                        struct retention retention) {
     int64_t total_bytes = retention.untiered_bytes, offset = outline->start_offset;
     struct stretch next;
-    for (; retention.max_bytes >= 0 && (next = lineage_find(remote, outline, offset)).segment; offset = next.end_offset)
+    for (; retention.max_bytes >= 0 && (next = lineage_find(remote, outline, offset)).segment;
+         offset = next.end_offset)
         total_bytes += bytes_from(next, offset);
-    for (offset = outline->start_offset; (next = lineage_find(remote, outline, offset)).segment; offset = next.end_offset) {
-        int64_t timestamp = next.segment->max_timestamp >= 0 ? next.segment->max_timestamp : next.segment->event_ms;
+    for (offset = outline->start_offset; (next = lineage_find(remote, outline, offset)).segment;
+         offset = next.end_offset) {
+        int64_t timestamp =
+            next.segment->max_timestamp >= 0 ? next.segment->max_timestamp : next.segment->event_ms;
         total_bytes -= bytes_from(next, offset);
         if (!(retention.max_bytes >= 0 && total_bytes >= retention.max_bytes) &&
             !(retention.max_age_ms >= 0 && retention.wall_ms - timestamp > retention.max_age_ms))

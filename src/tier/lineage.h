@@ -1,8 +1,8 @@
 /* tier/lineage.h: which tiered segments belong to a log. Pure.
  *
- * After an unclean election the tier may hold two records for one offset. Two logs that have the same
- * epoch at an offset are the same up to there, so a segment counts as far as its epochs agree with
- * the log's. */
+ * After an unclean election the tier may hold two records for one offset. Two logs that have the
+ * same epoch at an offset are the same up to there, so a segment counts as far as its epochs agree
+ * with the log's. */
 #pragma once
 
 #include "log/tiering.h"
@@ -18,13 +18,14 @@ struct stretch {
 struct stretch lineage_find(const struct remote_log *remote, const struct log_outline *outline,
                             int64_t offset);
 /* The first offset from this one on that the tier lacks. */
-int64_t lineage_reach(const struct remote_log *remote, const struct log_outline *outline, int64_t offset);
+int64_t lineage_reach(const struct remote_log *remote, const struct log_outline *outline,
+                      int64_t offset);
 /* The first offset, from the log's start on, that is in the tier or on disk. */
 int64_t lineage_first_offset(const struct remote_log *remote, const struct log_outline *outline);
 
 /* A finished segment that has a record of that epoch just before the offset, or NULL. */
-const struct remote_segment *lineage_find_by_epoch(const struct remote_log *remote, int32_t leader_epoch,
-                                                   int64_t end_offset);
+const struct remote_segment *lineage_find_by_epoch(const struct remote_log *remote,
+                                                   int32_t leader_epoch, int64_t end_offset);
 /* The finished segment that the latest leader to copy any has copied last, or NULL. */
 const struct remote_segment *lineage_find_latest(const struct remote_log *remote);
 

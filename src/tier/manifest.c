@@ -22,8 +22,8 @@ struct object_key partition_folder(struct remote_partition partition) {
     return key;
 }
 
-struct object_key segment_key(struct remote_partition partition, int64_t start_offset, struct uuid id,
-                              const char *suffix) {
+struct object_key segment_key(struct remote_partition partition, int64_t start_offset,
+                              struct uuid id, const char *suffix) {
     struct object_key key = partition_folder(partition);
     size_t length = strlen(key.text);
     snprintf(key.text + length, sizeof(key.text) - length, "%020" PRId64 "-%s%s", start_offset,
@@ -70,23 +70,27 @@ static json_int_t checksum(const json_t *object) {
     return crc;
 }
 
-void manifest_format(const struct manifest *manifest, struct remote_partition partition, struct buffer *out) {
+void manifest_format(const struct manifest *manifest, struct remote_partition partition,
+                     struct buffer *out) {
     json_t *epochs = json_array(), *chunks = json_array();
     for (size_t i = 0; i < manifest->epochs.count; i++)
-        json_array_append_new(epochs, json_pack("[iI]", manifest->epochs.items[i].leader_epoch,
-                                                (json_int_t)manifest->epochs.items[i].start_offset));
+        json_array_append_new(epochs,
+                              json_pack("[iI]", manifest->epochs.items[i].leader_epoch,
+                                        (json_int_t)manifest->epochs.items[i].start_offset));
     for (size_t i = 0; i < manifest->chunks.count; i++) {
         const struct chunk *chunk = &manifest->chunks.items[i];
-        json_array_append_new(chunks, json_pack("[iIII]", chunk->size_bytes, (json_int_t)chunk->next_offset,
-                                                (json_int_t)chunk->max_timestamp, (json_int_t)chunk->crc));
+        json_array_append_new(chunks,
+                              json_pack("[iIII]", chunk->size_bytes, (json_int_t)chunk->next_offset,
+                                        (json_int_t)chunk->max_timestamp, (json_int_t)chunk->crc));
     }
     json_t *object = json_pack(
-        "{si so ss si ss sI sI sI si sI so so}", "version", VERSION, "topic", json_of_text(partition.topic),
-        "topic_id", uuid_format(partition.topic_id).text, "partition", partition.index, "segment_id",
-        uuid_format(manifest->segment_id).text, "start_offset", (json_int_t)manifest->start_offset,
-        "end_offset", (json_int_t)manifest->end_offset, "max_timestamp", (json_int_t)manifest->max_timestamp,
-        "size_bytes", manifest->size_bytes, "snapshot_bytes", (json_int_t)manifest->snapshot_bytes, "epochs",
-        epochs, "chunks", chunks);
+        "{si so ss si ss sI sI sI si sI so so}", "version", VERSION, "topic",
+        json_of_text(partition.topic), "topic_id", uuid_format(partition.topic_id).text,
+        "partition", partition.index, "segment_id", uuid_format(manifest->segment_id).text,
+        "start_offset", (json_int_t)manifest->start_offset, "end_offset",
+        (json_int_t)manifest->end_offset, "max_timestamp", (json_int_t)manifest->max_timestamp,
+        "size_bytes", manifest->size_bytes, "snapshot_bytes", (json_int_t)manifest->snapshot_bytes,
+        "epochs", epochs, "chunks", chunks);
     json_object_set_new(object, "crc32c", json_integer(checksum(object)));
     json_append(out, object, 0);
     buffer_append(out, "\n", 1);
@@ -112,25 +116,29 @@ static bool read_chunks(struct manifest *manifest, json_t *array) {
     for (size_t i = 0; i < json_array_size(array); i++) {
         json_int_t size, next_offset, max_timestamp, crc;
         int32_t position = last.position + last.size_bytes;
-        if (json_unpack(json_array_get(array, i), "[IIII]", &size, &next_offset, &max_timestamp, &crc) != 0 ||
-            size < BATCH_HEADER_BYTES || size > manifest->size_bytes - position || next_offset <= last.next_offset)
+        if (json_unpack(json_array_get(array, i), "[IIII]", &size, &next_offset, &max_timestamp,
+                        &crc) != 0 ||
+            size < BATCH_HEADER_BYTES || size > manifest->size_bytes - position ||
+            next_offset <= last.next_offset)
             return false;
         last = (struct chunk){position, (int32_t)size, next_offset, max_timestamp, (uint32_t)crc};
         ARRAY_PUSH(&manifest->chunks, last);
     }
-    return last.position + last.size_bytes == manifest->size_bytes && last.next_offset == manifest->end_offset + 1;
+    return last.position + last.size_bytes == manifest->size_bytes &&
+           last.next_offset == manifest->end_offset + 1;
 }
 
-static bool read_members(struct manifest *manifest, json_t *object, struct remote_partition partition,
-                         struct err *err) {
+static bool read_members(struct manifest *manifest, json_t *object,
+                         struct remote_partition partition, struct err *err) {
     const char *topic_id, *segment_id;
     json_int_t index, start, end, max_timestamp, size, snapshot_bytes;
     json_t *epochs, *chunks;
-    if (json_unpack(object, "{ss sI ss sI sI sI sI sI so so}", "topic_id", &topic_id, "partition", &index,
-                    "segment_id", &segment_id, "start_offset", &start, "end_offset", &end, "max_timestamp",
-                    &max_timestamp, "size_bytes", &size, "snapshot_bytes", &snapshot_bytes, "epochs", &epochs,
-                    "chunks", &chunks) != 0 ||
-        start < 0 || end < start || end > INT64_MAX / 2 || size < 1 || size > INT32_MAX || snapshot_bytes < 0)
+    if (json_unpack(object, "{ss sI ss sI sI sI sI sI so so}", "topic_id", &topic_id, "partition",
+                    &index, "segment_id", &segment_id, "start_offset", &start, "end_offset", &end,
+                    "max_timestamp", &max_timestamp, "size_bytes", &size, "snapshot_bytes",
+                    &snapshot_bytes, "epochs", &epochs, "chunks", &chunks) != 0 ||
+        start < 0 || end < start || end > INT64_MAX / 2 || size < 1 || size > INT32_MAX ||
+        snapshot_bytes < 0)
         return fail(err, CORRUPT_MESSAGE, "a member is missing or impossible");
     if (strcmp(topic_id, uuid_format(partition.topic_id).text) != 0 || index != partition.index ||
         strcmp(segment_id, uuid_format(manifest->segment_id).text) != 0)
@@ -151,7 +159,8 @@ static bool check_whole(json_t *object, struct err *err) {
     if (crc < 0 || json_object_del(object, "crc32c") != 0 || crc != checksum(object))
         return fail(err, CORRUPT_MESSAGE, "it does not match its checksum");
     return version == VERSION ||
-           fail(err, UNSUPPORTED_VERSION, "it is of version %lld, and this release reads %d", version, VERSION);
+           fail(err, UNSUPPORTED_VERSION, "it is of version %lld, and this release reads %d",
+                version, VERSION);
 }
 
 struct manifest *manifest_parse(struct bytes text, struct remote_partition partition,
@@ -180,8 +189,9 @@ size_t manifest_find_chunk(const struct manifest *manifest, int64_t offset) {
 }
 
 struct remote_segment *manifest_describe(const struct manifest *manifest) {
-    struct remote_segment *segment = lineage_new_segment(manifest->epochs.items, manifest->epochs.count,
-                                                         manifest->start_offset, manifest->end_offset);
+    struct remote_segment *segment =
+        lineage_new_segment(manifest->epochs.items, manifest->epochs.count, manifest->start_offset,
+                            manifest->end_offset);
     ASSERT(segment);
     segment->id = manifest->segment_id;
     segment->max_timestamp = manifest->max_timestamp;

@@ -15,8 +15,8 @@
  *                                  batches, in order
  *     crc32c                       of the object without this member, and without spaces
  *
- * A chunk is what is read, checked and cached as one. The table of them takes the place of both of a
- * local segment's indexes. */
+ * A chunk is what is read, checked and cached as one. The table of them takes the place of both of
+ * a local segment's indexes. */
 #pragma once
 
 #include "base/arena.h"
@@ -37,8 +37,8 @@ struct object_key {
 
 struct object_key topic_folder(struct uuid topic_id);
 struct object_key partition_folder(struct remote_partition partition);
-struct object_key segment_key(struct remote_partition partition, int64_t start_offset, struct uuid id,
-                              const char *suffix);
+struct object_key segment_key(struct remote_partition partition, int64_t start_offset,
+                              struct uuid id, const char *suffix);
 /* Gives the suffix of such a key in the partition's folder, or NULL. */
 const char *segment_key_parse(struct remote_partition partition, const char *key, struct uuid *id);
 
@@ -60,8 +60,10 @@ struct manifest {
 };
 
 struct manifest *manifest_new(void);
-void manifest_format(const struct manifest *manifest, struct remote_partition partition, struct buffer *out);
-/* Fails with CORRUPT_MESSAGE, also if it is of another partition or segment; or UNSUPPORTED_VERSION. */
+void manifest_format(const struct manifest *manifest, struct remote_partition partition,
+                     struct buffer *out);
+/* Fails with CORRUPT_MESSAGE, also if it is of another partition or segment; or
+ * UNSUPPORTED_VERSION. */
 MUST_USE struct manifest *manifest_parse(struct bytes text, struct remote_partition partition,
                                          struct uuid segment_id, struct err *err);
 

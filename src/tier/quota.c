@@ -9,7 +9,8 @@ void quota_init(struct quota *quota) {
 void quota_free(struct quota *quota) { mutex_destroy(&quota->mutex); }
 
 /* As in Kafka, the window that is being filled does not count. */
-void quota_set(struct quota *quota, int64_t bytes_a_second, int32_t window_count, int32_t window_seconds) {
+void quota_set(struct quota *quota, int64_t bytes_a_second, int32_t window_count,
+               int32_t window_seconds) {
     mutex_lock(&quota->mutex);
     quota->bytes_a_ms = (double)bytes_a_second / SECOND_MS;
     quota->capacity_bytes = (double)bytes_a_second * (window_count - 1) * window_seconds;

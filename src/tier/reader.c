@@ -111,18 +111,21 @@ static void unlock_and_submit(struct tier_reader *reader) {
 static struct item *find_item(const struct look *look, struct cache_key key) {
     struct cache *cache = cache_of(look->reader, key.number);
     struct item *item = item_of(cache_find(cache, key));
-    if (!item || item->entry.is_loading || !item->failure || look->now_ms - item->entry.used_ms < FAILURE_MEMORY_MS)
+    if (!item || item->entry.is_loading || !item->failure ||
+        look->now_ms - item->entry.used_ms < FAILURE_MEMORY_MS)
         return item;
     cache_remove(cache, &item->entry);
     return NULL;
 }
 
 /* Reading ahead leaves half of the cache and of the queue to those who are waiting. */
-static struct item *start_item(const struct look *look, struct cache_key key, int64_t size_bytes, bool is_ahead) {
+static struct item *start_item(const struct look *look, struct cache_key key, int64_t size_bytes,
+                               bool is_ahead) {
     struct tier_reader *reader = look->reader;
     struct cache *cache = cache_of(reader, key.number);
     int divisor = is_ahead ? 2 : 1;
-    if (reader->tier->is_stopping || reader->loading_count >= MAX(reader->max_loading_count / divisor, 1) ||
+    if (reader->tier->is_stopping ||
+        reader->loading_count >= MAX(reader->max_loading_count / divisor, 1) ||
         !cache_has_room(cache, size_bytes, divisor, look->now_ms) ||
         quota_claim(&reader->tier->fetch_quota, size_bytes, look->now_ms) > 0)
         return NULL;
@@ -136,12 +139,13 @@ static struct item *start_item(const struct look *look, struct cache_key key, in
     return item;
 }
 
-static struct item *want_chunk(const struct look *look, const struct manifest *manifest, int64_t offset,
-                               int depth, bool is_ahead) {
+static struct item *want_chunk(const struct look *look, const struct manifest *manifest,
+                               int64_t offset, int depth, bool is_ahead) {
     size_t number = manifest_find_chunk(manifest, offset);
     struct cache_key key = {manifest->segment_id, (int64_t)number};
     struct item *item = find_item(look, key);
-    if (!item && (item = start_item(look, key, manifest->chunks.items[number].size_bytes, is_ahead)))
+    if (!item &&
+        (item = start_item(look, key, manifest->chunks.items[number].size_bytes, is_ahead)))
         item->manifest = shared_ref(manifest);
     if (item)
         item->depth = MAX(item->depth, depth);
@@ -149,8 +153,8 @@ static struct item *want_chunk(const struct look *look, const struct manifest *m
 }
 
 /* The chunk that has the offset or, while that is not known, the manifest. */
-static struct item *want(const struct look *look, const struct remote_segment *segment, int64_t offset,
-                         int depth, bool is_ahead) {
+static struct item *want(const struct look *look, const struct remote_segment *segment,
+                         int64_t offset, int depth, bool is_ahead) {
     struct cache_key key = {segment->id, MANIFEST_NUMBER};
     struct item *item = find_item(look, key);
     if (!item && (item = start_item(look, key, 0, is_ahead))) {
@@ -172,7 +176,8 @@ static bool find_stops(struct item *item, struct bytes chunk, struct err *err) {
         if (!batch_parse(rest, &batch, err))
             return false;
         rest = (struct bytes){rest.data + batch.size_bytes, rest.size - (size_t)batch.size_bytes};
-        ARRAY_PUSH(&item->stops, (struct stop){batch_last_offset(&batch) + 1, (int32_t)(chunk.size - rest.size)});
+        ARRAY_PUSH(&item->stops,
+                   (struct stop){batch_last_offset(&batch) + 1, (int32_t)(chunk.size - rest.size)});
     }
     return true;
 }
@@ -192,9 +197,10 @@ static bool load_chunk(struct item *item, struct err *err) {
     if (reader->spare_buffers.count > 0)
         buffer = reader->spare_buffers.items[--reader->spare_buffers.count];
     mutex_unlock(&reader->mutex);
-    bool ok = tier_read_chunk(reader->tier, item->partition, item->manifest, (size_t)item->entry.key.number, &buffer,
-                              tier_deadline_ms(), err) &&
-              find_stops(item, buffer_bytes(&buffer), err) && keep(item, buffer_bytes(&buffer), err);
+    bool ok = tier_read_chunk(reader->tier, item->partition, item->manifest,
+                              (size_t)item->entry.key.number, &buffer, tier_deadline_ms(), err) &&
+              find_stops(item, buffer_bytes(&buffer), err) &&
+              keep(item, buffer_bytes(&buffer), err);
     reader->tier->fetched_bytes += ok ? (int64_t)buffer.size : 0;
     if (buffer.size > CHUNK_BYTES)
         buffer_free(&buffer);
@@ -205,11 +211,13 @@ static bool load_chunk(struct item *item, struct err *err) {
 }
 
 static bool load_manifest(struct item *item, struct err *err) {
-    item->manifest = tier_read_manifest(item->reader->tier, item->partition, item->segment_start_offset,
-                                        item->entry.key.segment_id, tier_deadline_ms(), err);
-    return item->manifest &&
-           (item->manifest->end_offset >= item->wanted_offset ||
-            fail(err, CORRUPT_MESSAGE, "a manifest ends before offset %" PRId64 ", unlike its metadata", item->wanted_offset));
+    item->manifest =
+        tier_read_manifest(item->reader->tier, item->partition, item->segment_start_offset,
+                           item->entry.key.segment_id, tier_deadline_ms(), err);
+    return item->manifest && (item->manifest->end_offset >= item->wanted_offset ||
+                              fail(err, CORRUPT_MESSAGE,
+                                   "a manifest ends before offset %" PRId64 ", unlike its metadata",
+                                   item->wanted_offset));
 }
 
 static int64_t size_of(const struct item *item) {
@@ -219,7 +227,8 @@ static int64_t size_of(const struct item *item) {
     if (item->entry.key.number == MANIFEST_NUMBER)
         return (int64_t)(manifest->chunks.capacity * sizeof(struct chunk) +
                          manifest->epochs.capacity * sizeof(struct epoch_start));
-    return manifest->chunks.items[item->entry.key.number].size_bytes + (int64_t)(item->stops.capacity * sizeof(struct stop));
+    return manifest->chunks.items[item->entry.key.number].size_bytes +
+           (int64_t)(item->stops.capacity * sizeof(struct stop));
 }
 
 static void load(struct job *job) {
@@ -257,7 +266,8 @@ static size_t count_stops(const struct item *item, int64_t offset, int64_t posit
     size_t low = 0, high = item->stops.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (item->stops.items[middle].next_offset <= offset && item->stops.items[middle].position <= position)
+        if (item->stops.items[middle].next_offset <= offset &&
+            item->stops.items[middle].position <= position)
             low = middle + 1;
         else
             high = middle;
@@ -265,7 +275,8 @@ static size_t count_stops(const struct item *item, int64_t offset, int64_t posit
     return low;
 }
 
-static void cut_range(const struct look *look, struct item *item, struct log_query query, struct log_range *range) {
+static void cut_range(const struct look *look, struct item *item, struct log_query query,
+                      struct log_range *range) {
     size_t first = count_stops(item, query.offset, INT64_MAX);
     int32_t position = first > 0 ? item->stops.items[first - 1].position : 0;
     size_t end = count_stops(item, query.upper_offset, (int64_t)position + query.max_bytes);
@@ -279,14 +290,17 @@ static void cut_range(const struct look *look, struct item *item, struct log_que
 }
 
 /* A reader that comes to a chunk which was loaded ahead is a steady one, and gets twice as many. */
-static void read_ahead(const struct look *look, const struct tier_query *query, const struct remote_log *remote,
-                       struct stretch stretch, const struct item *item) {
+static void read_ahead(const struct look *look, const struct tier_query *query,
+                       const struct remote_log *remote, struct stretch stretch,
+                       const struct item *item) {
     int count = item->depth, depth = MIN(2 * count, MAX_CHUNKS_AHEAD);
     for (; item && count > 0; count--) {
         int64_t number = item->entry.key.number;
         if (number == MANIFEST_NUMBER && stretch.segment->size_bytes > CHUNK_BYTES)
             break;
-        int64_t offset = number == MANIFEST_NUMBER ? stretch.end_offset : item->manifest->chunks.items[number].next_offset;
+        int64_t offset = number == MANIFEST_NUMBER
+                             ? stretch.end_offset
+                             : item->manifest->chunks.items[number].next_offset;
         offset = MIN(offset, stretch.end_offset);
         if (offset == stretch.end_offset)
             stretch = lineage_find(remote, query->outline, offset);
@@ -304,7 +318,8 @@ static void add_waker(struct item *item, const struct tier_query *query) {
     ARRAY_PUSH(&item->wakers, (struct waker){shared_ref(query->subject), query->wake});
 }
 
-static enum tier_read_result read_stretch(struct tier_reader *reader, const struct tier_query *query,
+static enum tier_read_result read_stretch(struct tier_reader *reader,
+                                          const struct tier_query *query,
                                           const struct remote_log *remote, struct stretch stretch,
                                           struct log_range *range) {
     struct look look = {reader, query->partition, clock_now_ms()};
@@ -340,8 +355,8 @@ enum tier_read_result tier_read(struct tier_reader *reader, const struct tier_qu
         stretch.segment ? read_stretch(reader, query, &remote, stretch, range) : TIER_READ_FAILED;
     /* The partition's leader says in its log that there is a hole, and looks for what fills it. */
     if (!stretch.segment)
-        err_set(err, REPLICA_NOT_AVAILABLE, "the remote log metadata has no segment with offset %" PRId64,
-                query->log.offset);
+        err_set(err, REPLICA_NOT_AVAILABLE,
+                "the remote log metadata has no segment with offset %" PRId64, query->log.offset);
     else if (result == TIER_READ_FAILED)
         err_set(err, KAFKA_STORAGE_ERROR, "the tier cannot be read; the broker's log says more");
     remote_log_free(&remote);
@@ -350,15 +365,18 @@ enum tier_read_result tier_read(struct tier_reader *reader, const struct tier_qu
 
 /* The reader */
 
-struct tier_reader *tier_reader_new(struct tier *tier, const struct broker_config *config, int64_t max_descriptors) {
+struct tier_reader *tier_reader_new(struct tier *tier, const struct broker_config *config,
+                                    int64_t max_descriptors) {
     struct tier_reader *reader = NEW(struct tier_reader);
     int64_t manifest_bytes = config->tier_cache_bytes / MANIFEST_SHARE;
     int64_t chunk_bytes = config->tier_cache_bytes - manifest_bytes;
     reader->tier = tier;
     reader->pool = pool_new("klamm-tier-read", config->tier_reader_threads);
-    reader->max_loading_count = (int)MIN((int64_t)config->tier_reader_threads + config->tier_reader_max_pending, INT32_MAX);
+    reader->max_loading_count =
+        (int)MIN((int64_t)config->tier_reader_threads + config->tier_reader_max_pending, INT32_MAX);
     reader->manifests = (struct cache){manifest_bytes, LEAST_MANIFEST_BYTES, free_item};
-    reader->chunks = (struct cache){chunk_bytes, MAX(chunk_bytes / MAX(max_descriptors, 1), 4 * KIB), free_item};
+    reader->chunks =
+        (struct cache){chunk_bytes, MAX(chunk_bytes / MAX(max_descriptors, 1), 4 * KIB), free_item};
     mutex_init(&reader->mutex);
     return reader;
 }

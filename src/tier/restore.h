@@ -13,8 +13,11 @@ struct resume_point {
 };
 
 /* For a follower. */
-MUST_USE bool tier_restore_at(struct tier *tier, struct remote_partition partition, struct resume_point point,
-                              struct arena *arena, struct log_history *history, struct err *err);
-/* For a leader that has nothing: all that earlier leaders have copied. It ends at 0 if that is nothing. */
-MUST_USE bool tier_restore_latest(struct tier *tier, struct remote_partition partition, int32_t leader_epoch,
-                                  struct arena *arena, struct log_history *history, struct err *err);
+MUST_USE bool tier_restore_at(struct tier *tier, struct remote_partition partition,
+                              struct resume_point point, struct arena *arena,
+                              struct log_history *history, struct err *err);
+/* For a leader that has nothing: all that earlier leaders have copied. It ends at 0 if that is
+ * nothing. */
+MUST_USE bool tier_restore_latest(struct tier *tier, struct remote_partition partition,
+                                  int32_t leader_epoch, struct arena *arena,
+                                  struct log_history *history, struct err *err);

@@ -28,12 +28,15 @@ static bool next_part(const struct tier_search *search, struct part *part, struc
     if (offset >= search->outline->local_start_offset)
         return true;
     struct stretch stretch = lineage_find(search->remote, search->outline, offset);
-    *part = (struct part){stretch.segment, offset, MIN(stretch.end_offset, search->outline->local_start_offset)};
+    *part = (struct part){stretch.segment, offset,
+                          MIN(stretch.end_offset, search->outline->local_start_offset)};
     return stretch.segment ||
-           fail(err, KAFKA_STORAGE_ERROR, "the remote log metadata has no segment with offset %" PRId64, offset);
+           fail(err, KAFKA_STORAGE_ERROR,
+                "the remote log metadata has no segment with offset %" PRId64, offset);
 }
 
-bool tier_largest_timestamp(const struct tier_search *search, int64_t enough, int64_t *timestamp, struct err *err) {
+bool tier_largest_timestamp(const struct tier_search *search, int64_t enough, int64_t *timestamp,
+                            struct err *err) {
     *timestamp = NO_TIMESTAMP;
     for (struct part part = {0}; *timestamp < enough;) {
         if (!next_part(search, &part, err))
@@ -45,14 +48,16 @@ bool tier_largest_timestamp(const struct tier_search *search, int64_t enough, in
     return true;
 }
 
-static bool hunt_in_batch(struct hunt *hunt, struct part part, const struct batch *batch, struct err *err) {
+static bool hunt_in_batch(struct hunt *hunt, struct part part, const struct batch *batch,
+                          struct err *err) {
     struct record_reader reader;
     if (batch->max_timestamp < hunt->least || batch_has(batch, BATCH_CONTROL))
         return true;
     if (!record_reader_open(&reader, batch, hunt->workspace, err))
         return false;
     for (struct record record; !hunt->is_done && record_reader_next(&reader, &record);) {
-        if (record.offset < part.start_offset || record.offset >= part.end_offset || record.timestamp < hunt->least)
+        if (record.offset < part.start_offset || record.offset >= part.end_offset ||
+            record.timestamp < hunt->least)
             continue;
         *hunt->match = (struct log_match){record.offset, record.timestamp, batch->leader_epoch};
         hunt->is_done = record.timestamp >= hunt->goal;
@@ -61,8 +66,8 @@ static bool hunt_in_batch(struct hunt *hunt, struct part part, const struct batc
     return true;
 }
 
-static bool hunt_in_chunk(struct hunt *hunt, struct part part, const struct manifest *manifest, size_t number,
-                          struct err *err) {
+static bool hunt_in_chunk(struct hunt *hunt, struct part part, const struct manifest *manifest,
+                          size_t number, struct err *err) {
     if (!tier_read_chunk(hunt->tier, hunt->search->partition, manifest, number, &hunt->chunk,
                          hunt->search->deadline_ms, err))
         return false;
@@ -77,11 +82,13 @@ static bool hunt_in_chunk(struct hunt *hunt, struct part part, const struct mani
 
 static bool hunt_in_part(struct hunt *hunt, struct part part, struct err *err) {
     const struct tier_search *search = hunt->search;
-    struct manifest *manifest = tier_read_manifest(hunt->tier, search->partition, part.segment->start_offset,
-                                                   part.segment->id, search->deadline_ms, err);
+    struct manifest *manifest =
+        tier_read_manifest(hunt->tier, search->partition, part.segment->start_offset,
+                           part.segment->id, search->deadline_ms, err);
     bool ok = manifest != NULL;
     size_t last = ok ? manifest_find_chunk(manifest, part.end_offset - 1) : 0;
-    for (size_t i = ok ? manifest_find_chunk(manifest, part.start_offset) : 0; ok && !hunt->is_done && i <= last; i++) {
+    for (size_t i = ok ? manifest_find_chunk(manifest, part.start_offset) : 0;
+         ok && !hunt->is_done && i <= last; i++) {
         if (manifest->chunks.items[i].max_timestamp >= hunt->least)
             ok = hunt_in_chunk(hunt, part, manifest, i, err);
     }
@@ -94,7 +101,8 @@ static bool hunt_through(struct hunt hunt, struct err *err) {
     struct part part = {0};
     bool ok;
     while ((ok = next_part(hunt.search, &part, err)) && part.segment &&
-           (part.segment->max_timestamp < hunt.least || (ok = hunt_in_part(&hunt, part, err))) && !hunt.is_done)
+           (part.segment->max_timestamp < hunt.least || (ok = hunt_in_part(&hunt, part, err))) &&
+           !hunt.is_done)
         continue;
     workspace_free(hunt.workspace);
     buffer_free(&hunt.chunk);
@@ -106,10 +114,10 @@ bool tier_find_timestamp(struct tier *tier, const struct tier_search *search, in
     return hunt_through((struct hunt){tier, search, timestamp, timestamp, match}, err);
 }
 
-/* The largest in the metadata is that of a record, unless that one is outside the log. It is then in
- * the first segment or after an unclean election's cut, and all that might be later is read. */
-bool tier_find_max_timestamp(struct tier *tier, const struct tier_search *search, struct log_match *match,
-                             struct err *err) {
+/* The largest in the metadata is that of a record, unless that one is outside the log. It is then
+ * in the first segment or after an unclean election's cut, and all that might be later is read. */
+bool tier_find_max_timestamp(struct tier *tier, const struct tier_search *search,
+                             struct log_match *match, struct err *err) {
     int64_t largest, least = MAX(match->timestamp, 0);
     if (!tier_largest_timestamp(search, INT64_MAX, &largest, err))
         return false;
@@ -120,5 +128,6 @@ bool tier_find_max_timestamp(struct tier *tier, const struct tier_search *search
         return false;
     if (found.offset >= 0)
         *match = found;
-    return found.offset >= 0 || hunt_through((struct hunt){tier, search, least, INT64_MAX, match}, err);
+    return found.offset >= 0 ||
+           hunt_through((struct hunt){tier, search, least, INT64_MAX, match}, err);
 }

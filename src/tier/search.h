@@ -14,11 +14,11 @@ struct tier_search {
 
 /* Pure. The largest timestamp of the segments that hold those records, or NO_TIMESTAMP. It stops at
  * the first that reaches `enough`. Fails with KAFKA_STORAGE_ERROR if it meets a hole first. */
-MUST_USE bool tier_largest_timestamp(const struct tier_search *search, int64_t enough, int64_t *timestamp,
-                                     struct err *err);
-/* These block, and are as log_find_timestamp() and log_find_max_timestamp(). They leave the match as
- * it is unless they find one; the second, unless it finds one that is as late. */
-MUST_USE bool tier_find_timestamp(struct tier *tier, const struct tier_search *search, int64_t timestamp,
-                                  struct log_match *match, struct err *err);
+MUST_USE bool tier_largest_timestamp(const struct tier_search *search, int64_t enough,
+                                     int64_t *timestamp, struct err *err);
+/* These block, and are as log_find_timestamp() and log_find_max_timestamp(). They leave the match
+ * as it is unless they find one; the second, unless it finds one that is as late. */
+MUST_USE bool tier_find_timestamp(struct tier *tier, const struct tier_search *search,
+                                  int64_t timestamp, struct log_match *match, struct err *err);
 MUST_USE bool tier_find_max_timestamp(struct tier *tier, const struct tier_search *search,
                                       struct log_match *match, struct err *err);

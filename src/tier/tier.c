@@ -5,7 +5,11 @@
 #include "client/deadline.h"
 #include "protocol/crc.h"
 
-enum { STORE_TIMEOUT_MS = 10000, FAULT_LOG_INTERVAL_MS = 10000, MAX_SNAPSHOT_BYTES = 1024 * 1024 * 1024 };
+enum {
+    STORE_TIMEOUT_MS = 10000,
+    FAULT_LOG_INTERVAL_MS = 10000,
+    MAX_SNAPSHOT_BYTES = 1024 * 1024 * 1024
+};
 
 static const char *const operation_names[] = {"copy", "fetch", "delete"};
 
@@ -14,7 +18,8 @@ struct tier *tier_open(const struct broker_config *config, struct err *err) {
     quota_init(&tier->copy_quota);
     quota_init(&tier->fetch_quota);
     tier_configure(tier, config);
-    if ((tier->store = object_store_open(config, err)) && (tier->catalog = catalog_open(config, err)))
+    if ((tier->store = object_store_open(config, err)) &&
+        (tier->catalog = catalog_open(config, err)))
         return tier;
     tier_close(tier);
     return NULL;
@@ -49,14 +54,17 @@ void tier_write_metrics(struct tier *tier, struct buffer *out) {
                       "Whether all of the remote log metadata has been read.", condition.is_ready);
     metrics_write_one(out, "klamm_tier_segments", "gauge", "Tiered segments in the cluster.",
                       condition.segment_count);
-    metrics_write_one(out, "klamm_tier_copied_bytes_total", "counter", "Bytes of segments copied to the tier.",
-                      tier->copied_bytes);
+    metrics_write_one(out, "klamm_tier_copied_bytes_total", "counter",
+                      "Bytes of segments copied to the tier.", tier->copied_bytes);
     metrics_write_one(out, "klamm_tier_fetched_bytes_total", "counter",
                       "Bytes read from the tier for consumers.", tier->fetched_bytes);
-    metrics_describe(out, "klamm_tier_errors_total", "counter", "Failures of the store, after retries.");
+    metrics_describe(out, "klamm_tier_errors_total", "counter",
+                     "Failures of the store, after retries.");
     for (size_t i = 0; i < TIER_OPERATIONS; i++) {
-        struct metrics_label labels[] = {{"store", object_store_name(tier->store)}, {"operation", operation_names[i]}};
-        metrics_sample_with(out, "klamm_tier_errors_total", labels, COUNT_OF(labels), tier->error_counts[i]);
+        struct metrics_label labels[] = {{"store", object_store_name(tier->store)},
+                                         {"operation", operation_names[i]}};
+        metrics_sample_with(out, "klamm_tier_errors_total", labels, COUNT_OF(labels),
+                            tier->error_counts[i]);
     }
 }
 
@@ -83,30 +91,38 @@ struct manifest *tier_read_manifest(struct tier *tier, struct remote_partition p
     struct manifest *manifest = NULL;
     if (object_store_get_all(tier->store, key.text, MAX_MANIFEST_BYTES, &text, deadline_ms, err) &&
         !(manifest = manifest_parse(buffer_bytes(&text), partition, id, err)))
-        err_add_context(err, "%s is %s", key.text, err->code == CORRUPT_MESSAGE ? "damaged" : "unreadable");
+        err_add_context(err, "%s is %s", key.text,
+                        err->code == CORRUPT_MESSAGE ? "damaged" : "unreadable");
     buffer_free(&text);
     return manifest;
 }
 
-bool tier_read_chunk(struct tier *tier, struct remote_partition partition, const struct manifest *manifest,
-                     size_t number, struct buffer *out, int64_t deadline_ms, struct err *err) {
-    struct object_key key = segment_key(partition, manifest->start_offset, manifest->segment_id, LOG_OBJECT);
+bool tier_read_chunk(struct tier *tier, struct remote_partition partition,
+                     const struct manifest *manifest, size_t number, struct buffer *out,
+                     int64_t deadline_ms, struct err *err) {
+    struct object_key key =
+        segment_key(partition, manifest->start_offset, manifest->segment_id, LOG_OBJECT);
     const struct chunk *chunk = &manifest->chunks.items[number];
     out->size = 0;
     uint8_t *data = buffer_extend(out, (size_t)chunk->size_bytes);
-    return object_store_get(tier->store, key.text, chunk->position, out->size, data, deadline_ms, err) &&
+    return object_store_get(tier->store, key.text, chunk->position, out->size, data, deadline_ms,
+                            err) &&
            (crc32c(data, out->size) == chunk->crc ||
-            fail(err, CORRUPT_MESSAGE, "%s is damaged: the %d bytes at %d do not match their checksum",
-                 key.text, chunk->size_bytes, chunk->position));
+            fail(err, CORRUPT_MESSAGE,
+                 "%s is damaged: the %d bytes at %d do not match their checksum", key.text,
+                 chunk->size_bytes, chunk->position));
 }
 
 bool tier_read_producers(struct tier *tier, struct remote_partition partition,
-                         const struct manifest *manifest, struct producers *producers, struct err *err) {
+                         const struct manifest *manifest, struct producers *producers,
+                         struct err *err) {
     if (manifest->snapshot_bytes == 0)
         return true;
-    struct object_key key = segment_key(partition, manifest->start_offset, manifest->segment_id, SNAPSHOT_OBJECT);
+    struct object_key key =
+        segment_key(partition, manifest->start_offset, manifest->segment_id, SNAPSHOT_OBJECT);
     struct buffer bytes = {0};
-    bool ok = object_store_get_all(tier->store, key.text, MAX_SNAPSHOT_BYTES, &bytes, tier_deadline_ms(), err) &&
+    bool ok = object_store_get_all(tier->store, key.text, MAX_SNAPSHOT_BYTES, &bytes,
+                                   tier_deadline_ms(), err) &&
               (producers_decode(producers, buffer_bytes(&bytes), clock_wall_ms(), err) ||
                fail(err, CORRUPT_MESSAGE, "%s is damaged: %s", key.text, err->message));
     buffer_free(&bytes);

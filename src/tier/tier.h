@@ -38,8 +38,8 @@ bool tier_blame(struct tier *tier, enum tier_operation operation, struct remote_
 
 /* These three block, and check what they read: damage is CORRUPT_MESSAGE. */
 MUST_USE struct manifest *tier_read_manifest(struct tier *tier, struct remote_partition partition,
-                                             int64_t start_offset, struct uuid id, int64_t deadline_ms,
-                                             struct err *err);
+                                             int64_t start_offset, struct uuid id,
+                                             int64_t deadline_ms, struct err *err);
 /* It replaces the buffer's contents. */
 MUST_USE bool tier_read_chunk(struct tier *tier, struct remote_partition partition,
                               const struct manifest *manifest, size_t number, struct buffer *out,

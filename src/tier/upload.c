@@ -17,20 +17,23 @@ struct copy {
 };
 
 static struct object_key key_of(const struct copy *copy, const char *suffix) {
-    return segment_key(copy->upload->partition, copy->manifest->start_offset, copy->manifest->segment_id, suffix);
+    return segment_key(copy->upload->partition, copy->manifest->start_offset,
+                       copy->manifest->segment_id, suffix);
 }
 
 /* A log keeps only its latest producers, so those of a segment are carried on from the one before.
- * If that one's are lost, all that follows is still copied; a retry that old is then not noticed. */
+ * If that one's are lost, all that follows is still copied; a retry that old is then not noticed.
+ */
 static bool inherit_producers(struct copy *copy, struct err *err) {
     const struct upload *upload = copy->upload;
     const struct remote_segment *before =
         lineage_find(upload->remote, upload->outline, upload->start_offset - 1).segment;
     if (!before || before->end_offset != upload->start_offset - 1)
         return true;
-    struct manifest *manifest = tier_read_manifest(copy->tier, upload->partition, before->start_offset,
-                                                   before->id, tier_deadline_ms(), err);
-    bool ok = manifest && tier_read_producers(copy->tier, upload->partition, manifest, &copy->producers, err);
+    struct manifest *manifest = tier_read_manifest(
+        copy->tier, upload->partition, before->start_offset, before->id, tier_deadline_ms(), err);
+    bool ok = manifest &&
+              tier_read_producers(copy->tier, upload->partition, manifest, &copy->producers, err);
     shared_unref(manifest);
     if (!ok)
         tier_blame(copy->tier, TIER_COPY, upload->partition, err);
@@ -40,8 +43,10 @@ static bool inherit_producers(struct copy *copy, struct err *err) {
 static void add_batch(struct copy *copy, const struct batch *batch) {
     struct manifest *manifest = copy->manifest;
     size_t count = manifest->chunks.count;
-    if (count == 0 || batch->size_bytes > CHUNK_BYTES - manifest->chunks.items[count - 1].size_bytes)
-        ARRAY_PUSH(&manifest->chunks, (struct chunk){manifest->size_bytes, .max_timestamp = NO_TIMESTAMP});
+    if (count == 0 ||
+        batch->size_bytes > CHUNK_BYTES - manifest->chunks.items[count - 1].size_bytes)
+        ARRAY_PUSH(&manifest->chunks,
+                   (struct chunk){manifest->size_bytes, .max_timestamp = NO_TIMESTAMP});
     struct chunk *chunk = &manifest->chunks.items[manifest->chunks.count - 1];
     chunk->size_bytes += batch->size_bytes;
     chunk->next_offset = batch_last_offset(batch) + 1;
@@ -68,8 +73,8 @@ static bool scan(struct copy *copy, struct err *err) {
     }
     upload->has_met_damage = !ok && err->code == CORRUPT_MESSAGE;
     if (!ok)
-        err_add_context(err, "the local segment at offset %" PRId64 ", position %d", cursor.base_offset,
-                        cursor.next.position);
+        err_add_context(err, "the local segment at offset %" PRId64 ", position %d",
+                        cursor.base_offset, cursor.next.position);
     cursor_close(&cursor);
     return ok;
 }
@@ -78,8 +83,8 @@ static bool scan(struct copy *copy, struct err *err) {
 static void take_snapshot(struct copy *copy) {
     TABLE_EACH(&copy->producers.by_id, struct producer, producer, entry)
         producer->active_ms = producer->last_timestamp;
-    producers_expire(&copy->producers,
-                     add_saturating(copy->manifest->max_timestamp, -copy->upload->producer_expiration_ms));
+    producers_expire(&copy->producers, add_saturating(copy->manifest->max_timestamp,
+                                                      -copy->upload->producer_expiration_ms));
     if (table_count(&copy->producers.by_id) > 0)
         producers_encode(&copy->producers, &copy->snapshot);
     copy->manifest->snapshot_bytes = (int64_t)copy->snapshot.size;
@@ -93,7 +98,8 @@ static bool describe(struct copy *copy, struct err *err) {
     if (!inherit_producers(copy, err) || !scan(copy, err))
         return false;
     take_snapshot(copy);
-    for (size_t i = 0; i < outline->epoch_count && outline->epochs[i].start_offset <= manifest->end_offset; i++)
+    for (size_t i = 0;
+         i < outline->epoch_count && outline->epochs[i].start_offset <= manifest->end_offset; i++)
         ARRAY_PUSH(&manifest->epochs, outline->epochs[i]);
     return (manifest->chunks.count > 0 && manifest->epochs.count > 0) ||
            fail(err, INVALID_RECORD, "the records from offset %" PRId64 " have no leader epoch",
@@ -108,8 +114,10 @@ static bool is_same_run(const struct remote_segment *a, const struct remote_segm
 static bool announce(struct copy *copy, struct err *err) {
     struct upload *upload = copy->upload;
     struct remote_segment *segment = manifest_describe(copy->manifest);
-    const struct remote_segment *last_try = remote_log_find(upload->remote, segment->end_offset, upload->id);
-    bool is_retry = last_try && last_try->state == REMOTE_COPY_STARTED && is_same_run(last_try, segment);
+    const struct remote_segment *last_try =
+        remote_log_find(upload->remote, segment->end_offset, upload->id);
+    bool is_retry =
+        last_try && last_try->state == REMOTE_COPY_STARTED && is_same_run(last_try, segment);
     struct rng rng = machine_rng();
     if (!is_retry)
         upload->id = uuid_random(&rng);
@@ -120,7 +128,8 @@ static bool announce(struct copy *copy, struct err *err) {
     return ok;
 }
 
-static bool put_and_read_back(const struct copy *copy, const char *suffix, struct bytes bytes, struct err *err) {
+static bool put_and_read_back(const struct copy *copy, const char *suffix, struct bytes bytes,
+                              struct err *err) {
     struct object_store *store = copy->tier->store;
     struct object_key key = key_of(copy, suffix);
     struct buffer stored = {0};
@@ -135,11 +144,15 @@ static bool put_and_read_back(const struct copy *copy, const char *suffix, struc
 
 static bool put_batches(const struct copy *copy, struct err *err) {
     const struct manifest *manifest = copy->manifest;
-    struct object_source source = {NULL, copy->upload->segment->descriptor->fd, copy->position, manifest->size_bytes};
-    bool ok = object_store_put(copy->tier->store, key_of(copy, LOG_OBJECT).text, source, tier_deadline_ms(), err);
+    struct object_source source = {NULL, copy->upload->segment->descriptor->fd, copy->position,
+                                   manifest->size_bytes};
+    bool ok = object_store_put(copy->tier->store, key_of(copy, LOG_OBJECT).text, source,
+                               tier_deadline_ms(), err);
     struct buffer chunk = {0};
-    for (size_t i = copy->upload->verifies_all ? 0 : manifest->chunks.count - 1; ok && i < manifest->chunks.count; i++)
-        ok = tier_read_chunk(copy->tier, copy->upload->partition, manifest, i, &chunk, tier_deadline_ms(), err);
+    for (size_t i = copy->upload->verifies_all ? 0 : manifest->chunks.count - 1;
+         ok && i < manifest->chunks.count; i++)
+        ok = tier_read_chunk(copy->tier, copy->upload->partition, manifest, i, &chunk,
+                             tier_deadline_ms(), err);
     buffer_free(&chunk);
     return ok;
 }
@@ -147,25 +160,27 @@ static bool put_batches(const struct copy *copy, struct err *err) {
 static bool put_objects(const struct copy *copy, struct err *err) {
     struct buffer manifest = {0};
     manifest_format(copy->manifest, copy->upload->partition, &manifest);
-    bool ok = (manifest.size <= MAX_MANIFEST_BYTES ||
-               fail(err, INVALID_RECORD, "its manifest would be over %d bytes", MAX_MANIFEST_BYTES)) &&
-              put_batches(copy, err) &&
-              (copy->snapshot.size == 0 ||
-               put_and_read_back(copy, SNAPSHOT_OBJECT, buffer_bytes(&copy->snapshot), err)) &&
-              put_and_read_back(copy, MANIFEST_OBJECT, buffer_bytes(&manifest), err);
+    bool ok =
+        (manifest.size <= MAX_MANIFEST_BYTES ||
+         fail(err, INVALID_RECORD, "its manifest would be over %d bytes", MAX_MANIFEST_BYTES)) &&
+        put_batches(copy, err) &&
+        (copy->snapshot.size == 0 ||
+         put_and_read_back(copy, SNAPSHOT_OBJECT, buffer_bytes(&copy->snapshot), err)) &&
+        put_and_read_back(copy, MANIFEST_OBJECT, buffer_bytes(&manifest), err);
     buffer_free(&manifest);
     return ok || tier_blame(copy->tier, TIER_COPY, copy->upload->partition, err);
 }
 
 bool tier_upload(struct tier *tier, struct upload *upload, struct err *err) {
     struct copy copy = {tier, upload, manifest_new()};
-    bool ok = describe(&copy, err) && announce(&copy, err) && put_objects(&copy, err) &&
-              catalog_update(tier->catalog, upload->partition, &upload->id, 1, REMOTE_COPY_FINISHED, err);
+    bool ok =
+        describe(&copy, err) && announce(&copy, err) && put_objects(&copy, err) &&
+        catalog_update(tier->catalog, upload->partition, &upload->id, 1, REMOTE_COPY_FINISHED, err);
     if (ok) {
         tier->copied_bytes += copy.manifest->size_bytes;
-        LOG_INFO("%s-%d: copied offsets %" PRId64 " to %" PRId64 ", %d bytes, to the tier", upload->partition.topic,
-                 upload->partition.index, copy.manifest->start_offset, copy.manifest->end_offset,
-                 copy.manifest->size_bytes);
+        LOG_INFO("%s-%d: copied offsets %" PRId64 " to %" PRId64 ", %d bytes, to the tier",
+                 upload->partition.topic, upload->partition.index, copy.manifest->start_offset,
+                 copy.manifest->end_offset, copy.manifest->size_bytes);
     }
     shared_unref(copy.manifest);
     producers_free(&copy.producers);

@@ -2,8 +2,8 @@
  *
  *     the catalog hears of it -> batches -> producers -> both are read back -> manifest -> finished
  *
- * So every object is known to the catalog before it exists, and a manifest vouches for a whole copy.
- * Threads: a worker's, and one at a time for a partition. */
+ * So every object is known to the catalog before it exists, and a manifest vouches for a whole
+ * copy. Threads: a worker's, and one at a time for a partition. */
 #pragma once
 
 #include "tier/lineage.h"

@@ -151,7 +151,9 @@ static bool suffer(const struct fetcher *fetcher, struct setback *setback, int64
 static void copy_failed(struct fetcher *fetcher, struct copy *copy, const struct err *err) {
     bool is_usual = err->code == NOT_LEADER_OR_FOLLOWER || err->code == FENCED_LEADER_EPOCH ||
                     err->code == UNKNOWN_LEADER_EPOCH || err->code == UNKNOWN_TOPIC_ID ||
-                    err->code == UNKNOWN_TOPIC_OR_PARTITION || err->code == OFFSET_MOVED_TO_TIERED_STORAGE || err->code == REPLICA_NOT_AVAILABLE;
+                    err->code == UNKNOWN_TOPIC_OR_PARTITION ||
+                    err->code == OFFSET_MOVED_TO_TIERED_STORAGE ||
+                    err->code == REPLICA_NOT_AVAILABLE;
     if (suffer(fetcher, &copy->setback, is_usual ? QUIET_FAILURE_MS : 0))
         LOG_WARN("cannot copy %s from broker %d: %s", partition_name(copy->partition),
                  fetcher->leader_id, err->message);
@@ -309,7 +311,8 @@ static void name_in_request(struct fetch_request *out, const struct copy *copy,
         .partition = copy->id.index,
         .current_leader_epoch = copy->asked.leader_epoch,
         .fetch_offset = copy->asked.offset,
-        .last_fetched_epoch = copy->asked.last_epoch,
+        .last_fetched_epoch =
+            copy->asked.skips_tiered ? NO_EPOCH_SKIPPING_TIERED : copy->asked.last_epoch,
         .log_start_offset = copy->asked.start_offset,
         .partition_max_bytes = max_bytes,
         .high_watermark = copy->asked.high_watermark,

@@ -118,7 +118,8 @@ static void update_feed(struct follower_session *session, struct uuid topic_id,
         .broker_id = session->follower_id,
         .broker_epoch = session->broker_epoch,
         .leader_epoch = in->current_leader_epoch,
-        .last_epoch = in->last_fetched_epoch,
+        .last_epoch = MAX(in->last_fetched_epoch, NO_EPOCH),
+        .skips_tiered = in->last_fetched_epoch == NO_EPOCH_SKIPPING_TIERED,
         .offset = in->fetch_offset,
         .start_offset = in->log_start_offset,
         .high_watermark = in->high_watermark,
@@ -214,7 +215,8 @@ static int64_t add_to_reply(struct follower_session *session, const struct feed 
                             const struct poll_part *part, struct fetch_reply *reply) {
     struct fetch_response_partition result = fetch_reply_result(reply, feed->id.index, part);
     /* Where the follower may start afresh. */
-    if (result.error_code == OFFSET_OUT_OF_RANGE || result.error_code == OFFSET_MOVED_TO_TIERED_STORAGE) {
+    if (result.error_code == OFFSET_OUT_OF_RANGE ||
+        result.error_code == OFFSET_MOVED_TO_TIERED_STORAGE) {
         result.log_start_offset = part->reading.status.log_start_offset;
         result.diverging_epoch.epoch = part->reading.diverging.epoch;
         result.diverging_epoch.end_offset = part->reading.diverging.end_offset;

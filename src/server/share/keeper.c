@@ -185,7 +185,8 @@ static void search_logs(struct job *job) {
         struct partition *partition = round->subjects.items[i].partition;
         int64_t *start_offset = &round->items.items[i].start_offset;
         struct log_match match = {-1};
-        struct partition_search search = {round->since_ms, *start_offset, clock_now_ms() + TIER_SEARCH_MS};
+        struct partition_search search = {round->since_ms, *start_offset,
+                                          clock_now_ms() + TIER_SEARCH_MS};
         struct err err;
         if (partition && !partition_find_timestamp(partition, &search, &match, &err))
             *start_offset = 0;

@@ -47,8 +47,8 @@ static bool has_come(const struct plan *plan, int64_t time_ms) {
     return time_ms <= plan->now_ms;
 }
 
-/* An earlier leader may have deleted segments without living to tell its followers. Retention goes on
- * from there, and never moves the start past a hole. */
+/* An earlier leader may have deleted segments without living to tell its followers. Retention goes
+ * on from there, and never moves the start past a hole. */
 static int64_t choose_start(const struct plan *plan) {
     const struct remote_log *remote = &plan->chores->remote;
     struct log_outline outline = plan->chores->survey.outline;
@@ -57,7 +57,8 @@ static int64_t choose_start(const struct plan *plan) {
     if (!(plan->topic->cleanup_policy & CLEANUP_DELETE))
         return outline.start_offset;
     return lineage_expire(remote, &outline,
-                          (struct retention){plan->topic->retention_ms, plan->topic->retention_bytes,
+                          (struct retention){plan->topic->retention_ms,
+                                             plan->topic->retention_bytes,
                                              plan->untiered.later_bytes, plan->wall_ms});
 }
 
@@ -66,7 +67,8 @@ static bool expire(const struct plan *plan) {
     struct log_outline *outline = &chores->survey.outline;
     int64_t offset = chores->survey.tiering == NOT_TIERED
                          ? outline->start_offset
-                         : MAX(outline->start_offset, MIN(choose_start(plan), chores->survey.last_stable_offset));
+                         : MAX(outline->start_offset,
+                               MIN(choose_start(plan), chores->survey.last_stable_offset));
     struct err err;
     if (!partition_expire(chores->partition, &chores->survey, offset, &err))
         return false;
@@ -79,26 +81,31 @@ static void prepare_removal_and_sweep(const struct plan *plan) {
     struct chores *chores = plan->chores;
     const struct log_outline *outline = &chores->survey.outline;
     int64_t covered_offset = lineage_reach(&chores->remote, outline, outline->start_offset);
-    bool deletes_all = !plan->topic->remote_storage_enable && plan->topic->remote_log_delete_on_disable;
-    chores->doom = (struct doom){outline->start_offset, covered_offset,
-                                 deletes_all && chores->untiered_since_ms > 0 ? chores->untiered_since_ms + 1 : INT64_MIN};
+    bool deletes_all =
+        !plan->topic->remote_storage_enable && plan->topic->remote_log_delete_on_disable;
+    chores->doom = (struct doom){
+        outline->start_offset, covered_offset,
+        deletes_all && chores->untiered_since_ms > 0 ? chores->untiered_since_ms + 1 : INT64_MIN};
     bool has_hole = covered_offset < outline->local_start_offset;
     if (has_hole && !chores->has_hole) {
-        LOG_WARN("%s: the remote log metadata has no segment with offset %" PRId64 ", so it cannot be read; "
+        LOG_WARN("%s: the remote log metadata has no segment with offset %" PRId64
+                 ", so it cannot be read; "
                  "looking for it in %s. If it is lost, delete the records before offset %" PRId64,
-                 partition_name(chores->partition), covered_offset, object_store_name(chores->tier->store),
-                 outline->local_start_offset);
+                 partition_name(chores->partition), covered_offset,
+                 object_store_name(chores->tier->store), outline->local_start_offset);
         chores->sweep_ms = plan->now_ms;
     }
     chores->has_hole = has_hole;
 }
 
-/* Either lag is enough. One of -1 is the local retention, and is never reached if that has no limit. */
+/* Either lag is enough. One of -1 is the local retention, and is never reached if that has no
+ * limit. */
 static bool has_lagged(const struct plan *plan, const struct closed_segment *segment) {
     const struct topic_config *topic = plan->topic;
-    int64_t lag_ms = topic->remote_copy_lag_ms < 0 ? topic_local_retention_ms(topic) : topic->remote_copy_lag_ms;
-    int64_t lag_bytes =
-        topic->remote_copy_lag_bytes < 0 ? topic_local_retention_bytes(topic) : topic->remote_copy_lag_bytes;
+    int64_t lag_ms =
+        topic->remote_copy_lag_ms < 0 ? topic_local_retention_ms(topic) : topic->remote_copy_lag_ms;
+    int64_t lag_bytes = topic->remote_copy_lag_bytes < 0 ? topic_local_retention_bytes(topic)
+                                                         : topic->remote_copy_lag_bytes;
     return lag_ms == 0 || segment->age_timestamp > plan->wall_ms ||
            (lag_ms > 0 && plan->wall_ms - segment->age_timestamp >= lag_ms) ||
            (lag_bytes >= 0 && segment->later_bytes >= lag_bytes);
@@ -109,10 +116,12 @@ static bool prepare_copy(const struct plan *plan) {
     struct err err;
     chores->copy_offset = MAX(plan->tiered_end_offset, chores->survey.outline.start_offset);
     return chores->survey.tiering == TIERED &&
-           partition_find_closed(chores->partition, &chores->survey, chores->copy_offset, &chores->segment, &err) &&
+           partition_find_closed(chores->partition, &chores->survey, chores->copy_offset,
+                                 &chores->segment, &err) &&
            chores->segment.descriptor && has_lagged(plan, &chores->segment) &&
-           has_come(plan, plan->now_ms + quota_claim(&chores->tier->copy_quota, chores->segment.summary.size_bytes,
-                                                     plan->now_ms));
+           has_come(plan,
+                    plan->now_ms + quota_claim(&chores->tier->copy_quota,
+                                               chores->segment.summary.size_bytes, plan->now_ms));
 }
 
 static bool is_due(const struct plan *plan, enum chore chore) {
@@ -138,14 +147,16 @@ static void plan_as_leader(const struct plan *plan) {
         if (is_due(plan, chore))
             chores->next = chore;
     }
-    chores->is_finished = chores->survey.tiering == NOT_TIERED && !doom_has_any(chores->doom, &chores->remote);
+    chores->is_finished =
+        chores->survey.tiering == NOT_TIERED && !doom_has_any(chores->doom, &chores->remote);
 }
 
 static void note_role(const struct plan *plan) {
     struct chores *chores = plan->chores;
     if (chores->survey.is_leader && !chores->leads)
         chores->sweep_ms = add_saturating(
-            plan->now_ms, MIN(plan->broker->tier_task_interval_ms, SWEEP_INTERVAL_MS) * FIRST_SWEEP_INTERVALS);
+            plan->now_ms,
+            MIN(plan->broker->tier_task_interval_ms, SWEEP_INTERVAL_MS) * FIRST_SWEEP_INTERVALS);
     chores->leads = chores->survey.is_leader;
     chores->has_hole &= chores->leads;
     if (chores->survey.tiering != NOT_TIERED)
@@ -162,17 +173,20 @@ static void make_plan(struct plan *plan) {
         return;
     note_role(plan);
     if (survey->needs_restoring) {
-        chores->next = has_come(plan, chores->backoffs[CHORE_RESTORE].resume_ms) ? CHORE_RESTORE : NO_CHORE;
+        chores->next =
+            has_come(plan, chores->backoffs[CHORE_RESTORE].resume_ms) ? CHORE_RESTORE : NO_CHORE;
         return;
     }
     struct err err; /* The catalog logs why it is not ready. */
     if (!catalog_get(chores->tier->catalog, survey->identity, &chores->remote, &err))
         return;
-    plan->tiered_end_offset = lineage_reach(&chores->remote, &survey->outline, survey->outline.local_start_offset);
+    plan->tiered_end_offset =
+        lineage_reach(&chores->remote, &survey->outline, survey->outline.local_start_offset);
     plan->untiered = partition_note_tiered(chores->partition, survey, plan->tiered_end_offset);
     if (survey->is_leader)
         plan_as_leader(plan);
-    chores->backlog_bytes = survey->is_leader && survey->tiering == TIERED ? plan->untiered.closed_bytes : 0;
+    chores->backlog_bytes =
+        survey->is_leader && survey->tiering == TIERED ? plan->untiered.closed_bytes : 0;
     partition_tick(chores->partition, true, plan->wall_ms);
 }
 
@@ -228,7 +242,9 @@ static bool run(struct chores *chores, const struct broker_config *config, struc
     case CHORE_RESTORE: return partition_restore(chores->partition, err);
     case CHORE_SWEEP: return sweep(chores, err);
     case CHORE_COPY: return copy(chores, config, err);
-    default: return tier_remove(chores->tier, chores->survey.identity, &chores->remote, chores->doom, &has_more, err);
+    default:
+        return tier_remove(chores->tier, chores->survey.identity, &chores->remote, chores->doom,
+                           &has_more, err);
     }
 }
 
@@ -240,7 +256,8 @@ void chores_do(struct chores *chores, const struct view *view) {
     if (run(chores, view->config, &err))
         *backoff = (struct backoff){0};
     else if (backoff_extend(backoff, view->config) && !chores->tier->is_stopping)
-        LOG_WARN("%s: cannot %s, and keeps trying: %s", partition_name(chores->partition), aims[chores->next], err.message);
+        LOG_WARN("%s: cannot %s, and keeps trying: %s", partition_name(chores->partition),
+                 aims[chores->next], err.message);
     chores->last = chores->next;
     chores_drop_plan(chores);
 }

@@ -7,7 +7,14 @@
 #include "tier/removal.h"
 
 /* Unlike chores_plan(), these may wait for the store. */
-enum chore { CHORE_RESTORE, CHORE_SWEEP, CHORE_COPY, CHORE_REMOVE, CHORE_COUNT, NO_CHORE = CHORE_COUNT };
+enum chore {
+    CHORE_RESTORE,
+    CHORE_SWEEP,
+    CHORE_COPY,
+    CHORE_REMOVE,
+    CHORE_COUNT,
+    NO_CHORE = CHORE_COUNT
+};
 
 /* A run of failures. A zeroed one is none. */
 struct backoff {
@@ -15,7 +22,8 @@ struct backoff {
     int64_t resume_ms, logged_ms;
 };
 
-/* Puts off the next try by remote.log.manager.task.retry.*. Returns whether it is time to log the failure. */
+/* Puts off the next try by remote.log.manager.task.retry.*. Returns whether it is time to log the
+ * failure. */
 bool backoff_extend(struct backoff *backoff, const struct broker_config *config);
 
 struct chores {
@@ -45,7 +53,8 @@ struct chores {
     int64_t untiered_since_ms; /* Wall-clock; 0 while it is tiered. */
 };
 
-/* Lets local retention know what the tier has, applies both retentions, and chooses the next chore. */
+/* Lets local retention know what the tier has, applies both retentions, and chooses the next chore.
+ */
 void chores_plan(struct chores *chores, const struct view *view, const struct hosted_topic *topic);
 /* Does that chore. A failure is logged, and puts off the next of its kind. */
 void chores_do(struct chores *chores, const struct view *view);

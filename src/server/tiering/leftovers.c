@@ -23,15 +23,16 @@ struct leftovers {
     /* The job's, while `view` is set. */
     const struct view *view;
     uuid_array suspects;
-    /* Deleted topics whose folders have been emptied. Daily, and after a start, all are looked at again,
-     * in case a broker died just after a late upload. */
+    /* Deleted topics whose folders have been emptied. Daily, and after a start, all are looked at
+     * again, in case a broker died just after a late upload. */
     struct tree emptied;
     int64_t forget_ms;
     ARRAY(struct partition_id) untiered;
     struct backoff backoff;
 };
 
-/* Each deleted topic falls to one active broker. While they disagree two may purge it, which is harmless. */
+/* Each deleted topic falls to one active broker. While they disagree two may purge it, which is
+ * harmless. */
 static bool is_responsible(const struct leftovers *leftovers, struct uuid topic_id) {
     const struct image *image = &leftovers->view->image;
     uint32_t count = 0, place = UINT32_MAX, hash;
@@ -48,7 +49,8 @@ static void survey_catalog(struct leftovers *leftovers) {
     const struct view *view = leftovers->view;
     struct arena arena = {0};
     size_t count;
-    const struct remote_partition *partitions = catalog_list(leftovers->tier->catalog, (struct uuid){0}, &arena, &count);
+    const struct remote_partition *partitions =
+        catalog_list(leftovers->tier->catalog, (struct uuid){0}, &arena, &count);
     for (size_t i = 0; i < count; i++) {
         struct partition_id id = {partitions[i].topic_id, partitions[i].index};
         const struct hosted_topic *topic = view_find_topic_by_id(view, id.topic_id);
@@ -70,10 +72,12 @@ static bool purge_deleted(struct leftovers *leftovers, struct err *err) {
             return false;
     }
     TREE_EACH(&image->removed_topics, struct removed_topic, topic) {
-        if (!tree_find(&leftovers->emptied, removed_topic_compare_id, &topic->id) && is_responsible(leftovers, topic->id)) {
+        if (!tree_find(&leftovers->emptied, removed_topic_compare_id, &topic->id) &&
+            is_responsible(leftovers, topic->id)) {
             if (!tier_purge_topic(tier, topic->id, err))
                 return false;
-            tree_put_take(&leftovers->emptied, removed_topic_compare_id, &topic->id, shared_ref(topic));
+            tree_put_take(&leftovers->emptied, removed_topic_compare_id, &topic->id,
+                          shared_ref(topic));
         }
         catalog_forget_topic(tier->catalog, topic->id);
     }
@@ -92,15 +96,19 @@ static void look(struct job *job) {
     struct err err;
     if (purge_deleted(leftovers, &err))
         leftovers->backoff = (struct backoff){0};
-    else if (backoff_extend(&leftovers->backoff, leftovers->view->config) && !leftovers->tier->is_stopping)
+    else if (backoff_extend(&leftovers->backoff, leftovers->view->config) &&
+             !leftovers->tier->is_stopping)
         LOG_WARN("cannot remove a deleted topic from the tier, and keeps trying: %s", err.message);
 }
 
-static void pause_ended(struct timer *timer) { leftovers_stir(CONTAINER_OF(timer, struct leftovers, timer)); }
+static void pause_ended(struct timer *timer) {
+    leftovers_stir(CONTAINER_OF(timer, struct leftovers, timer));
+}
 
 static void looked(struct job *job) {
     struct leftovers *leftovers = CONTAINER_OF(job, struct leftovers, job);
-    int64_t pause_ms = MIN(leftovers->view->config->tier_task_interval_ms, DAY_MS) * ROUND_INTERVALS;
+    int64_t pause_ms =
+        MIN(leftovers->view->config->tier_task_interval_ms, DAY_MS) * ROUND_INTERVALS;
     shared_unref(leftovers->view);
     leftovers->view = NULL;
     if (leftovers->is_stopping)

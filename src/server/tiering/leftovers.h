@@ -1,6 +1,7 @@
-/* server/tiering/leftovers.h: finds what the tier has of topics that are deleted or no longer tiered.
- * It removes the former, and has the latter's leaders made wards. A topic of which the metadata has
- * never heard is left alone: it may be another cluster's. Threads: the control loop. */
+/* server/tiering/leftovers.h: finds what the tier has of topics that are deleted or no longer
+ * tiered. It removes the former, and has the latter's leaders made wards. A topic of which the
+ * metadata has never heard is left alone: it may be another cluster's. Threads: the control loop.
+ */
 #pragma once
 
 #include "server/tiering/wards.h"

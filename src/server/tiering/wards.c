@@ -37,7 +37,8 @@ static const struct view *current_view(const struct ward *ward) {
 
 static struct partition *find_partition(const struct ward *ward) {
     const struct hosted_topic *topic = view_find_topic_by_id(current_view(ward), ward->id.topic_id);
-    return topic && ward->id.index < topic->partition_count ? topic->partitions[ward->id.index] : NULL;
+    return topic && ward->id.index < topic->partition_count ? topic->partitions[ward->id.index]
+                                                            : NULL;
 }
 
 /* A damaged replica is replaced by another partition under the same id. */
@@ -90,7 +91,8 @@ static void do_chore(struct job *job) {
 static void chore_done(struct job *job) {
     struct ward *ward = end_job(job);
     struct wards *wards = ward->owner;
-    if (ward->chores.last == CHORE_COPY && !view_find_topic_by_id(current_view(ward), ward->id.topic_id))
+    if (ward->chores.last == CHORE_COPY &&
+        !view_find_topic_by_id(current_view(ward), ward->id.topic_id))
         wards->has_outlived(wards->context, ward->id.topic_id);
     begin_turn(ward);
 }
@@ -98,13 +100,18 @@ static void chore_done(struct job *job) {
 static void make_plan(struct job *job) {
     struct ward *ward = CONTAINER_OF(job, struct ward, job);
     if (!ward->owner->tier->is_stopping)
-        chores_plan(&ward->chores, ward->view, view_find_topic_by_id(ward->view, ward->id.topic_id));
+        chores_plan(&ward->chores, ward->view,
+                    view_find_topic_by_id(ward->view, ward->id.topic_id));
 }
 
-static void pause_ended(struct timer *timer) { begin_turn(CONTAINER_OF(timer, struct ward, timer)); }
+static void pause_ended(struct timer *timer) {
+    begin_turn(CONTAINER_OF(timer, struct ward, timer));
+}
 
 static struct pool *pool_for(const struct wards *wards, enum chore chore) {
-    return chore == CHORE_RESTORE ? wards->restore_pool : chore == CHORE_COPY ? wards->copy_pool : wards->removal_pool;
+    return chore == CHORE_RESTORE ? wards->restore_pool
+           : chore == CHORE_COPY  ? wards->copy_pool
+                                  : wards->removal_pool;
 }
 
 static void plan_made(struct job *job) {
@@ -120,7 +127,8 @@ static void plan_made(struct job *job) {
     else if (chores->is_finished)
         release(ward);
     else
-        timer_start(ward->waiter.loop, &ward->timer, MAX(chores->next_plan_ms - clock_now_ms(), 1), pause_ended);
+        timer_start(ward->waiter.loop, &ward->timer, MAX(chores->next_plan_ms - clock_now_ms(), 1),
+                    pause_ended);
 }
 
 static void begin_turn(struct ward *ward) {
@@ -161,7 +169,9 @@ void wards_stir_all(struct wards *wards) {
     }
 }
 
-bool wards_include(const struct wards *wards, struct partition_id id) { return find_ward(wards, id) != NULL; }
+bool wards_include(const struct wards *wards, struct partition_id id) {
+    return find_ward(wards, id) != NULL;
+}
 
 int64_t wards_backlog_bytes(const struct wards *wards) { return wards->backlog_bytes; }
 
