@@ -120,6 +120,12 @@ static void set_ends(struct consumer *consumer, int64_t end) {
 
 void consumer_find_ends(struct consumer *consumer) { set_ends(consumer, UNKNOWN_OFFSET); }
 
+int64_t consumer_call_deadline_ms(const struct consumer *consumer, unsigned timeouts) {
+    int64_t limit_ms = consumer->config->default_api_timeout_ms;
+    int64_t short_ms = (int64_t)consumer->options.stall_ms << MIN(timeouts, 20);
+    return deadline_in(short_ms > 0 ? MIN(short_ms, limit_ms) : limit_ms);
+}
+
 void consumer_warn(struct consumer *consumer, const struct err *err) {
     if (clock_now_ms() < consumer->warning_due_ms)
         return;

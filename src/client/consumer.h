@@ -34,6 +34,10 @@ struct consumer_options {
 
     bool stops_at_end;    /* Of each partition, as it is when the consumer gets it. */
     bool returns_at_news; /* A poll also ends when consumer_progress() may have changed. */
+    /* For a patient consumer, unless it is 0: a leader that is this late with a reply is taken to
+     * be frozen, so that the other partitions do not wait behind it, and its successor is found
+     * before a timeout. */
+    int32_t stall_ms;
 };
 
 /* A run of one partition's records, in order. It all lasts until the next poll. */

@@ -13,7 +13,8 @@ struct fetch_call {
     struct link link;
     struct client *client;
     int32_t broker_id;
-    bool is_done;
+    bool is_done, is_stalled;
+    int64_t check_ms; /* When to see whether it has stalled. */
     struct exchange exchange;
     struct fetch_request request;
     struct fetch_response response;
@@ -69,6 +70,7 @@ static void start_fetch(struct consumer *consumer, int32_t broker_id, int64_t no
     struct fetch_call *fetch = NEW(struct fetch_call);
     fetch->client = consumer->client;
     fetch->broker_id = broker_id;
+    fetch->check_ms = now_ms + config->fetch_max_wait_ms + consumer->options.stall_ms;
     struct fetch_request *request = &fetch->request;
     *request = fetch_request_defaults;
     request->max_wait_ms = config->fetch_max_wait_ms;
@@ -119,8 +121,37 @@ static void start_fetch(struct consumer *consumer, int32_t broker_id, int64_t no
     client_send(consumer->client, broker_id, &fetch->exchange);
 }
 
+bool consumer_is_stalled_by(const struct consumer *consumer, int32_t broker_id) {
+    LIST_EACH(&consumer->fetches, struct fetch_call, fetch, link) {
+        if (fetch->broker_id == broker_id)
+            return fetch->is_stalled && !fetch->is_done;
+    }
+    return false;
+}
+
+/* While a fetch is overdue, asks others who leads its partitions, and frees those that have moved.
+ */
+static void watch_fetch(struct consumer *consumer, struct fetch_call *fetch, int64_t now_ms) {
+    if (now_ms >= fetch->check_ms) {
+        fetch->is_stalled = true;
+        fetch->check_ms = now_ms + consumer->options.stall_ms;
+        client_turn_away(consumer->client, fetch->broker_id);
+        consumer->metadata_due_ms = MIN(consumer->metadata_due_ms, now_ms);
+    }
+    for (size_t i = 0; fetch->is_stalled && i < consumer->cursors.count; i++) {
+        struct cursor *cursor = &consumer->cursors.items[i];
+        if (cursor->fetch == fetch && cursor->leader != fetch->broker_id)
+            cursor->fetch = NULL;
+    }
+}
+
 int64_t consumer_start_fetches(struct consumer *consumer) {
     int64_t now_ms = clock_now_ms(), wake_ms = INT64_MAX;
+    bool watches = consumer->options.stall_ms > 0;
+    LIST_EACH(&consumer->fetches, struct fetch_call, fetch, link) {
+        if (watches && !fetch->is_done)
+            watch_fetch(consumer, fetch, now_ms);
+    }
     for (size_t i = 0; i < consumer->cursors.count; i++) {
         const struct cursor *cursor = &consumer->cursors.items[i];
         if (cursor_lacks_offset(cursor))
@@ -131,6 +162,10 @@ int64_t consumer_start_fetches(struct consumer *consumer) {
             wake_ms = MIN(wake_ms, cursor->resume_ms);
         else if (cursor->leader >= 0 && !has_fetch_from(consumer, cursor->leader))
             start_fetch(consumer, cursor->leader, now_ms);
+    }
+    LIST_EACH(&consumer->fetches, struct fetch_call, fetch, link) {
+        if (watches && !fetch->is_done)
+            wake_ms = MIN(wake_ms, fetch->check_ms);
     }
     return wake_ms;
 }

@@ -67,13 +67,17 @@ static bool ask_leader(struct consumer *consumer, int32_t leader, int64_t now_ms
     struct list_offsets_response response;
     struct exchange exchange = {EXCHANGE(list_offsets, 2, 7, &request, &response), .arena = &arena};
     struct err unanswered = {OFFSET_NOT_AVAILABLE, "its leader gave none"};
-    int64_t deadline_ms = deadline_in(consumer->config->default_api_timeout_ms);
+    int64_t deadline_ms = consumer_call_deadline_ms(consumer, consumer->offset_timeouts);
     bool ok = true;
     consumer->has_news = true;
     if (leader < 0)
         err_set(&unanswered, LEADER_NOT_AVAILABLE, "it has no leader");
+    else if (consumer_is_stalled_by(consumer, leader))
+        err_set(&unanswered, REQUEST_TIMED_OUT, "its leader, broker %d, is silent", leader);
     else if (client_call(consumer->client, leader, &exchange, deadline_ms, &unanswered))
         ok = store_offsets(consumer, &response, err);
+    else if (clock_now_ms() >= deadline_ms)
+        consumer->offset_timeouts++;
     arena_free(&arena);
     for (size_t i = 0; ok && i < consumer->cursors.count; i++) {
         if (consumer->cursors.items[i].is_asked_about) {
@@ -106,5 +110,7 @@ bool consumer_resolve_offsets(struct consumer *consumer, struct err *err) {
         lacks_any |= cursor_lacks_offset(cursor);
     }
     consumer->may_lack_offsets = lacks_any;
+    if (!lacks_any)
+        consumer->offset_timeouts = 0;
     return true;
 }

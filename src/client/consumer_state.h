@@ -46,9 +46,10 @@ struct consumer {
     struct text_list topics; /* Sorted. A pattern's change only when the cursors are replaced. */
     ARRAY(struct cursor) cursors; /* By topic and index. */
     bool has_metadata, lacks_commits, has_announced_rebalance;
-    bool may_lack_offsets; /* Saves a look at every cursor in each poll. */
-    int failures;          /* In a row, to keep up. */
-    bool has_news;         /* See returns_at_news. */
+    bool may_lack_offsets;                       /* Saves a look at every cursor in each poll. */
+    int failures;                                /* In a row, to keep up. */
+    bool has_news;                               /* See returns_at_news. */
+    unsigned offset_timeouts, metadata_timeouts; /* Since each last went well. */
     struct err metadata_problem;
     int64_t metadata_due_ms, commit_due_ms, warning_due_ms;
     /* On a group's leader: the members' topics, and their partitions when it assigned them. */
@@ -74,6 +75,9 @@ struct cursor *consumer_add_cursor(struct consumer *consumer, const char *topic,
 void consumer_sort_cursors(struct consumer *consumer);
 /* True if the trouble may pass: the cursor then rests, and its leader is looked up again. */
 MUST_USE bool consumer_tolerate(struct consumer *consumer, struct cursor *cursor, struct err *err);
+/* The wait for a reply holds up every partition, so with stall_ms it starts short, and doubles with
+ * each time that it ran out. */
+int64_t consumer_call_deadline_ms(const struct consumer *consumer, unsigned timeouts);
 /* Logs a patient consumer's trouble, now and then. */
 void consumer_warn(struct consumer *consumer, const struct err *err);
 
@@ -99,6 +103,8 @@ static inline bool cursor_lacks_offset(const struct cursor *cursor) {
 
 /* Returns when a cursor that is backing off will next be ready. */
 int64_t consumer_start_fetches(struct consumer *consumer);
+/* Whether a fetch from it is overdue: see stall_ms. */
+bool consumer_is_stalled_by(const struct consumer *consumer, int32_t broker_id);
 /* Fills `records` from the replies that have come, if they hold any. */
 MUST_USE bool consumer_read_fetches(struct consumer *consumer, struct err *err);
 /* Once the client is gone. */

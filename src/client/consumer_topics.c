@@ -207,11 +207,12 @@ static bool put_off(struct consumer *consumer, const struct err *err) {
 
 bool consumer_update_metadata(struct consumer *consumer, struct err *err) {
     const struct client_config *config = consumer->config;
-    struct retry retry = {deadline_in(config->default_api_timeout_ms)};
+    struct retry retry = {consumer_call_deadline_ms(consumer, consumer->metadata_timeouts)};
     int64_t missing_until_ms = INT64_MAX;
     consumer->has_news = true;
     while (!refresh_metadata(consumer, retry.deadline_ms, err)) {
         consumer->metadata_problem = *err;
+        consumer->metadata_timeouts += clock_now_ms() >= retry.deadline_ms;
         if (config->is_patient)
             return put_off(consumer, err);
         if (err->code == UNKNOWN_TOPIC_OR_PARTITION) {
@@ -226,6 +227,7 @@ bool consumer_update_metadata(struct consumer *consumer, struct err *err) {
     }
     consumer->has_metadata = true;
     consumer->metadata_problem = (struct err){NO_ERROR};
+    consumer->metadata_timeouts = 0;
     consumer->metadata_due_ms =
         deadline_in(MAX(config->metadata_max_age_ms, config->retry_backoff_ms));
     return true;

@@ -10,6 +10,7 @@ enum {
     QUIET_MS = 2000, /* At a start, this broker's own cluster takes a moment to answer. */
     REMINDER_INTERVAL_MS = 60 * 1000,
     READ_RETRY_MS = 1000,
+    STALL_MS = 2000,
     MAX_LOGGED_IN_FULL = 16,
 };
 
@@ -375,7 +376,11 @@ static struct consumer *open_consumer(const struct follower *follower) {
                                             mark.leader_epoch >= 0, mark.leader_epoch};
     }
     struct consumer_options options = {
-        .starts = starts, .start_count = (size_t)inventory->shard_count, .returns_at_news = true};
+        .starts = starts,
+        .start_count = (size_t)inventory->shard_count,
+        .returns_at_news = true,
+        .stall_ms = STALL_MS,
+    };
     struct consumer *consumer =
         consumer_open(&follower->settings->clients[CONSUMER_CLIENT].config, &options);
     free(starts);
