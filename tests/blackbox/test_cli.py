@@ -46,7 +46,7 @@ def test_every_command_has_help(klamm):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("topic", "expected one of serve, dev, cluster, placement"),
+        ("topic", "expected one of serve, dev, connect, cluster"),
         ("topics --list", "expected one of list, describe"),
         ("topics create", "needs TOPIC"),
         ("topics create a b", "the extra word 'b'"),
