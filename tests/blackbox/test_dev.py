@@ -156,3 +156,21 @@ def test_what_keeps_a_cluster_from_starting_is_named(dev):
         assert "node 1 exited with status 1" in message
         assert str(port) in message
     assert list(dev.temporary.iterdir()) == []
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("brokers", [1, 2, 3])
+def test_a_tiered_topic_works_at_once_and_after_a_start_without_the_option(dev, brokers):
+    lines = [b"%d" % number * 1000 for number in range(1000, 1600)]
+    data = dev.folder / "data"
+    with dev.running("--tiered", "--brokers", brokers, "--data", data) as (_, ready):
+        cli = Cli(dev.program, ready["bootstrap_servers"])
+        cli.run("topics", "create", "orders", "-r", brokers)
+        (hint,) = (line.split() for line in dev.output().splitlines() if "configs set" in line)
+        cli.run(*hint[1:-2])
+        cli.run("produce", "orders", stdin=b"\n".join(lines))
+        wait_until(lambda: cli.json("tier", "status")[0]["local"] is None, "all to be tiered")
+    assert list((data / "tier" / ready["cluster_id"]).rglob("*.manifest"))
+    with dev.running("--data", data) as (_, ready):
+        cli = Cli(dev.program, ready["bootstrap_servers"])
+        assert cli.lines("consume", "orders", "--until-end") == lines
