@@ -41,6 +41,7 @@ class Load:
     record_bytes: int = 100
     codec: int = 0
     stored_batches: int = 0
+    fetch_bytes: int = 4 * 2**20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -207,6 +208,24 @@ ROWS = (
     ),
     Row("grouping-falling", "2 tasks read 12 files, the nth 1/n of the first", _OF_EACH_GROUPING),
     Row("grouping-striped", "2 tasks read 12 files, every other 4 times larger", _OF_EACH_GROUPING),
+    Row(
+        "tier-read",
+        "one consumer reads 2 GB from the tier, with a cold cache",
+        (
+            _taken("fetch_mb", "MB a s"),
+            _taken("plain_mb", "MB a s, a plain download"),
+            _taken("share", "% of that"),
+        ),
+    ),
+    Row(
+        "tier-upload",
+        "one record, from its send to a waiting fetch's reply, during uploads",
+        (
+            _taken("beside_us", "p99 µs"),
+            _taken("alone_us", "p99 µs, with none"),
+            _taken("share", "% of that"),
+        ),
+    ),
     Row(
         "tier-catalog",
         "remote log metadata of a million segments, from a start until it is ready",

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { ACKS_ALL = -1, TIMEOUT_MS = 30 * 1000, READ_BACK_BYTES = 4 * 1024 * 1024 };
+enum { ACKS_ALL = -1, TIMEOUT_MS = 30 * 1000 };
 
 static void check_produced(const void *context, int32_t connection, int64_t number,
                            const void *reply) {
@@ -113,7 +113,7 @@ void read_back(const struct payload *payload, int64_t batch_count) {
             struct arena arena = {0};
             connection_send(connection, &fetch_request_type,
                             fetch_request_for(options, index, number * options->records,
-                                              READ_BACK_BYTES, &arena));
+                                              options->fetch_bytes, &arena));
             arena_free(&arena);
             const struct fetch_response *reply =
                 connection_receive(connection, &fetch_response_type);

@@ -20,11 +20,12 @@ struct options {
     int32_t records, record_bytes;
     int32_t codec;
     int32_t stored_batches; /* In each partition, for a fetch to read round and round. */
+    int32_t fetch_bytes;    /* Of each fetch that reads back. */
     int64_t timestamp_ms;   /* Of every record; it also seeds their contents. */
 };
 
 void run_produce(const struct options *options);
-/* Reads back what run_produce() wrote with the same options. */
+/* Reads back what run_produce() wrote with the same options, and prints how long that took. */
 void run_check(const struct options *options);
 void run_fetch(const struct options *options);
 void run_commit(const struct options *options);

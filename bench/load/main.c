@@ -44,6 +44,7 @@ static bool set_option(struct options *options, const char *name, const char *va
         {"record_bytes", &options->record_bytes},
         {"codec", &options->codec},
         {"stored_batches", &options->stored_batches},
+        {"fetch_bytes", &options->fetch_bytes},
     };
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (text_equal(name, numbers[i].name))

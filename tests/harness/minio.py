@@ -5,6 +5,7 @@ with Minio(folder) as minio, Proxy(minio.address) as proxy:  # harness.http_prox
     node = new_node(tiering | bucket.settings(proxy.address))
 """
 
+import contextlib
 import hashlib
 import hmac
 import http.client
@@ -70,6 +71,13 @@ class Endpoint:
     def request(
         self, method: str, path: str, query: Query | None = None, body: bytes = b""
     ) -> bytes:
+        with self.respond(method, path, query, body) as response:
+            return response.read()
+
+    @contextlib.contextmanager
+    def respond(
+        self, method: str, path: str, query: Query | None = None, body: bytes = b""
+    ) -> Iterator[http.client.HTTPResponse]:
         pairs = sorted((query or {}).items())
         target = quote(path) + "?" + "&".join(f"{k}={quote(v, safe='')}" for k, v in pairs)
         now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
@@ -84,12 +92,11 @@ class Endpoint:
         try:
             connection.request(method, target.rstrip("?"), body, headers)
             response = connection.getresponse()
-            reply = response.read()
+            if response.status >= http.client.MULTIPLE_CHOICES:
+                raise S3Error(f"{method} {target}: {response.status} {response.read().decode()}")
+            yield response
         finally:
             connection.close()
-        if response.status >= http.client.MULTIPLE_CHOICES:
-            raise S3Error(f"{method} {target}: {response.status} {reply.decode()}")
-        return reply
 
 
 class Minio(Endpoint):
@@ -143,6 +150,11 @@ class Minio(Endpoint):
 
         wait_until(ready, "MinIO to start")
         return self
+
+    @property
+    def pid(self) -> int:
+        assert self._process is not None
+        return self._process.pid
 
     def kill(self) -> None:
         if self._process:

@@ -19,7 +19,13 @@ def test_quick_run_gives_every_figure_and_leaves_no_data(tmp_path):
         f"cluster-{name}" for name in ("small", "large", "latency", "memory", "kill", "roll")
     }
     others |= {"connect-file", "connect-mirror"}
-    for name in ("grouping-falling", "grouping-striped", "tier-catalog"):
+    for name in (
+        "grouping-falling",
+        "grouping-striped",
+        "tier-read",
+        "tier-upload",
+        "tier-catalog",
+    ):
         assert all(figure["kafka"] is None and figure["klamm"] > 0 for figure in rows.pop(name))
     assert set(rows) == with_bare_loop | others
     for name, figures in rows.items():

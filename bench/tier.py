@@ -1,0 +1,139 @@
+"""Tiered storage on a MinIO server, for Klamm alone: Kafka comes with no store."""
+
+import contextlib
+import dataclasses
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench import machine
+from bench.load import LoadError, Target, run_load
+from bench.rows import SETTINGS, Load, Plan, Round
+from harness import tier
+from harness.client import TOPIC, Topic
+from harness.connection import split_address
+from harness.minio import Bucket, Minio
+from harness.node import Node, Program
+from harness.wait import wait_for_value, wait_until
+
+_FILLING = Load("produce", requests=4000, records=500, record_bytes=1000)
+_LATENCY = Load("latency", requests=3000)
+_SEGMENT_BYTES = 256 * 2**20
+_CONSUMERS_FETCH_BYTES = 2**20
+_PATIENCE_S = 600
+
+
+@dataclasses.dataclass(frozen=True)
+class _Rig:
+    plan: Plan
+    node: Node
+    bucket: Bucket
+
+    def run(self, load: Load, topic: Topic, *, warms_up: bool = False) -> Round:
+        scale = dataclasses.replace(self.plan.scale, warm_up_rounds=int(warms_up), rounds=1)
+        port = split_address(self.node.address)[1]
+        target = Target([port], [self.node.pid], self.node.folder, topic.id)
+        return run_load(scale.apply(load), scale, target, self.plan.timestamp_ms)[0]
+
+    def filled_topic(self) -> Topic:
+        size = _SEGMENT_BYTES // self.plan.scale.divisor
+        topic = self.node.client().create_topic(config={"segment.bytes": size})
+        self.run(_FILLING, topic)
+        return topic
+
+    def configure(self, topic: Topic, settings: dict[str, str]) -> None:
+        self.node.client().set_configs(TOPIC, topic.name, settings)
+
+    def await_quiet(self) -> None:
+        machine.await_quiet([self.node.pid], self.node.folder)
+
+
+@contextlib.contextmanager
+def _rig(program: Program, plan: Plan, *, niceness: int = 0) -> Iterator[_Rig]:
+    with (
+        tempfile.TemporaryDirectory(dir=plan.folder) as folder,
+        Minio(Path(folder, "minio")) as minio,
+    ):
+        for thread in Path(f"/proc/{minio.pid}/task").iterdir():
+            os.setpriority(os.PRIO_PROCESS, int(thread.name), os.nice(0) + niceness)
+        bucket = minio.new_bucket()
+        settings = {**SETTINGS, **tier.quick_settings(), **bucket.settings()}
+        settings["http.listener"] = "127.0.0.1:0"
+        with Node(program, Path(folder, "broker"), settings) as node:
+            yield _Rig(plan, node.start(), bucket)
+    machine.await_write_back(plan.folder)
+
+
+def _download_mb_a_second(bucket: Bucket) -> float:
+    keys = [key for key in bucket.keys() if key.endswith(".log")]  # noqa: SIM118
+    room, size = bytearray(2**20), 0
+    start = time.monotonic()
+    for key in keys:
+        with bucket.server.respond("GET", f"/{bucket.name}/{key}") as response:
+            while count := response.readinto(room):
+                size += count
+    return size / (time.monotonic() - start) / 1e6
+
+
+def _measure_reading(program: Program, plan: Plan) -> list[Round]:
+    if not program.is_klamm:
+        return []
+    reading = dataclasses.replace(_FILLING, kind="check", fetch_bytes=_CONSUMERS_FETCH_BYTES)
+    rounds: list[Round] = []
+    with _rig(program, plan) as rig:
+        topic = rig.filled_topic()
+        rig.configure(topic, {"remote.storage.enable": "true", "local.retention.bytes": "0"})
+        wait_until(
+            lambda: rig.node.client().end_offset(topic) in tier.local_starts(rig.node, topic)[:1],
+            "all of the topic to move to the tier",
+            _PATIENCE_S,
+        )
+        for _ in range(1 + plan.scale.rounds):
+            rig.node.restart()
+            wait_for_value(lambda: tier.metric(rig.node, "klamm_tier_metadata_ready"), 1)
+            rig.await_quiet()
+            plain = _download_mb_a_second(rig.bucket)
+            read = rig.run(reading, topic)
+            rate = read["bytes"] / read["wall_s"] / 1e6
+            rounds.append({"plain_mb": plain, "fetch_mb": rate, "share": 100 * rate / plain})
+    return rounds[1:]
+
+
+def _measure_uploading(program: Program, plan: Plan) -> list[Round]:
+    """MinIO runs at the lowest priority, since a real store is on another machine."""
+    if not program.is_klamm:
+        return []
+    rounds: list[Round] = []
+    with _rig(program, plan, niceness=19) as rig:
+
+        def p99_us() -> float:
+            return rig.run(_LATENCY, rig.node.client().create_topic())["p99_us"]
+
+        def backlog() -> float:
+            return tier.metric(rig.node, "klamm_tier_backlog_bytes")
+
+        topic = rig.filled_topic()
+        rig.run(_LATENCY, rig.node.client().create_topic(), warms_up=True)
+        for _ in range(plan.scale.rounds):
+            rig.await_quiet()
+            alone = p99_us()
+            rig.configure(topic, {"remote.storage.enable": "true"})
+            wait_until(backlog, "uploads to begin")
+            beside = p99_us()
+            if plan.scale.divisor == 1 and backlog() == 0:
+                raise LoadError("the uploads ended before the round did")
+            rounds.append({"alone_us": alone, "beside_us": beside, "share": 100 * beside / alone})
+            rig.configure(
+                topic, {"remote.storage.enable": "false", "remote.log.delete.on.disable": "true"}
+            )
+            wait_until(
+                lambda: backlog() + tier.metric(rig.node, "klamm_tier_segments") == 0,
+                "the tier to be emptied",
+                _PATIENCE_S,
+            )
+    return rounds
+
+
+ROWS = {"tier-read": _measure_reading, "tier-upload": _measure_uploading}
