@@ -6,6 +6,8 @@
 #include "server/publisher.h"
 #include "server/tiering/chores.h"
 
+enum { PLAN_THREADS = 2 };
+
 struct wards {
     struct broker *broker;
     struct tier *tier;
@@ -184,8 +186,8 @@ struct wards *wards_new(struct broker *broker, struct tier *tier,
         .tier = tier,
         .has_outlived = has_outlived,
         .context = context,
-        .plan_pool = pool_new("klamm-tier-plan", config->tier_follower_threads),
-        .restore_pool = pool_new("klamm-tier-join", config->tier_reader_threads),
+        .plan_pool = pool_new("klamm-tier-plan", PLAN_THREADS),
+        .restore_pool = pool_new("klamm-tier-join", config->tier_follower_threads),
         .copy_pool = pool_new("klamm-tier-copy", config->tier_copier_threads),
         .removal_pool = pool_new("klamm-tier-drop", config->tier_expiration_threads),
     };
