@@ -92,7 +92,7 @@ def _measure_reading(program: Program, plan: Plan) -> list[Round]:
         )
         for _ in range(1 + plan.scale.rounds):
             rig.node.restart()
-            wait_for_value(lambda: tier.metric(rig.node, "klamm_tier_metadata_ready"), 1)
+            wait_for_value(lambda: tier.metric(rig.node, "klamm_tier_metadata_ready"), 1.0)
             rig.await_quiet()
             plain = _download_mb_a_second(rig.bucket)
             read = rig.run(reading, topic)
