@@ -30,6 +30,7 @@ class ObjectStore:
         self._folder = tempfile.TemporaryDirectory()
         self.folder = Path(self._folder.name)
         file = self.folder / "server.properties"
+        settings = {"log.dirs": self.folder, **settings}
         file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         with (self.folder / "log").open("wb") as log:
             self.process = subprocess.Popen(

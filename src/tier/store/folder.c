@@ -2,7 +2,10 @@
  * synced and renamed.
  *
  * A share that is unmounted leaves no root, or an empty one. So the cluster's own folder is made
- * once and never tidied away, everything is reached through it, and its absence is a failure. */
+ * once and never tidied away, everything is reached through it, and its absence is a failure.
+ * For that to hold after a restart, the file "tier-root" in the broker's metadata folder has three
+ * lines: "version 1", the root, and the cluster's folder in it. */
+#include "base/logger.h"
 #include "base/text.h"
 #include "os/file.h"
 #include "tier/store/backend.h"
@@ -22,7 +25,22 @@ enum { STEP_BYTES = 8 * 1024 * 1024 };
 struct folder_backend {
     struct backend backend;
     atomic_bool has_made_home;
+    char *note_path;
+    char *note; /* As it was at start-up; empty if there was none. */
 };
+
+static char *note_of(const char *root, const char *home) {
+    return text_printf("version 1\n%s\n%s", root, home);
+}
+
+static char *note_read(const char *path) {
+    struct buffer contents = {0};
+    struct err err;
+    bool ok = file_read_all(path, 64 * KIB, &contents, &err);
+    char *note = text_copy(ok ? buffer_text(&contents) : "");
+    buffer_free(&contents);
+    return note;
+}
 
 static int open_folder(int parent, const char *path) {
     return openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -51,17 +69,25 @@ static int make_parents(int top, const char *path, struct err *err) {
 
 static int open_home(struct backend *backend, struct err *err) {
     struct folder_backend *self = CONTAINER_OF(backend, struct folder_backend, backend);
+    char *note = note_of(backend->name, backend->home);
+    bool is_new = !self->has_made_home && !text_equal(self->note, note);
     int root = open_folder(AT_FDCWD, backend->name), home = -1;
     if (root < 0)
         err_set_errno(err, KAFKA_STORAGE_ERROR, "cannot open the root; is it mounted?");
-    else if (!self->has_made_home)
+    else if (is_new)
         home = make_parents(root, backend->home, err);
     else if ((home = open_folder(root, backend->home)) < 0)
-        err_set_errno(err, KAFKA_STORAGE_ERROR, "cannot open %s in the root; is it mounted?",
-                      backend->home);
+        err_set_errno(
+            err, KAFKA_STORAGE_ERROR,
+            "cannot open %s in the root; is it mounted? If it is gone for good, create it",
+            backend->home);
     file_close(root);
-    if (home >= 0)
-        self->has_made_home = true;
+    struct err cause;
+    if (is_new && home >= 0 && !atomic_exchange(&self->has_made_home, true) &&
+        !file_replace(self->note_path, bytes_of_text(note), SYNCED, &cause))
+        LOG_WARN("after a restart, an unmounted %s may be taken for a new one: %s", backend->name,
+                 cause.message);
+    free(note);
     return home;
 }
 
@@ -177,11 +203,11 @@ static bool folder_delete(struct backend *backend, const char *key, struct store
     return ok;
 }
 
-static bool is_folder(DIR *parent, const struct dirent *entry) {
+static bool is_folder(int parent, const struct dirent *entry) {
     struct stat status;
     if (entry->d_type != DT_UNKNOWN)
         return entry->d_type == DT_DIR;
-    return fstatat(dirfd(parent), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+    return fstatat(parent, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
            S_ISDIR(status.st_mode);
 }
 
@@ -198,7 +224,7 @@ static bool list_one(int fd, const char *folder, struct key_sink *sink, struct b
         if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
             continue;
         char *key = text_printf("%s%s", folder, entry->d_name), *last = key + strlen(key) - 1;
-        if (is_folder(entries, entry)) {
+        if (is_folder(fd, entry)) {
             buffer_printf(waiting, "%s/%c", key, '\0');
         } else {
             if (*last == UNFINISHED)
@@ -235,7 +261,10 @@ static bool folder_keys(struct backend *backend, const char *top, struct key_sin
 }
 
 static void folder_close(struct backend *backend) {
-    free(CONTAINER_OF(backend, struct folder_backend, backend));
+    struct folder_backend *self = CONTAINER_OF(backend, struct folder_backend, backend);
+    free(self->note_path);
+    free(self->note);
+    free(self);
 }
 
 struct backend *folder_backend_open(struct store_settings *settings, struct err *err) {
@@ -245,12 +274,18 @@ struct backend *folder_backend_open(struct store_settings *settings, struct err 
         store_setting_required(settings, "storage.root", "a folder that every broker sees", err);
     if (!root)
         return NULL;
+    struct folder_backend *self = NEW(struct folder_backend);
+    self->note_path = text_printf("%s/tier-root", settings->config->metadata_log_dir);
+    self->note = note_read(self->note_path);
+    char *start = note_of(root->value, "");
     struct err cause;
-    if (!folder_create(root->value, &cause)) {
-        setting_set_error(root, err, "a folder (%s)", cause.message);
+    bool ok = text_starts_with(self->note, start) || folder_create(root->value, &cause) ||
+              store_setting_refuse(root, err, "a folder (%s)", cause.message);
+    free(start);
+    if (!ok) {
+        folder_close(&self->backend);
         return NULL;
     }
-    struct folder_backend *self = NEW(struct folder_backend);
     self->backend = (struct backend){&operations, text_copy(root->value)};
     return &self->backend;
 }

@@ -12,8 +12,8 @@ static const char *path_of(struct test *t, const char *name) {
 static struct object_store *folder_store(struct test *t, const char *more) {
     return store_of(t, arena_printf(t->arena,
                                     CLASS_KEY "any.where.FileSystemRemoteStorageManager\n"
-                                              "rsm.config.storage.root=%s\n%s",
-                                    path_of(t, "root"), more));
+                                              "log.dirs=%s\nrsm.config.storage.root=%s\n%s",
+                                    test_folder(t), path_of(t, "root"), more));
 }
 
 static bool put(struct test *t, struct object_store *store, const char *key) {
@@ -73,6 +73,18 @@ TEST(folder, a_root_that_is_gone_or_left_empty_is_a_failure_until_it_returns) {
     expect_outage(t, store);
     EXPECT_INT(rename(path_of(t, "away"), path_of(t, "root")), 0);
     EXPECT_OK(get(t, store, "t/1"));
+}
+
+TEST(folder, a_restart_does_not_take_an_unmounted_root_for_a_new_one) {
+    EXPECT_OK(put(t, folder_store(t, ""), "t/1"));
+    EXPECT_INT(rename(path_of(t, "root"), path_of(t, "away")), 0);
+    expect_outage(t, folder_store(t, ""));
+    EXPECT(!file_exists(path_of(t, "root")));
+    EXPECT_OK(folder_create(path_of(t, "root"), t->err));
+    expect_outage(t, folder_store(t, ""));
+    EXPECT_INT(rename(path_of(t, "away"), path_of(t, "root")), 0);
+    EXPECT_OK(get(t, folder_store(t, ""), "t/1"));
+    EXPECT_OK(put(t, folder_store(t, "rsm.config.key.prefix=another/"), "t/1"));
 }
 
 TEST(object_store, nothing_outside_the_cluster_can_be_named) {
