@@ -119,6 +119,7 @@ def test_an_upload_that_is_damaged_on_its_way_is_sent_again(store, bucket, proxy
 
 
 @on_both
+@pytest.mark.full
 def test_checksums_can_be_left_out(new_store, settings, bucket, proxy):
     new_store(settings | {"rsm.config.storage.aws.checksum.check.enabled": "false"}).put("a", LARGE)
     assert bucket.read(HOME + "a") == LARGE
@@ -151,6 +152,7 @@ def test_every_call_outlasts_a_passing_fault(store, proxy, fault):
         assert (call(), proxy.struck) == (result, 1)
 
 
+@pytest.mark.full
 def test_retries_back_off_and_end_with_the_last_cause(store, proxy):
     proxy.inject(PASSING["slow down"])
     with pytest.raises(
@@ -202,6 +204,7 @@ def test_an_error_inside_a_200_is_a_failure_and_parts_are_not_sent_again(store, 
 
 @on_both
 @pytest.mark.parametrize("step", ["uploads", "uploadId"])
+@pytest.mark.full
 def test_a_lost_reply_leaves_the_object_and_no_upload(store, bucket, proxy, step):
     proxy.inject(
         lambda request: hang_up(proxy.forward(request)),

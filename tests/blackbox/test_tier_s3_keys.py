@@ -68,6 +68,7 @@ def test_no_test_inherits_keys_or_may_ask_an_instance():
     )
 
 
+@pytest.mark.full
 def test_the_first_source_that_is_set_wins(
     new_store, mock_s3, roles, keyless, token_file, tmp_path
 ):

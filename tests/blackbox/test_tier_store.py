@@ -30,7 +30,7 @@ def store(new_store, settings):
     return new_store(settings)
 
 
-@pytest.mark.parametrize("in_memory", [False, True])
+@pytest.mark.parametrize("in_memory", [False, pytest.param(True, marks=pytest.mark.full)])
 def test_what_is_put_replaces_what_was_there(store, in_memory):
     for size in (1, len(DATA), 0, 256 * 1024 + 1):
         store.put("t/p/0.log", DATA[:size], in_memory=in_memory)

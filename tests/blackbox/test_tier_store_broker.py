@@ -64,6 +64,7 @@ def test_a_missing_bucket_is_named_and_no_secret_is_shown(mock_s3, new_node):
     tier.wait_until_moved(client, topic, 30)
 
 
+@pytest.mark.full
 def test_a_broker_stops_while_s3_hangs(mock_s3, new_node):
     patient = {"rsm.config.storage.s3.socket.timeout.ms": 3_600_000}
     with Proxy(mock_s3.address) as proxy:
