@@ -80,7 +80,7 @@ struct found {
     struct table_entry entry;
     struct uuid id;
     int64_t start_offset;
-    bool has_manifest;
+    bool has_manifest, has_log;
     const struct remote_segment *known;
 };
 
@@ -98,6 +98,9 @@ static struct found *find(const struct sweep *sweep, struct uuid id) {
     return TABLE_FIND(&sweep->found, &id, sizeof(id), struct found, entry);
 }
 
+/* A deposed leader may write a manifest after its successor has deleted the unfinished copy. */
+static bool is_whole(const struct found *found) { return found->has_manifest && found->has_log; }
+
 static void match_up(struct sweep *sweep, const struct remote_log *remote) {
     for (size_t i = 0; i < sweep->keys.count; i++) {
         struct uuid id;
@@ -110,8 +113,10 @@ static void match_up(struct sweep *sweep, const struct remote_log *remote) {
                 (struct found){.id = id, .start_offset = strtoll(strrchr(key, '/') + 1, NULL, 10)};
             table_add(&sweep->found, &found->entry, &found->id, sizeof(id));
         }
-        if (found)
+        if (found) {
             found->has_manifest |= text_equal(suffix, MANIFEST_OBJECT);
+            found->has_log |= text_equal(suffix, LOG_OBJECT);
+        }
     }
     TREE_EACH(&remote->segments, struct remote_segment, segment) {
         struct found *found = find(sweep, segment->id);
@@ -156,7 +161,7 @@ static bool gather(struct sweep *sweep, const struct found *found, struct err *e
 
 static bool reconcile(struct sweep *sweep, struct err *err) {
     TABLE_EACH(&sweep->found, struct found, found, entry) {
-        if (found->has_manifest && (!found->known || found->known->state == REMOTE_COPY_STARTED) &&
+        if (is_whole(found) && (!found->known || found->known->state == REMOTE_COPY_STARTED) &&
             !gather(sweep, found, err))
             return false;
     }
@@ -167,7 +172,7 @@ static bool reconcile(struct sweep *sweep, struct err *err) {
         const char *key = sweep->keys.items[i];
         const struct found *found =
             segment_key_parse(sweep->partition, key, &id) ? find(sweep, id) : NULL;
-        if (!found || found->known || found->has_manifest)
+        if (!found || found->known || is_whole(found))
             continue;
         LOG_INFO("%s-%d: deleting %s, which belongs to no segment", sweep->partition.topic,
                  sweep->partition.index, key);

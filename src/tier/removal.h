@@ -23,8 +23,8 @@ MUST_USE bool tier_remove(struct tier *tier, struct remote_partition partition,
                           const struct remote_log *remote, struct doom doom, bool *has_more,
                           struct err *err);
 
-/* Lists a partition's objects. A segment with a manifest is whole, and is finished in the catalog
- * if that lacks it. What else the catalog does not know of is deleted. */
+/* Lists a partition's objects. A segment with its batches and a manifest is whole, and is finished
+ * in the catalog if that lacks it. What else the catalog does not know of is deleted. */
 MUST_USE bool tier_sweep_partition(struct tier *tier, struct remote_partition partition,
                                    struct err *err);
 /* For a topic that committed metadata says is deleted: removes all that the catalog or the store
