@@ -154,7 +154,8 @@ void tiering_start(struct tiering *tiering, const struct listeners *listeners) {
 }
 
 void tiering_write_metrics(struct tiering *tiering, struct buffer *out) {
-    if (!tiering || !tiering->wards)
+    /* The control loop takes one more turn after tiering_join(). */
+    if (!tiering || !tiering->wards || tiering->tier->is_stopping)
         return;
     tier_write_metrics(tiering->tier, out);
     metrics_write_one(out, "klamm_tier_backlog_bytes", "gauge",
