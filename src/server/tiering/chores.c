@@ -248,12 +248,20 @@ static bool run(struct chores *chores, const struct broker_config *config, struc
     }
 }
 
+/* A chore may have waited long for a thread, as behind a store that hangs. */
+static bool is_plan_current(struct chores *chores) {
+    const struct partition_survey *then = &chores->survey;
+    struct partition_survey now;
+    return partition_survey(chores->partition, &chores->arena, &now) &&
+           now.leader_epoch == then->leader_epoch && now.tiering == then->tiering;
+}
+
 void chores_do(struct chores *chores, const struct view *view) {
     static const char *const aims[] = {"go on from the tier", "list its tiered objects",
                                        "copy a segment to the tier", "delete tiered segments"};
     struct backoff *backoff = &chores->backoffs[chores->next];
     struct err err;
-    if (run(chores, view->config, &err))
+    if (!is_plan_current(chores) || run(chores, view->config, &err))
         *backoff = (struct backoff){0};
     else if (backoff_extend(backoff, view->config) && !chores->tier->is_stopping)
         LOG_WARN("%s: cannot %s, and keeps trying: %s", partition_name(chores->partition),

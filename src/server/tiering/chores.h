@@ -56,7 +56,8 @@ struct chores {
 /* Lets local retention know what the tier has, applies both retentions, and chooses the next chore.
  */
 void chores_plan(struct chores *chores, const struct view *view, const struct hosted_topic *topic);
-/* Does that chore. A failure is logged, and puts off the next of its kind. */
+/* Does that chore, unless the leader or the tiering has changed since. A failure is logged, and
+ * puts off the next of its kind. */
 void chores_do(struct chores *chores, const struct view *view);
 /* In place of doing it. */
 void chores_drop_plan(struct chores *chores);
