@@ -10,7 +10,11 @@
 enum { MAX_SEGMENTS = 100 };
 
 static bool is_doomed(struct doom doom, const struct remote_segment *segment) {
-    return segment->state == REMOTE_DELETE_STARTED || segment->end_offset < doom.start_offset ||
+    if (segment->state == REMOTE_DELETE_STARTED)
+        return true;
+    if (segment->epochs[segment->epoch_count - 1].leader_epoch > doom.leader_epoch)
+        return false;
+    return segment->end_offset < doom.start_offset ||
            (segment->state == REMOTE_COPY_STARTED && segment->end_offset < doom.covered_offset) ||
            segment->event_ms < doom.event_ms;
 }
@@ -210,7 +214,7 @@ static bool purge_partition(struct tier *tier, struct remote_partition partition
     for (bool has_more = true; ok && has_more;) {
         struct remote_log remote = {0};
         ok = catalog_get(tier->catalog, partition, &remote, err) &&
-             tier_remove(tier, partition, &remote, (struct doom){.start_offset = INT64_MAX},
+             tier_remove(tier, partition, &remote, (struct doom){.start_offset = INT64_MAX, .leader_epoch = INT32_MAX},
                          &has_more, err);
         remote_log_free(&remote);
     }

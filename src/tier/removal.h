@@ -15,6 +15,8 @@ struct doom {
      */
     int64_t covered_offset;
     int64_t event_ms; /* Any whose last record is older. */
+    /* None with a later epoch. A deposed leader's offsets say nothing of its successor's. */
+    int32_t leader_epoch;
 };
 
 bool doom_has_any(struct doom doom, const struct remote_log *remote);

@@ -85,7 +85,8 @@ static void prepare_removal_and_sweep(const struct plan *plan) {
         !plan->topic->remote_storage_enable && plan->topic->remote_log_delete_on_disable;
     chores->doom = (struct doom){
         outline->start_offset, covered_offset,
-        deletes_all && chores->untiered_since_ms > 0 ? chores->untiered_since_ms + 1 : INT64_MIN};
+        deletes_all && chores->untiered_since_ms > 0 ? chores->untiered_since_ms + 1 : INT64_MIN,
+        chores->survey.leader_epoch};
     bool has_hole = covered_offset < outline->local_start_offset;
     if (has_hole && !chores->has_hole) {
         LOG_WARN("%s: the remote log metadata has no segment with offset %" PRId64

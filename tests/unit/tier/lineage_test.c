@@ -1,6 +1,7 @@
 #include "tier/lineage.h"
 
 #include "support/test.h"
+#include "tier/removal.h"
 
 #define EPOCHS(...)                                                                                \
     (const struct epoch_start[]){__VA_ARGS__}, COUNT_OF(((struct epoch_start[]){__VA_ARGS__}))
@@ -68,6 +69,16 @@ TEST(lineage, retention_takes_whole_segments_and_never_goes_below_its_size) {
     EXPECT_INT(lineage_expire(remote, &outline, (struct retention){-1, 151, 50, 0}), 10);
     EXPECT_INT(lineage_expire(remote, &outline, (struct retention){100, -1, 50, 119}), 10);
     EXPECT_INT(lineage_expire(remote, &outline, (struct retention){100, -1, 50, 120}), 20);
+}
+
+TEST(lineage, a_deposed_leader_dooms_nothing_of_its_successor) {
+    struct remote_log *remote = new_remote(t);
+    add(t, remote, 15, 30, EPOCHS({0, 0}, {2, 15}));
+    add(t, remote, 30, 60, EPOCHS({0, 0}, {2, 15}))->state = REMOTE_COPY_STARTED;
+    struct doom doom = {.start_offset = 40, .covered_offset = 90, .event_ms = INT64_MIN};
+    EXPECT(!doom_has_any(doom, remote));
+    doom.leader_epoch = 2;
+    EXPECT(doom_has_any(doom, remote));
 }
 
 enum { LENGTH = 60, LEADERS = 6 };
