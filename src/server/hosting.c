@@ -166,6 +166,8 @@ static void open_partition(void *context, size_t index) {
     char *path = partition_folders_path(
         advance->hosting->folders, partition_folder_index(partition), partition_name(partition));
     opening->result = partition_open(partition, path, opening->topic->state->id, &config);
+    if (opening->is_new && opening->state->leader_epoch > 0)
+        partition_note_missing(partition);
     partition_set_state(partition, advance->after, opening->topic, opening->state);
     if (opening->result == KAFKA_STORAGE_ERROR)
         folder_of(advance, partition)->is_suspect = true;

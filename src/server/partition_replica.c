@@ -126,6 +126,7 @@ static enum copy_result append_locked(struct partition *partition, struct fetche
         log_advance_start_offset(partition->log, start_offset);
     partition_announce_watermark(partition, effects);
     fetched->is_level = log.end_offset >= fetched->reply.high_watermark;
+    partition->may_be_lost &= !fetched->is_level;
     return appended.awaits_flush ? COPY_NEEDS_WORKER : COPY_DONE;
 }
 

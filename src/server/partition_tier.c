@@ -7,6 +7,7 @@
 #include "os/clock.h"
 #include "replica/follower.h"
 #include "server/partition_private.h"
+#include "tier/removal.h"
 #include "tier/restore.h"
 
 #include <inttypes.h>
@@ -137,7 +138,7 @@ static bool resume_as_leader(struct partition *partition, int32_t leader_epoch,
     struct replica_log log = partition_describe_log(partition);
     replica_start_after_tier(&partition->replica, &log);
     log_begin_epoch(partition->log, leader_epoch);
-    partition->awaits_tier = false;
+    partition->awaits_tier = partition->may_be_lost = false;
     partition_announce_watermark(partition, &effects);
     partition_announce_change(partition, &effects);
     partition_unlock(partition, &effects);
@@ -147,6 +148,7 @@ static bool resume_as_leader(struct partition *partition, int32_t leader_epoch,
 bool partition_restore(struct partition *partition, struct err *err) {
     mutex_lock(&partition->mutex);
     bool leads = partition->awaits_tier, follows = is_sent_to_tier(partition);
+    bool sweeps = leads && partition->may_be_lost;
     int32_t leader_epoch = partition->replica.leader_epoch;
     struct fetched referral = follows ? *partition->referral : (struct fetched){0};
     mutex_unlock(&partition->mutex);
@@ -154,6 +156,9 @@ bool partition_restore(struct partition *partition, struct err *err) {
         return true;
 
     struct tier *tier = partition->services->tier;
+    /* The metadata may have been lost with the same disk. */
+    if (sweeps && !tier_sweep_partition(tier, partition->identity, err))
+        return false;
     struct resume_point point = {referral.reply.start_offset, referral.reply.diverging.end_offset,
                                  referral.reply.diverging.epoch};
     struct arena arena = {0};

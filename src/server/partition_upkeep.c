@@ -74,6 +74,8 @@ enum kafka_code partition_open(struct partition *partition, const char *path, st
     return NO_ERROR;
 }
 
+void partition_note_missing(struct partition *partition) { partition->may_be_lost = true; }
+
 void partition_set_state(struct partition *partition, const struct view *view,
                          const struct hosted_topic *topic, const struct partition_state *state) {
     if (!partition->log)

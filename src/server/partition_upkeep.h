@@ -30,6 +30,9 @@ struct partition *partition_new(struct partition_services *services, const char 
  * and the partition is offline for good. */
 enum kafka_code partition_open(struct partition *partition, const char *path, struct uuid topic_id,
                                const struct log_config *config);
+/* Worker, likewise. Its folder was not there, though the partition has had leaders before. Until it
+ * has heard from one, it looks in the tier's store before it leads. */
+void partition_note_missing(struct partition *partition);
 /* Worker. Whenever its metadata or its settings change. The view has its image and config, but not
  * yet all of its topics. */
 void partition_set_state(struct partition *partition, const struct view *view,
