@@ -32,7 +32,7 @@ struct partition {
     struct list marks; /* Of struct change_mark: one for each follower's session. */
     /* An empty leader serves nothing until it knows that the tier has no records of its offsets. */
     bool awaits_tier;
-    bool may_be_lost; /* See partition_note_missing(). */
+    bool may_be_lost;         /* See partition_note_missing(). */
     bool skips_tiered;        /* follower.fetch.last.tiered.offset.enable */
     struct fetched *referral; /* The last reply that sent a follower to the tier, or NULL. */
     struct waiter *tier_waiter;

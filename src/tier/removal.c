@@ -214,7 +214,8 @@ static bool purge_partition(struct tier *tier, struct remote_partition partition
     for (bool has_more = true; ok && has_more;) {
         struct remote_log remote = {0};
         ok = catalog_get(tier->catalog, partition, &remote, err) &&
-             tier_remove(tier, partition, &remote, (struct doom){.start_offset = INT64_MAX, .leader_epoch = INT32_MAX},
+             tier_remove(tier, partition, &remote,
+                         (struct doom){.start_offset = INT64_MAX, .leader_epoch = INT32_MAX},
                          &has_more, err);
         remote_log_free(&remote);
     }

@@ -85,7 +85,9 @@ def test_a_deletion_that_waited_for_a_thread_is_dropped_once_tiering_is_on_again
     new_node, bucket, s3_proxy
 ):
     own = {"remote.log.manager.expiration.thread.pool.size": 1}
-    client = new_node(tier.quick_settings() | bucket.settings(s3_proxy.address) | own).start().client()
+    client = (
+        new_node(tier.quick_settings() | bucket.settings(s3_proxy.address) | own).start().client()
+    )
     blocker, topic = client.create_topic(TIERED), client.create_topic(COPIED)
     tier.fill_tier(client, blocker, 15)
     tier.fill(client, topic, 35)
