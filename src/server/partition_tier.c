@@ -38,6 +38,7 @@ bool partition_survey(struct partition *partition, struct arena *arena,
             .needs_restoring = partition->awaits_tier || is_sent_to_tier(partition),
             .leader_epoch = replica->leader_epoch,
             .last_stable_offset = log_last_stable_offset(partition->log, replica->high_watermark),
+            .tiered_end_offset = log_tiered_end_offset(partition->log),
             .outline = log_outline(partition->log, arena),
         };
     mutex_unlock(&partition->mutex);

@@ -16,6 +16,7 @@ struct partition_survey {
     bool is_leader, needs_restoring;
     int32_t leader_epoch;
     int64_t last_stable_offset;
+    int64_t tiered_end_offset; /* As log_tiered_end_offset(). */
     struct log_outline outline;
 };
 

@@ -133,3 +133,12 @@ def test_a_sole_replica_that_is_lost_with_the_metadata_goes_on_from_the_store(
     client = cluster.leader_of(topic).client()
     assert (client.start_offset(topic), client.end_offset(topic)) == (0, 30)
     assert tier.read(client, topic) == values(0, 30)
+
+
+def test_the_backlog_is_reported_while_the_metadata_is_not_ready(new_node, program):
+    node = new_node({"http.listener": "127.0.0.1:0"})
+    node.settings |= tier.folder_settings(program, node.folder / "tier", replicas=3)
+    client = node.start().client()
+    tier.fill(client, client.create_topic(TIERED), 35)
+    wait_for_value(lambda: tier.metric(node, "klamm_tier_backlog_bytes"), 3 * tier.SEGMENT_BYTES)
+    assert tier.metric(node, "klamm_tier_metadata_ready") == 0

@@ -179,12 +179,12 @@ static void make_plan(struct plan *plan) {
         return;
     }
     struct err err; /* The catalog logs why it is not ready. */
-    if (!catalog_get(chores->tier->catalog, survey->identity, &chores->remote, &err))
-        return;
+    bool is_ready = catalog_get(chores->tier->catalog, survey->identity, &chores->remote, &err);
     plan->tiered_end_offset =
-        lineage_reach(&chores->remote, &survey->outline, survey->outline.local_start_offset);
+        is_ready ? lineage_reach(&chores->remote, &survey->outline, survey->outline.local_start_offset)
+                 : survey->tiered_end_offset;
     plan->untiered = partition_note_tiered(chores->partition, survey, plan->tiered_end_offset);
-    if (survey->is_leader)
+    if (survey->is_leader && is_ready)
         plan_as_leader(plan);
     chores->backlog_bytes =
         survey->is_leader && survey->tiering == TIERED ? plan->untiered.closed_bytes : 0;
