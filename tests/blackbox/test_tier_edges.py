@@ -142,3 +142,14 @@ def test_the_backlog_is_reported_while_the_metadata_is_not_ready(new_node, progr
     tier.fill(client, client.create_topic(TIERED), 35)
     wait_for_value(lambda: tier.metric(node, "klamm_tier_backlog_bytes"), 3 * tier.SEGMENT_BYTES)
     assert tier.metric(node, "klamm_tier_metadata_ready") == 0
+
+
+def test_copies_that_wait_for_a_hung_store_hold_no_files_open(new_node, bucket, s3_proxy):
+    node = new_node(tier.quick_settings() | bucket.settings(s3_proxy.address))
+    client = node.start(wrapper=["prlimit", "--nofile=256"]).client()
+    s3_proxy.hang(lambda request: request.method == "PUT")
+    topic = client.create_topic(TIERED, partitions=300)
+    for partition in range(300):
+        tier.fill(client, topic, 15, partition)
+    assert s3_proxy.struck
+    assert tier.read(node.client(), topic, 0, 299) == values(0, 15)

@@ -112,17 +112,21 @@ static bool has_lagged(const struct plan *plan, const struct closed_segment *seg
            (lag_bytes >= 0 && segment->later_bytes >= lag_bytes);
 }
 
+/* It lets go of the file, since every partition may be waiting for a store that hangs. */
 static bool prepare_copy(const struct plan *plan) {
     struct chores *chores = plan->chores;
+    struct closed_segment segment;
     struct err err;
     chores->copy_offset = MAX(plan->tiered_end_offset, chores->survey.outline.start_offset);
-    return chores->survey.tiering == TIERED &&
-           partition_find_closed(chores->partition, &chores->survey, chores->copy_offset,
-                                 &chores->segment, &err) &&
-           chores->segment.descriptor && has_lagged(plan, &chores->segment) &&
-           has_come(plan,
-                    plan->now_ms + quota_claim(&chores->tier->copy_quota,
-                                               chores->segment.summary.size_bytes, plan->now_ms));
+    if (chores->survey.tiering != TIERED ||
+        !partition_find_closed(chores->partition, &chores->survey, chores->copy_offset, &segment,
+                               &err) ||
+        !segment.descriptor)
+        return false;
+    shared_unref(segment.descriptor);
+    return has_lagged(plan, &segment) &&
+           has_come(plan, plan->now_ms + quota_claim(&chores->tier->copy_quota,
+                                                     segment.summary.size_bytes, plan->now_ms));
 }
 
 static bool is_due(const struct plan *plan, enum chore chore) {
@@ -180,9 +184,9 @@ static void make_plan(struct plan *plan) {
     }
     struct err err; /* The catalog logs why it is not ready. */
     bool is_ready = catalog_get(chores->tier->catalog, survey->identity, &chores->remote, &err);
-    plan->tiered_end_offset =
-        is_ready ? lineage_reach(&chores->remote, &survey->outline, survey->outline.local_start_offset)
-                 : survey->tiered_end_offset;
+    plan->tiered_end_offset = is_ready ? lineage_reach(&chores->remote, &survey->outline,
+                                                       survey->outline.local_start_offset)
+                                       : survey->tiered_end_offset;
     plan->untiered = partition_note_tiered(chores->partition, survey, plan->tiered_end_offset);
     if (survey->is_leader && is_ready)
         plan_as_leader(plan);
@@ -202,8 +206,6 @@ void chores_plan(struct chores *chores, const struct view *view, const struct ho
 }
 
 void chores_drop_plan(struct chores *chores) {
-    shared_unref(chores->segment.descriptor);
-    chores->segment.descriptor = NULL;
     remote_log_free(&chores->remote);
     chores->remote = (struct remote_log){0};
     arena_free(&chores->arena);
@@ -213,17 +215,24 @@ void chores_drop_plan(struct chores *chores) {
 /* Doing */
 
 static bool copy(struct chores *chores, const struct broker_config *config, struct err *err) {
+    struct closed_segment segment;
+    if (!partition_find_closed(chores->partition, &chores->survey, chores->copy_offset, &segment,
+                               err))
+        return false;
+    if (!segment.descriptor) /* It has been deleted or cut since the plan. */
+        return true;
     struct upload upload = {
         .partition = chores->survey.identity,
         .remote = &chores->remote,
         .outline = &chores->survey.outline,
-        .segment = &chores->segment,
+        .segment = &segment,
         .start_offset = chores->copy_offset,
         .producer_expiration_ms = config->producer_id_expiration_ms,
         .verifies_all = config->tier_verifies_copies,
         .id = chores->upload_id,
     };
     bool ok = tier_upload(chores->tier, &upload, err);
+    shared_unref(segment.descriptor);
     chores->upload_id = upload.id;
     if (upload.has_met_damage)
         partition_note_damage(chores->partition, &chores->survey, err);

@@ -41,7 +41,6 @@ struct chores {
     struct arena arena;
     struct partition_survey survey;
     struct remote_log remote;
-    struct closed_segment segment;
     int64_t copy_offset;
     struct doom doom;
 
