@@ -333,8 +333,8 @@ typedef struct klamm_offset {
 #define KLAMM_OFFSET_LATEST (-1)
 #define KLAMM_OFFSET_EARLIEST (-2)
 #define KLAMM_OFFSET_OF_MAX_TIMESTAMP (-3)
-/* For tiered storage. The last two find -1 while nothing is tiered, and the very last fails with
- * UNSUPPORTED_VERSION on a Kafka from before KIP-1023. */
+/* For tiered storage. The last two find -1 where there is no such offset, or the broker does not
+ * yet know it. The very last fails with UNSUPPORTED_VERSION on a Kafka from before KIP-1023. */
 #define KLAMM_OFFSET_EARLIEST_LOCAL (-4)
 #define KLAMM_OFFSET_LATEST_TIERED (-5)
 #define KLAMM_OFFSET_EARLIEST_PENDING_UPLOAD (-6)
