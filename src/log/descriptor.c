@@ -15,6 +15,14 @@ struct descriptor *descriptor_take(int fd) {
     return descriptor;
 }
 
+bool descriptor_read(const struct descriptor *descriptor, int64_t position, void *into, size_t size,
+                     struct err *err) {
+    if (!descriptor->memory)
+        return file_read_at(descriptor->fd, position, into, size, err);
+    memcpy(into, descriptor->memory + position, size);
+    return true;
+}
+
 bool descriptor_budget_claim(struct descriptor_budget *budget) {
     if (atomic_fetch_add_explicit(&budget->used, 1, memory_order_relaxed) < budget->limit)
         return true;

@@ -33,7 +33,10 @@ static enum send_result send_bytes(struct outbox *outbox, int fd, size_t end, in
 
 /* A file that has become shorter than the range fails: the frame's size can no longer be met. */
 static enum send_result send_range(struct file_range *range, int fd, int64_t *total_bytes) {
-    ssize_t count = sendfile(fd, range->fd, &range->position, range->size);
+    ssize_t count = range->memory
+                        ? send(fd, range->memory + range->position, range->size, MSG_NOSIGNAL)
+                        : sendfile(fd, range->fd, &range->position, range->size);
+    range->position += range->memory ? MAX(count, 0) : 0;
     range->size -= (size_t)MAX(count, 0);
     *total_bytes += MAX(count, 0);
     return range->size == 0 ? SENT_ALL : result_of_short_send(count);

@@ -9,7 +9,8 @@ struct file_range {
     int fd;
     int64_t position;
     size_t size;
-    const void *owner; /* A shared value that keeps the descriptor open. */
+    const void *owner;     /* A shared value that keeps the descriptor open. */
+    const uint8_t *memory; /* If it is set, it stands in for the file. */
 };
 
 struct placed_range {

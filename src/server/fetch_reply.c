@@ -2,7 +2,6 @@
 
 #include "base/logger.h"
 #include "net/outbox.h"
-#include "os/file.h"
 
 enum {
     /* A smaller range is copied into the reply, which costs less than a system call of its own. */
@@ -32,7 +31,7 @@ bool fetch_attach_records(struct arena *arena, struct log_range range, struct re
     if (range.size_bytes >= MIN_SENDFILE_BYTES) {
         struct file_range *source = ARENA_NEW(arena, struct file_range);
         *source = (struct file_range){range.descriptor->fd, range.position, records->size,
-                                      range.descriptor};
+                                      range.descriptor, range.descriptor->memory};
         records->source = source;
         arena_hold(arena, range.descriptor);
         return true;
@@ -41,7 +40,7 @@ bool fetch_attach_records(struct arena *arena, struct log_range range, struct re
         return true;
     uint8_t *data = arena_alloc(arena, records->size);
     records->data = data;
-    bool ok = file_read_at(range.descriptor->fd, range.position, data, records->size, err);
+    bool ok = descriptor_read(range.descriptor, range.position, data, records->size, err);
     shared_unref(range.descriptor);
     return ok;
 }

@@ -97,7 +97,8 @@ static void assemble(struct node *node) {
     const struct broker_config *config = broker->static_config;
     struct storage *storage = &node->storage;
     broker->log_descriptors = &node->services.budget;
-    /* The other half of the descriptors is for connections, and for the tier's cache. */
+    /* The other half of the descriptors is for connections. */
+    broker->file_limit = machine_raise_file_limit();
     node->services.budget.limit = broker->file_limit / 2;
     node->services.flush_pool = pool_new("klamm-flush", config->background_threads);
     node->services.alarm_loop = broker->control_loop;
@@ -144,7 +145,6 @@ struct node *node_open(const struct broker_config *config, const struct api_tabl
         .static_config = config,
         .apis = apis,
         .control_loop = loop_new(),
-        .file_limit = machine_raise_file_limit(),
     };
     bool is_voter = config->is_controller;
     if (!(node->broker.placing = placing_open(config, err)) || !inspect_storage(node, err) ||

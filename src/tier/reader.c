@@ -2,17 +2,16 @@
 
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/file.h"
 #include "os/pool.h"
+#include "tier/blocks.h"
 #include "tier/cache.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
 
 enum {
     MANIFEST_NUMBER = -1,
     MANIFEST_SHARE = 8, /* Of the cache. */
-    LEAST_MANIFEST_BYTES = 1024,
+    LEAST_ITEM_BYTES = 1024,
     MAX_CHUNKS_AHEAD = 8,
     FAILURE_MEMORY_MS = 1000, /* For so long, reads get a failed load's error and try no other. */
     IDLE_MS = 60000,
@@ -50,12 +49,11 @@ struct tier_reader {
     struct tier *tier;
     struct pool *pool;
     int max_loading_count;
+    struct block_pool blocks;
     pthread_mutex_t mutex; /* For the rest, and the items. */
     struct cache manifests, chunks;
     int loading_count;
-    ARRAY(struct buffer) spare_buffers; /* At most one for each thread. */
-    ARRAY(struct item *) to_submit;     /* Jobs wait here until the mutex is let go of. */
-    ARRAY(struct descriptor *) to_close;
+    ARRAY(struct item *) to_submit; /* Jobs wait here until the mutex is let go of. */
 };
 
 /* What one call knows. */
@@ -73,26 +71,14 @@ static struct cache *cache_of(struct tier_reader *reader, int64_t number) {
     return number == MANIFEST_NUMBER ? &reader->manifests : &reader->chunks;
 }
 
-/* Closing a chunk's file frees its pages, which is for a loader to wait for, and not a loop. */
 static void free_item(struct cache_entry *entry) {
     struct item *item = item_of(entry);
-    if (item->descriptor)
-        ARRAY_PUSH(&item->reader->to_close, item->descriptor);
+    shared_unref(item->descriptor);
     shared_unref(item->manifest);
     ARRAY_FREE(&item->stops);
     free(item->failure);
     free((void *)item->partition.topic);
     free(item);
-}
-
-static void close_evicted(struct tier_reader *reader) {
-    mutex_lock(&reader->mutex);
-    __typeof__(reader->to_close) descriptors = reader->to_close;
-    reader->to_close = (__typeof__(descriptors)){0};
-    mutex_unlock(&reader->mutex);
-    for (size_t i = 0; i < descriptors.count; i++)
-        shared_unref(descriptors.items[i]);
-    ARRAY_FREE(&descriptors);
 }
 
 static void load(struct job *job);
@@ -182,32 +168,20 @@ static bool find_stops(struct item *item, struct bytes chunk, struct err *err) {
     return true;
 }
 
-static bool keep(struct item *item, struct bytes chunk, struct err *err) {
-    int fd = memfd_create("klamm-tier", MFD_CLOEXEC);
-    if (fd < 0)
-        return fail_errno(err, KAFKA_STORAGE_ERROR, "cannot make a file for the cache");
-    item->descriptor = descriptor_take(fd);
-    return file_write_at(fd, 0, chunk.data, chunk.size, err);
-}
-
 static bool load_chunk(struct item *item, struct err *err) {
-    struct tier_reader *reader = item->reader;
-    struct buffer buffer = {0};
-    mutex_lock(&reader->mutex);
-    if (reader->spare_buffers.count > 0)
-        buffer = reader->spare_buffers.items[--reader->spare_buffers.count];
-    mutex_unlock(&reader->mutex);
-    bool ok = tier_read_chunk(reader->tier, item->partition, item->manifest,
-                              (size_t)item->entry.key.number, &buffer, tier_deadline_ms(), err) &&
-              find_stops(item, buffer_bytes(&buffer), err) &&
-              keep(item, buffer_bytes(&buffer), err);
-    reader->tier->fetched_bytes += ok ? (int64_t)buffer.size : 0;
-    if (buffer.size > CHUNK_BYTES)
-        buffer_free(&buffer);
-    mutex_lock(&reader->mutex);
-    ARRAY_PUSH(&reader->spare_buffers, buffer);
-    mutex_unlock(&reader->mutex);
-    return ok;
+    struct tier *tier = item->reader->tier;
+    size_t number = (size_t)item->entry.key.number;
+    struct block *block =
+        block_new(&item->reader->blocks, item->manifest->chunks.items[number].size_bytes);
+    if (!tier_read_chunk(tier, item->partition, item->manifest, number, &block->buffer,
+                         tier_deadline_ms(), err) ||
+        !find_stops(item, buffer_bytes(&block->buffer), err)) {
+        shared_unref(&block->descriptor);
+        return false;
+    }
+    tier->fetched_bytes += (int64_t)block->buffer.size;
+    item->descriptor = &block->descriptor;
+    return true;
 }
 
 static bool load_manifest(struct item *item, struct err *err) {
@@ -227,7 +201,7 @@ static int64_t size_of(const struct item *item) {
     if (item->entry.key.number == MANIFEST_NUMBER)
         return (int64_t)(manifest->chunks.capacity * sizeof(struct chunk) +
                          manifest->epochs.capacity * sizeof(struct epoch_start));
-    return manifest->chunks.items[item->entry.key.number].size_bytes +
+    return block_capacity(manifest->chunks.items[item->entry.key.number].size_bytes) +
            (int64_t)(item->stops.capacity * sizeof(struct stop));
 }
 
@@ -235,7 +209,6 @@ static void load(struct job *job) {
     struct item *item = CONTAINER_OF(job, struct item, job);
     struct tier_reader *reader = item->reader;
     bool is_manifest = item->entry.key.number == MANIFEST_NUMBER;
-    close_evicted(reader);
     struct err err;
     bool ok = (is_manifest ? load_manifest : load_chunk)(item, &err) ||
               tier_blame(reader->tier, TIER_FETCH, item->partition, &err);
@@ -365,8 +338,7 @@ enum tier_read_result tier_read(struct tier_reader *reader, const struct tier_qu
 
 /* The reader */
 
-struct tier_reader *tier_reader_new(struct tier *tier, const struct broker_config *config,
-                                    int64_t max_descriptors) {
+struct tier_reader *tier_reader_new(struct tier *tier, const struct broker_config *config) {
     struct tier_reader *reader = NEW(struct tier_reader);
     int64_t manifest_bytes = config->tier_cache_bytes / MANIFEST_SHARE;
     int64_t chunk_bytes = config->tier_cache_bytes - manifest_bytes;
@@ -374,9 +346,9 @@ struct tier_reader *tier_reader_new(struct tier *tier, const struct broker_confi
     reader->pool = pool_new("klamm-tier-read", config->tier_reader_threads);
     reader->max_loading_count =
         (int)MIN((int64_t)config->tier_reader_threads + config->tier_reader_max_pending, INT32_MAX);
-    reader->manifests = (struct cache){manifest_bytes, LEAST_MANIFEST_BYTES, free_item};
-    reader->chunks =
-        (struct cache){chunk_bytes, MAX(chunk_bytes / MAX(max_descriptors, 1), 4 * KIB), free_item};
+    reader->manifests = (struct cache){manifest_bytes, LEAST_ITEM_BYTES, free_item};
+    reader->chunks = (struct cache){chunk_bytes, LEAST_ITEM_BYTES, free_item};
+    mutex_init(&reader->blocks.mutex);
     mutex_init(&reader->mutex);
     return reader;
 }
@@ -385,10 +357,9 @@ static void expire(struct tier_reader *reader, int64_t used_before_ms) {
     mutex_lock(&reader->mutex);
     cache_expire(&reader->chunks, used_before_ms);
     cache_expire(&reader->manifests, used_before_ms);
-    while (reader->chunks.size_bytes == 0 && reader->spare_buffers.count > 0)
-        buffer_free(&reader->spare_buffers.items[--reader->spare_buffers.count]);
+    if (reader->chunks.size_bytes == 0)
+        block_pool_free_spares(&reader->blocks);
     mutex_unlock(&reader->mutex);
-    close_evicted(reader);
 }
 
 void tier_reader_age(struct tier_reader *reader) { expire(reader, clock_now_ms() - IDLE_MS); }
@@ -405,7 +376,7 @@ void tier_reader_free(struct tier_reader *reader) {
         return;
     pool_free(reader->pool);
     expire(reader, INT64_MAX);
-    ARRAY_FREE(&reader->spare_buffers);
+    mutex_destroy(&reader->blocks.mutex);
     mutex_destroy(&reader->mutex);
     free(reader);
 }

@@ -1,7 +1,6 @@
 /* tier/reader.h: serves fetches from the tier, through a cache that a pool fills.
  *
  * A read never blocks: it finds its chunk in the cache, or has it loaded and is woken to ask again.
- * A chunk is kept in an anonymous file, so a reply sends it just as it would a local segment.
  * Threads: any. */
 #pragma once
 
@@ -11,10 +10,8 @@
 
 struct tier_reader;
 
-/* `max_descriptors` bounds the count of chunks, as the config does their size. */
-struct tier_reader *tier_reader_new(struct tier *tier, const struct broker_config *config,
-                                    int64_t max_descriptors);
-/* After tier_interrupt(), and once nothing reads. Takes NULL. */
+struct tier_reader *tier_reader_new(struct tier *tier, const struct broker_config *config);
+/* After tier_interrupt(), and once nothing reads or holds a range. Takes NULL. */
 void tier_reader_free(struct tier_reader *reader);
 
 struct tier_query {

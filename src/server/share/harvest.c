@@ -1,6 +1,5 @@
 #include "server/share/harvest.h"
 
-#include "os/file.h"
 #include "server/fetch_reply.h"
 
 enum {
@@ -111,8 +110,8 @@ static bool next_batch(void *context, struct offset_span *span) {
         return false;
     if (walk->position + BATCH_HEADER_BYTES > walk->window_end) {
         int32_t size = MIN(walk->range.size_bytes - walk->position, HEADER_WINDOW_BYTES);
-        if (!file_read_at(walk->range.descriptor->fd, walk->range.position + walk->position,
-                          walk->window, (size_t)size, &walk->err))
+        if (!descriptor_read(walk->range.descriptor, walk->range.position + walk->position,
+                             walk->window, (size_t)size, &walk->err))
             return false;
         walk->window_position = walk->position;
         walk->window_end = walk->position + size;

@@ -10,7 +10,7 @@
 
 #include <strings.h>
 
-enum { CACHE_AGING_MS = 10000, CACHE_SHARE_OF_FILES = 8 };
+enum { CACHE_AGING_MS = 10000 };
 
 struct tiering {
     struct broker *broker;
@@ -48,8 +48,7 @@ struct tiering *tiering_open(struct broker *broker, struct partition_services *s
     struct tiering *tiering = NEW(struct tiering);
     tiering->broker = broker;
     tiering->tier = services->tier = tier;
-    tiering->reader = services->tier_reader =
-        tier_reader_new(tier, broker->static_config, broker->file_limit / CACHE_SHARE_OF_FILES);
+    tiering->reader = services->tier_reader = tier_reader_new(tier, broker->static_config);
     return tiering;
 }
 
