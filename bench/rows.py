@@ -223,7 +223,7 @@ ROWS = (
         (
             _taken("beside_us", "p99 µs"),
             _taken("alone_us", "p99 µs, with none"),
-            _taken("share", "% of that"),
+            _taken("other_us", "p99 µs, while another program uploads"),
         ),
     ),
     Row(

@@ -4,8 +4,10 @@ import contextlib
 import dataclasses
 import os
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench import machine
@@ -21,6 +23,7 @@ from harness.wait import wait_for_value, wait_until
 _FILLING = Load("produce", requests=4000, records=500, record_bytes=1000)
 _LATENCY = Load("latency", requests=3000)
 _SEGMENT_BYTES = 256 * 2**20
+_PART_BYTES = 32 * 2**20
 _CONSUMERS_FETCH_BYTES = 2**20
 _PATIENCE_S = 600
 
@@ -51,13 +54,13 @@ class _Rig:
 
 
 @contextlib.contextmanager
-def _rig(program: Program, plan: Plan, *, niceness: int = 0) -> Iterator[_Rig]:
+def _rig(program: Program, plan: Plan, *, store_policy: int = os.SCHED_OTHER) -> Iterator[_Rig]:
     with (
         tempfile.TemporaryDirectory(dir=plan.folder) as folder,
         Minio(Path(folder, "minio")) as minio,
     ):
         for thread in Path(f"/proc/{minio.pid}/task").iterdir():
-            os.setpriority(os.PRIO_PROCESS, int(thread.name), os.nice(0) + niceness)
+            os.sched_setscheduler(int(thread.name), store_policy, os.sched_param(0))
         bucket = minio.new_bucket()
         settings = {**SETTINGS, **tier.quick_settings(), **bucket.settings()}
         settings["http.listener"] = "127.0.0.1:0"
@@ -101,12 +104,32 @@ def _measure_reading(program: Program, plan: Plan) -> list[Round]:
     return rounds[1:]
 
 
+@contextlib.contextmanager
+def _another_uploader(bucket: Bucket) -> Iterator[None]:
+    """Keeps MinIO as busy, to show what it costs merely to share a machine with it."""
+    is_done = threading.Event()
+
+    def upload() -> None:
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+        while not is_done.is_set():
+            bucket.write("other", part)
+
+    part = os.urandom(_PART_BYTES)
+    with ThreadPoolExecutor(1) as pool:
+        uploads = pool.submit(upload)
+        try:
+            yield
+        finally:
+            is_done.set()
+        uploads.result()
+
+
 def _measure_uploading(program: Program, plan: Plan) -> list[Round]:
-    """MinIO runs at the lowest priority, since a real store is on another machine."""
+    """MinIO gets only idle processors, since a real store is on another machine."""
     if not program.is_klamm:
         return []
     rounds: list[Round] = []
-    with _rig(program, plan, niceness=19) as rig:
+    with _rig(program, plan, store_policy=os.SCHED_IDLE) as rig:
 
         def p99_us() -> float:
             return rig.run(_LATENCY, rig.node.client().create_topic())["p99_us"]
@@ -119,12 +142,14 @@ def _measure_uploading(program: Program, plan: Plan) -> list[Round]:
         for _ in range(plan.scale.rounds):
             rig.await_quiet()
             alone = p99_us()
+            with _another_uploader(rig.bucket):
+                other = p99_us()
             rig.configure(topic, {"remote.storage.enable": "true"})
             wait_until(backlog, "uploads to begin")
             beside = p99_us()
             if plan.scale.divisor == 1 and backlog() == 0:
                 raise LoadError("the uploads ended before the round did")
-            rounds.append({"alone_us": alone, "beside_us": beside, "share": 100 * beside / alone})
+            rounds.append({"alone_us": alone, "beside_us": beside, "other_us": other})
             rig.configure(
                 topic, {"remote.storage.enable": "false", "remote.log.delete.on.disable": "true"}
             )
