@@ -36,7 +36,8 @@ static int64_t shared_end(const struct remote_segment *segment, const struct log
 struct stretch lineage_find(const struct remote_log *remote, const struct log_outline *outline,
                             int64_t offset) {
     struct tree_cursor cursor = remote_log_seek(remote, offset);
-    for (const struct remote_segment *segment; (segment = tree_next(&cursor));) {
+    for (const struct remote_segment *segment;
+         (segment = tree_next(&cursor)) && segment->end_offset - remote->widest_span <= offset;) {
         int64_t end = segment->start_offset <= offset ? shared_end(segment, outline) : offset;
         if (end > offset)
             return (struct stretch){segment, end};

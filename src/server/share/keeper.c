@@ -203,6 +203,18 @@ static void send_round(struct job *job) {
     courier_send(round->group->home->courier, &round->call);
 }
 
+static bool reaches_into_tier(const struct round *round) {
+    for (size_t i = 0; i < round->subjects.count; i++) {
+        struct partition *partition = round->subjects.items[i].partition;
+        struct partition_status status;
+        struct err err;
+        if (partition && partition_get_status(partition, NO_EPOCH, &status, &err) &&
+            status.tiered_end_offset >= 0)
+            return true;
+    }
+    return false;
+}
+
 static void start_round(struct share_group *group) {
     struct round *round = NEW(struct round);
     round->group = group;
@@ -225,7 +237,9 @@ static void start_round(struct share_group *group) {
     group->call = &round->call;
     const struct shard *shard = group->home->shard;
     if (round->since_ms > 0)
-        pool_submit(shard->broker->search_pool, &round->job, search_logs, shard->loop, send_round);
+        pool_submit(reaches_into_tier(round) ? shard->broker->search_pool
+                                             : shard->broker->read_pool,
+                    &round->job, search_logs, shard->loop, send_round);
     else
         send_round(&round->job);
 }

@@ -110,7 +110,7 @@ bool catalog_get(struct catalog *catalog, struct remote_partition partition, str
     bool ok = check_ready(catalog, find_shard(catalog, partition), err);
     const struct ledger *ledger = ok ? inventory_find(catalog->inventory, partition) : NULL;
     if (ledger)
-        *log = (struct remote_log){tree_copy(&ledger->log.segments), ledger->log.deleted_until};
+        *log = remote_log_copy(&ledger->log);
     mutex_unlock(&catalog->mutex);
     return ok;
 }

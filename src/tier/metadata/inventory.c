@@ -22,8 +22,7 @@ struct inventory *inventory_copy(const struct inventory *inventory) {
     TABLE_EACH(&inventory->ledgers, struct ledger, ledger, entry) {
         struct ledger *twin = inventory_find_or_add(copy, ledger_partition(ledger));
         twin->deletion = ledger->deletion;
-        twin->log =
-            (struct remote_log){tree_copy(&ledger->log.segments), ledger->log.deleted_until};
+        twin->log = remote_log_copy(&ledger->log);
     }
     return copy;
 }

@@ -70,6 +70,7 @@ const struct remote_segment *remote_log_find(const struct remote_log *log, int64
 
 void remote_log_put_take(struct remote_log *log, const struct remote_segment *segment) {
     struct segment_key key = {segment->end_offset, segment->id};
+    log->widest_span = MAX(log->widest_span, segment->end_offset - segment->start_offset);
     tree_put_take(&log->segments, compare_segment, &key, segment);
 }
 
@@ -78,7 +79,11 @@ void remote_log_remove(struct remote_log *log, const struct remote_segment *segm
     tree_remove(&log->segments, compare_segment, &key);
 }
 
+struct remote_log remote_log_copy(const struct remote_log *log) {
+    return (struct remote_log){tree_copy(&log->segments), log->deleted_until, log->widest_span};
+}
+
 void remote_log_free(struct remote_log *log) {
     tree_free(&log->segments);
-    log->deleted_until = 0;
+    log->deleted_until = log->widest_span = 0;
 }

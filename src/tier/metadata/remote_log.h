@@ -41,12 +41,14 @@ struct remote_log {
     struct tree segments; /* By end offset, and then id. */
     /* After the last offset of any segment whose deletion began once it was finished; or 0. */
     int64_t deleted_until;
+    int64_t widest_span; /* No segment's end offset is further from its start. */
 };
 
 /* For tree_next(): starts at the first segment whose end offset is at or above this one. */
 struct tree_cursor remote_log_seek(const struct remote_log *log, int64_t offset);
 const struct remote_segment *remote_log_find(const struct remote_log *log, int64_t end_offset,
                                              struct uuid id);
+struct remote_log remote_log_copy(const struct remote_log *log);
 void remote_log_free(struct remote_log *log);
 
 /* For those who make one. It replaces a segment with the same end offset and id. */
