@@ -19,6 +19,7 @@ from harness.client import (
     MAX_TIMESTAMP,
     TOPIC,
     Client,
+    RefusedError,
     Topic,
     config_entries,
     fetch_topic,
@@ -218,11 +219,15 @@ def run_until_ended(world, rng, end):
         finally:
             end()
     assert ended_early == []
-    assert [each.exception() for each in plays if not lost_its_connection(each)] == []
+    assert [each.exception() for each in plays if not was_cut_off(each)] == []
 
 
-def lost_its_connection(play):
-    return isinstance(play.exception(), ConnectionError)
+def was_cut_off(play):
+    """A node that stops may first answer what its controller had yet to decide."""
+    error = play.exception()
+    if isinstance(error, RefusedError):
+        return getattr(error.args[0], "error_code", None) == Code.REQUEST_TIMED_OUT
+    return isinstance(error, ConnectionError)
 
 
 @pytest.mark.parametrize("seed", [1])
