@@ -215,3 +215,12 @@ void watch_free(struct watch *watch) {
     if (watch)
         uv_close((uv_handle_t *)&watch->uv, release_watch);
 }
+
+#ifdef __SANITIZE_THREAD__
+/* libuv closes its descriptors by a raw system call. ThreadSanitizer, having seen them opened but
+ * not closed, would take whoever next gets one of those numbers for a rival. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void) { return "called_from_lib:libuv.so.1\n"; }
+/* NOLINTEND(bugprone-reserved-identifier) */
+#endif
