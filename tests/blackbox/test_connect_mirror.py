@@ -503,8 +503,11 @@ def test_no_checkpoint_skips_a_record_of_a_compacted_topic(worker, flow):
     wait_for_value(lambda: flow.translated(groups[31].name), {(flow.copy_name(topic), 0): 14})
     for offset, group in groups.items():
         exact = sum(1 for other in kept if other < offset)
-        found = [one.downstream for one in flow.checkpoints(group.name)]
-        assert found == [exact] if worker.is_klamm else all(one <= exact for one in found)
+        if worker.is_klamm:
+            wait_until(lambda name=group.name: flow.checkpoints(name), "each group's checkpoint")
+            assert [one.downstream for one in flow.checkpoints(group.name)] == [exact]
+        else:
+            assert all(one.downstream <= exact for one in flow.checkpoints(group.name))
 
 
 def test_a_group_on_the_target_is_never_moved_back_or_disturbed(worker, flow, original):

@@ -151,6 +151,12 @@ class Minio(Endpoint):
         wait_until(ready, "MinIO to start")
         return self
 
+    def new_bucket(self) -> "Bucket":
+        """MinIO lists other buckets' unfinished uploads among its own."""
+        bucket = super().new_bucket()
+        bucket.strangers = {upload_id for _, upload_id in bucket.list_uploads()}
+        return bucket
+
     @property
     def pid(self) -> int:
         assert self._process is not None
@@ -166,6 +172,7 @@ class Bucket:
     def __init__(self, server: Endpoint, name: str) -> None:
         self.server = server
         self.name = name
+        self.strangers: set[str] = set()
 
     def settings(self, address: str | None = None, *, credentials: bool = True) -> dict[str, str]:
         """The store's part of a broker's settings. `address` may be a proxy's."""
@@ -194,11 +201,18 @@ class Bucket:
         pages = self._pages(query, {"continuation-token": "NextContinuationToken"})
         return [key.text or "" for page in pages for key in page.iterfind("{*}Contents/{*}Key")]
 
+    def list_uploads(self) -> list[tuple[str, str]]:
+        """Keys and ids."""
+        markers = {"key-marker": "NextKeyMarker", "upload-id-marker": "NextUploadIdMarker"}
+        return [
+            (upload.findtext("{*}Key", ""), upload.findtext("{*}UploadId", ""))
+            for page in self._pages({"uploads": ""}, markers)
+            for upload in page.iterfind("{*}Upload")
+        ]
+
     def unfinished_uploads(self) -> list[str]:
         """Their keys. MinIO forgets to list those that began before it last started."""
-        markers = {"key-marker": "NextKeyMarker", "upload-id-marker": "NextUploadIdMarker"}
-        pages = self._pages({"uploads": ""}, markers)
-        return [key.text or "" for page in pages for key in page.iterfind("{*}Upload/{*}Key")]
+        return [key for key, upload_id in self.list_uploads() if upload_id not in self.strangers]
 
     def begin_upload(self, key: str) -> None:
         self.server.request("POST", f"/{self.name}/{key}", {"uploads": ""})
