@@ -180,7 +180,7 @@ void partition_tick(struct partition *partition, bool applies_retention, int64_t
     unsigned due = log_tick(partition->log, wall_ms);
     int64_t high_watermark = partition->replica.high_watermark;
     /* The second case is a flush that failed, but not for good, as on a full disk. */
-    if ((due & LOG_FLUSH_DUE) || partition_awaits_flush(partition))
+    if ((due & LOG_FLUSH_DUE) || (partition_awaits_flush(partition) && !partition->is_flushing))
         partition_want_flush(partition, &effects);
     applies_retention &= !partition->is_offline;
     partition_unlock(partition, &effects);
