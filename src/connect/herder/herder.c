@@ -333,6 +333,8 @@ bool herder_halt(struct herder *herder) {
     ask_for_pass(herder);
     mutex_unlock(&herder->mutex);
     thread_join(herder->thread);
+    for (size_t i = 0; i < herder->abandoned.count; i++)
+        runner_detach(herder->abandoned.items[i]);
     return herder->abandoned.count == 0;
 }
 

@@ -105,3 +105,5 @@ void runner_free(klamm_context *runner) {
     free(runner->title);
     free(runner);
 }
+
+void runner_detach(klamm_context *runner) { ASSERT(pthread_detach(runner->thread) == 0); }

@@ -29,3 +29,5 @@ void runner_stop(klamm_context *runner);
 void runner_abandon(klamm_context *runner);
 /* Once it is finished. */
 void runner_free(klamm_context *runner);
+/* In place of that, for an abandoned one that the process will not wait for. */
+void runner_detach(klamm_context *runner);
