@@ -335,6 +335,7 @@ def test_with_copying_disabled_the_tier_is_read_and_expires_but_does_not_grow(
     client.set_configs(TOPIC, tiered.name, {"retention.bytes": 9 * BATCH_BYTES})
     wait_for_stored(broker, tiered, [10, 20])
 
+    client.set_configs(TOPIC, tiered.name, {"retention.bytes": -1})
     resumed = {"remote.log.copy.disable": "false", "local.retention.bytes": 1}
     client.set_configs(TOPIC, tiered.name, resumed)
     tier.wait_until_moved(client, tiered, 50)
