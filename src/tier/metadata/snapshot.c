@@ -226,9 +226,11 @@ static bool take_block(struct inventory *inventory, const struct catalog_block *
         if (entry->state < 0 || entry->state >= REMOTE_DELETE_FINISHED)
             return fail(err, CORRUPT_MESSAGE, "it has a segment in state %d", entry->state);
         struct remote_segment *segment = segment_of(entry);
-        inventory_put_take(inventory, ledger, segment);
-        if (!remote_segment_check(segment, err))
+        if (!remote_segment_check(segment, err)) {
+            shared_unref(segment);
             return false;
+        }
+        inventory_put_take(inventory, ledger, segment);
     }
     return true;
 }

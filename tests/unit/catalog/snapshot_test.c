@@ -101,6 +101,15 @@ TEST(snapshot, a_later_version_or_another_partition_count_is_refused) {
     EXPECT_ERROR(load(t), UNSUPPORTED_VERSION, "it has version 1");
 }
 
+TEST(snapshot, a_segment_is_checked_before_its_offsets_are_used) {
+    struct inventory *inventory = empty_inventory(t);
+    struct remote_segment *segment = remote_segment_new(1);
+    inventory_put_take(inventory, inventory_find_or_add(inventory, events(0)), segment);
+    segment->start_offset = INT64_MIN;
+    EXPECT_OK(inventory_save(inventory, path_of(t), t->err));
+    EXPECT_ERROR(load(t), INVALID_RECORD, "cannot run from offset -9223372036854775808 to 0");
+}
+
 TEST(snapshot, a_save_that_fails_leaves_the_last_one) {
     saved(t, 2);
     EXPECT_OK(folder_create(arena_printf(t->arena, "%s.tmp", path_of(t)), t->err));
