@@ -103,6 +103,8 @@ class Cluster:
         self.settings: dict[str, str | int | None] = {
             "offsets.topic.replication.factor": min(3, combined + brokers),
             "share.coordinator.state.topic.replication.factor": min(3, combined + brokers),
+            "transaction.state.log.replication.factor": min(3, combined + brokers),
+            "transaction.state.log.min.isr": 2 if combined + brokers >= 3 else 1,
             **base_settings,
             **(settings or {}),
         }

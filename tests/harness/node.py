@@ -33,6 +33,8 @@ QUICK_SETTINGS = {
     "log.cleaner.backoff.ms": 100,
     "offsets.topic.num.partitions": 4,
     "share.coordinator.state.topic.num.partitions": 4,
+    "transaction.state.log.num.partitions": 4,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 100,
     "group.min.session.timeout.ms": 100,
 }
 
