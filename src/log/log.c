@@ -24,6 +24,7 @@ void log_close(struct log *log) {
         segment_remove(log->segments.items[i]);
     ARRAY_FREE(&log->segments);
     producers_free(&log->producers);
+    log_expire_newcomers(log, INT64_MAX);
     epochs_free(&log->epochs);
     mutex_destroy(&log->files_mutex);
     mutex_destroy(&log->removal_mutex);
@@ -112,6 +113,7 @@ unsigned log_tick(struct log *log, int64_t wall_ms) {
         wall_ms - log->expired_ms >= MIN(expiration_ms / 8, AGING_PERIOD_MS)) {
         log->expired_ms = wall_ms;
         producers_expire(&log->producers, wall_ms - expiration_ms);
+        log_expire_newcomers(log, wall_ms - expiration_ms);
     }
     if (log->has_failed)
         return 0;

@@ -10,7 +10,8 @@
  * Errors: KAFKA_STORAGE_ERROR is a failed system call, and CORRUPT_MESSAGE is damage on disk. Their
  * messages name paths, so they are for the operator. Times are wall-clock.
  *
- * See also read.h, flush.h, retention.h, cleaner.h, replicate.h, relocate.h and tiering.h. */
+ * See also read.h, flush.h, retention.h, cleaner.h, replicate.h, relocate.h, tiering.h and
+ * transactions.h. */
 #pragma once
 
 #include "base/arena.h"

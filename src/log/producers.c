@@ -17,8 +17,8 @@ static struct producer *find_or_add(struct producers *producers, int64_t id, int
     struct producer *producer = find(producers, id);
     if (!producer) {
         producer = NEW(struct producer);
-        *producer =
-            (struct producer){.id = id, .transaction_start_offset = -1, .coordinator_epoch = -1};
+        *producer = (struct producer){
+            .id = id, .transaction_start_offset = -1, .marker_offset = -1, .coordinator_epoch = -1};
         table_add(&producers->by_id, &producer->entry, &producer->id, sizeof(producer->id));
     }
     if (producer->epoch != epoch)
@@ -46,8 +46,19 @@ void producers_free(struct producers *producers) {
     *producers = (struct producers){0};
 }
 
-static const struct producer_batch *find_original(const struct producer *producer,
-                                                  const struct batch *batch) {
+const struct producer *producers_find(const struct producers *producers, int64_t id) {
+    return find(producers, id);
+}
+
+bool producer_check_epoch(const struct producer *producer, int16_t epoch, struct err *err) {
+    return !producer || epoch >= producer->epoch ||
+           fail(err, INVALID_PRODUCER_EPOCH,
+                "producer %" PRId64 " sent epoch %d, but has already used epoch %d", producer->id,
+                epoch, producer->epoch);
+}
+
+const struct producer_batch *producer_find_original(const struct producer *producer,
+                                                    const struct batch *batch) {
     for (int i = 0; i < producer->batch_count && batch->producer_epoch == producer->epoch; i++)
         if (producer->batches[i].last_sequence == batch_last_sequence(batch) &&
             producer->batches[i].offset_delta == batch->last_offset_delta)
@@ -63,11 +74,10 @@ bool producers_check(const struct producers *producers, const struct batch *batc
         batch->producer_id >= 0 ? find(producers, batch->producer_id) : NULL;
     if (!producer)
         return true;
-    if (batch->producer_epoch < producer->epoch)
-        return fail(err, INVALID_PRODUCER_EPOCH,
-                    "producer %" PRId64 " sent epoch %d, but has already used epoch %d",
-                    producer->id, batch->producer_epoch, producer->epoch);
-    if (batch_has(batch, BATCH_CONTROL) || (*original = find_original(producer, batch)))
+    if (!producer_check_epoch(producer, batch->producer_epoch, err))
+        return false;
+    if (batch->base_sequence == NO_SEQUENCE ||
+        (*original = producer_find_original(producer, batch)))
         return true;
     const struct producer_batch *last = producer_last_batch(producer);
     int32_t expected =
@@ -101,6 +111,7 @@ void producers_apply(struct producers *producers, const struct batch *batch, int
         }
     } else if (record_read_marker(batch, &marker)) {
         producer->coordinator_epoch = marker.coordinator_epoch;
+        producer->marker_offset = batch->base_offset;
         if (producer->transaction_start_offset >= 0)
             list_remove(&producers->open, &producer->open_link);
         producer->transaction_start_offset = -1;
@@ -180,7 +191,7 @@ static int16_t count_batches_below(const struct producer *producer, int64_t offs
 
 static bool leads_up_to(const struct producer *producer, const struct batch *batch) {
     const struct producer_batch *last = producer_last_batch(producer);
-    return batch_has(batch, BATCH_CONTROL) || batch->producer_epoch != producer->epoch ||
+    return batch->base_sequence == NO_SEQUENCE || batch->producer_epoch != producer->epoch ||
            batch->base_sequence == (last ? sequence_add(last->last_sequence, 1) : 0);
 }
 
@@ -193,6 +204,7 @@ static void rewind_one(struct producers *producers, const struct producer *earli
     if (!producer)
         return; /* It has expired. */
     producer->batch_count = count_batches_below(producer, first->base_offset);
+    producer->marker_offset = -1;
     const struct producer_batch *last = producer_last_batch(producer);
     const struct producer_batch *replayed = earlier ? producer_last_batch(earlier) : NULL;
     if (last && !(replayed && replayed->last_offset == last->last_offset)) {
@@ -216,10 +228,6 @@ void producers_rewind(struct producers *producers, const struct producers *earli
     for (size_t i = 0; i < count; i++)
         rewind_one(producers, find(earlier, firsts[i].producer_id), &firsts[i]);
     list_open_transactions(producers);
-}
-
-bool producers_have(const struct producers *producers, int64_t id) {
-    return find(producers, id) != NULL;
 }
 
 bool producers_decode(struct producers *producers, struct bytes bytes, int64_t written_ms,

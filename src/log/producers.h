@@ -25,6 +25,8 @@ struct producer {
     int64_t last_timestamp;
     int64_t active_ms; /* What expiry goes by: a producer of old records is not itself old. */
     int64_t transaction_start_offset; /* Or -1. */
+    int64_t
+        marker_offset; /* Of its last marker; -1 if that was before a restart or a truncation. */
     int32_t coordinator_epoch;
     int16_t epoch;
     int16_t batch_count;
@@ -45,7 +47,15 @@ static inline void producers_move(struct producers *to, struct producers *from) 
     *from = (struct producers){0};
 }
 
-/* Whether the batch may be appended. `original` is set for a retry, and to NULL otherwise. */
+/* NULL if it is unknown. */
+const struct producer *producers_find(const struct producers *producers, int64_t id);
+/* Fails with INVALID_PRODUCER_EPOCH for one below the producer's, which may be NULL. */
+MUST_USE bool producer_check_epoch(const struct producer *producer, int16_t epoch, struct err *err);
+/* The remembered batch of which this one is a retry, or NULL. */
+const struct producer_batch *producer_find_original(const struct producer *producer,
+                                                    const struct batch *batch);
+/* Whether the batch may be appended. `original` is set for a retry, and to NULL otherwise. Of one
+ * with NO_SEQUENCE, which only a broker can write, just the epoch is checked. */
 MUST_USE bool producers_check(const struct producers *producers, const struct batch *batch,
                               const struct producer_batch **original, struct err *err);
 /* Takes account of a batch that is in the log, having been appended at `active_ms` or so. */
@@ -59,7 +69,6 @@ void producers_expire(struct producers *producers, int64_t active_ms);
  * producer that wrote any, and `earlier` is what a replay up to the cut gave. */
 void producers_rewind(struct producers *producers, const struct producers *earlier,
                       const struct batch *firsts, size_t count);
-bool producers_have(const struct producers *producers, int64_t id);
 
 /* Where the oldest open transaction starts, or INT64_MAX. */
 int64_t producers_first_open_offset(const struct producers *producers);

@@ -29,6 +29,7 @@ struct log {
     ARRAY(struct segment *) segments; /* Never empty. The last is the active one. */
     struct recent_batches *recent;    /* NULL while the log is idle. */
     struct producers producers;
+    struct table newcomers; /* See transactions.c. */
     struct epochs epochs;
     int64_t start_offset; /* Of what is on disk. */
     /* The partition's start. Below `start_offset`, its records are only in the tier. */
@@ -97,6 +98,9 @@ void log_forget_recent_batches(struct log *log);
 /* As segment_open(). A file that has gone missing is damage. */
 MUST_USE struct descriptor *log_open_segment(struct log *log, struct segment *segment,
                                              struct err *err);
+
+/* From transactions.c. Forgets the newcomers that were last heard of at or before the time. */
+void log_expire_newcomers(struct log *log, int64_t heard_ms);
 
 /* From retention.c. */
 bool log_retention_is_due(const struct log *log, int64_t wall_ms);

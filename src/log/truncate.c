@@ -89,7 +89,7 @@ static bool walk(struct truncation *truncation, int64_t from, int64_t to, header
 static void note_cut(struct truncation *truncation, const struct batch *batch, struct place end) {
     (void)end;
     truncation->first_cut_offset = MIN(truncation->first_cut_offset, batch->base_offset);
-    if (batch->producer_id < 0 || producers_have(&truncation->writers, batch->producer_id))
+    if (batch->producer_id < 0 || producers_find(&truncation->writers, batch->producer_id))
         return;
     producers_apply(&truncation->writers, batch, 0);
     ARRAY_PUSH(&truncation->firsts, *batch);
@@ -107,7 +107,7 @@ static void note_kept(struct truncation *truncation, const struct batch *batch, 
 
 static void replay(struct truncation *truncation, const struct batch *batch, struct place end) {
     (void)end;
-    if (producers_have(&truncation->writers, batch->producer_id))
+    if (producers_find(&truncation->writers, batch->producer_id))
         producers_apply(&truncation->earlier, batch, 0);
 }
 

@@ -99,6 +99,22 @@ struct batch batch_builder_finish(struct batch_builder *builder, struct compress
     return batch;
 }
 
+struct batch batch_build_marker(struct buffer *out, int64_t producer_id, int16_t producer_epoch,
+                                struct transaction_marker marker, int64_t timestamp) {
+    uint8_t key[4] = {0}, value[6] = {0};
+    store_i16(key + 2, marker.is_commit ? MARKER_COMMIT : MARKER_ABORT);
+    store_i32(value + 2, marker.coordinator_epoch);
+    struct batch_builder builder;
+    batch_builder_start(&builder, out);
+    batch_builder_add(&builder, &(struct record){.timestamp = timestamp,
+                                                 .key = {key, sizeof(key)},
+                                                 .value = {value, sizeof(value)}});
+    builder.header.attributes = BATCH_TRANSACTIONAL | BATCH_CONTROL;
+    builder.header.producer_id = producer_id;
+    builder.header.producer_epoch = producer_epoch;
+    return batch_builder_finish(&builder, (struct compression){0}, NULL);
+}
+
 void batch_builder_start_thinned(struct batch_builder *builder, struct buffer *out,
                                  const struct batch *original, int64_t delete_horizon_ms) {
     batch_builder_start(builder, out);

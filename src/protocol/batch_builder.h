@@ -29,6 +29,10 @@ size_t batch_builder_size_with(const struct batch_builder *builder, const struct
 struct batch batch_builder_finish(struct batch_builder *builder, struct compression compression,
                                   struct workspace *workspace);
 
+/* Writes the whole control batch that ends a producer's transaction. */
+struct batch batch_build_marker(struct buffer *out, int64_t producer_id, int16_t producer_epoch,
+                                struct transaction_marker marker, int64_t timestamp);
+
 /* For compaction: starts a batch with the offset range, producer and attributes of `original`, and
  * with the delete horizon given, unless that is NO_TIMESTAMP. */
 void batch_builder_start_thinned(struct batch_builder *builder, struct buffer *out,

@@ -62,9 +62,7 @@ void record_header_append(struct buffer *headers, struct record_header header) {
         buffer_append(headers, header.value.data, header.value.size);
 }
 
-/* The key is an int16 version and an int16 type; the value an int16 version and an int32 epoch. */
 bool record_read_marker(const struct batch *batch, struct transaction_marker *marker) {
-    enum { TYPE_ABORT, TYPE_COMMIT };
     if (!batch_has(batch, BATCH_CONTROL) || batch_codec(batch) != CODEC_NONE)
         return false;
     struct record_reader reader = {.bytes = reader_of(batch_payload(batch)), .batch = *batch};
@@ -72,7 +70,7 @@ bool record_read_marker(const struct batch *batch, struct transaction_marker *ma
     if (!record_reader_next(&reader, &record) || record.key.size < 4 || record.value.size < 6)
         return false;
     int16_t type = load_i16(record.key.data + 2);
-    *marker = (struct transaction_marker){.is_commit = type == TYPE_COMMIT,
+    *marker = (struct transaction_marker){.is_commit = type == MARKER_COMMIT,
                                           .coordinator_epoch = load_i32(record.value.data + 2)};
-    return type == TYPE_ABORT || type == TYPE_COMMIT;
+    return type == MARKER_ABORT || type == MARKER_COMMIT;
 }

@@ -53,7 +53,10 @@ MUST_USE bool record_reader_finish(const struct record_reader *reader, struct er
 MUST_USE bool record_header_next(struct bytes *headers, struct record_header *header);
 void record_header_append(struct buffer *headers, struct record_header header);
 
-/* What a control batch says of its producer's transaction. */
+/* What a control batch says of its producer's transaction. Its one record's key is an int16 version
+ * and an int16 type, and the value an int16 version and the int32 epoch. */
+enum marker_type { MARKER_ABORT, MARKER_COMMIT };
+
 struct transaction_marker {
     bool is_commit;
     int32_t coordinator_epoch;

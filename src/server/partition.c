@@ -76,8 +76,7 @@ void partition_announce_change(struct partition *partition, struct partition_eff
     change_marks_raise(&partition->marks, CHANGE_OF_SUBSTANCE, &effects->wake_list);
 }
 
-/* Takes the lock, and keeps it only on success. */
-static bool lock_usable(struct partition *partition, struct err *err) {
+bool partition_lock_usable(struct partition *partition, struct err *err) {
     mutex_lock(&partition->mutex);
     if (partition_is_usable(partition) && !partition->awaits_tier)
         return true;
@@ -94,7 +93,7 @@ static bool lock_usable(struct partition *partition, struct err *err) {
 }
 
 bool partition_lock_as_leader(struct partition *partition, int32_t leader_epoch, struct err *err) {
-    if (!lock_usable(partition, err))
+    if (!partition_lock_usable(partition, err))
         return false;
     if (replica_check_leader(&partition->replica, leader_epoch, err))
         return true;
@@ -138,9 +137,9 @@ void partition_note_refused_append(struct partition *partition, const struct err
         partition->unwritable_epoch = partition->replica.partition_epoch;
 }
 
-static bool append_locked(struct partition *partition, bool wants_all_acks, struct batch *batch,
-                          int64_t wall_ms, struct partition_appended *appended,
-                          struct partition_effects *effects, struct err *err) {
+bool partition_append_locked(struct partition *partition, bool wants_all_acks, struct batch *batch,
+                             int64_t wall_ms, struct partition_appended *appended,
+                             struct partition_effects *effects, struct err *err) {
     struct replica *replica = &partition->replica;
     struct log_appended result;
     if (!log_append(partition->log, batch, wall_ms, &result, err)) {
@@ -175,18 +174,19 @@ static bool append_locked(struct partition *partition, bool wants_all_acks, stru
 bool partition_append(struct partition *partition, int32_t leader_epoch, bool wants_all_acks,
                       struct batch *batch, int64_t wall_ms, struct partition_appended *appended,
                       struct err *err) {
-    if (!lock_usable(partition, err))
+    if (!partition_lock_usable(partition, err))
         return false;
     struct partition_effects effects = {0};
-    bool ok = leader_check_write(&partition->replica, leader_epoch, wants_all_acks, err) &&
-              append_locked(partition, wants_all_acks, batch, wall_ms, appended, &effects, err);
+    bool ok =
+        leader_check_write(&partition->replica, leader_epoch, wants_all_acks, err) &&
+        partition_append_locked(partition, wants_all_acks, batch, wall_ms, appended, &effects, err);
     partition_unlock(partition, &effects);
     return ok || partition_report_fault(partition, err);
 }
 
 enum write_fate partition_judge_write(struct partition *partition,
                                       const struct replica_write *write, struct err *err) {
-    if (!lock_usable(partition, err))
+    if (!partition_lock_usable(partition, err))
         return WRITE_FAILED;
     struct replica_log log = partition_describe_log(partition);
     enum write_fate fate = leader_judge_write(&partition->replica, &log, write, err);
@@ -273,7 +273,7 @@ static bool admit_follower(struct partition *partition, const struct partition_q
 static enum log_read_result read_cold(struct partition *partition, const struct log_query *query,
                                       struct partition_reading *reading, struct err *err) {
     bool ok = log_read_cold(partition->log, query, &reading->range, err);
-    if (lock_usable(partition, err)) {
+    if (partition_lock_usable(partition, err)) {
         ok = replica_check_epoch(&partition->replica, reading->status.leader_epoch, err) && ok;
         mutex_unlock(&partition->mutex);
     } else {
@@ -318,7 +318,7 @@ static enum log_read_result read_once(struct partition *partition,
                                       const struct partition_query *query, bool may_block,
                                       struct partition_reading *reading, struct err *err) {
     *reading = (struct partition_reading){.diverging = NO_EPOCH_BOUND, .read_replica = NO_BROKER};
-    if (!lock_usable(partition, err))
+    if (!partition_lock_usable(partition, err))
         return LOG_READ_FAILED;
     struct partition_effects effects = {0};
     struct log_query log_query = query->log;
@@ -412,7 +412,7 @@ bool partition_get_low_watermark(struct partition *partition, int64_t *low_water
 bool partition_list_producers(struct partition *partition, struct arena *arena,
                               struct producer_summary **producers, int32_t *count,
                               struct err *err) {
-    if (!lock_usable(partition, err))
+    if (!partition_lock_usable(partition, err))
         return false;
     *producers = log_list_producers(partition->log, arena, count);
     mutex_unlock(&partition->mutex);

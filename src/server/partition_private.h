@@ -51,7 +51,8 @@ struct partition_effects {
 /* Releases the lock, then carries out the effects. */
 void partition_unlock(struct partition *partition, struct partition_effects *effects);
 
-/* Takes the lock, and keeps it only if the partition is usable and leads. */
+/* Both take the lock, and keep it only if the partition is usable and, for the second, leads. */
+MUST_USE bool partition_lock_usable(struct partition *partition, struct err *err);
 MUST_USE bool partition_lock_as_leader(struct partition *partition, int32_t leader_epoch,
                                        struct err *err);
 
@@ -65,6 +66,11 @@ struct replica_log partition_describe_log(const struct partition *partition);
 void partition_announce_watermark(struct partition *partition, struct partition_effects *effects);
 /* Wakes clients and followers alike. */
 void partition_announce_change(struct partition *partition, struct partition_effects *effects);
+/* Once leader_check_write() has passed. */
+MUST_USE bool partition_append_locked(struct partition *partition, bool wants_all_acks,
+                                      struct batch *batch, int64_t wall_ms,
+                                      struct partition_appended *appended,
+                                      struct partition_effects *effects, struct err *err);
 /* After an append that failed. */
 void partition_note_refused_append(struct partition *partition, const struct err *err);
 /* After a flush, even one that failed. */

@@ -95,9 +95,11 @@ static bool finish_and_append(struct fixture *f, struct batch_builder *builder,
     mutex_lock(&f->mutex);
     if (spec.is_copied)
         batch_stamp(&batch, log_end_offset(f->log) + spec.gap, spec.leader_epoch);
-    bool ok = spec.is_copied ? log_append_copied(f->log, batch_bytes(&batch), f->now_ms,
-                                                 &f->appended, f->t->err)
-                             : log_append(f->log, &batch, f->now_ms, &f->appended, f->t->err);
+    bool ok =
+        spec.is_copied
+            ? log_append_copied(f->log, batch_bytes(&batch), f->now_ms, &f->appended, f->t->err)
+            : (!spec.guard || log_check_guarded(f->log, spec.guard, &batch, f->t->err)) &&
+                  log_append(f->log, &batch, f->now_ms, &f->appended, f->t->err);
     mutex_unlock(&f->mutex);
     return ok;
 }
@@ -123,19 +125,13 @@ bool try_append_spec(struct fixture *f, struct batch_spec spec) {
 
 void append_marker(struct fixture *f, int64_t producer, int16_t epoch, bool is_commit) {
     struct test *t = f->t;
-    const uint8_t key[] = {0, 0, 0, is_commit}, value[] = {0, 0, 0, 0, 0, 9};
-    struct batch_builder builder;
     f->buffer.size = 0;
-    batch_builder_start(&builder, &f->buffer);
-    batch_builder_add(&builder, &(struct record){.timestamp = f->now_ms,
-                                                 .key = {key, sizeof(key)},
-                                                 .value = {value, sizeof(value)}});
-    EXPECT_OK(
-        finish_and_append(f, &builder,
-                          (struct batch_spec){.producer = producer,
-                                              .epoch = epoch,
-                                              .sequence = NO_SEQUENCE,
-                                              .attributes = BATCH_TRANSACTIONAL | BATCH_CONTROL}));
+    struct batch batch = batch_build_marker(&f->buffer, producer, epoch,
+                                            (struct transaction_marker){is_commit, 9}, f->now_ms);
+    mutex_lock(&f->mutex);
+    bool ok = log_append(f->log, &batch, f->now_ms, &f->appended, t->err);
+    mutex_unlock(&f->mutex);
+    EXPECT_OK(ok);
 }
 
 void roll(struct fixture *f) {

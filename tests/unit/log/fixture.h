@@ -7,6 +7,7 @@
 #include "log/read.h"
 #include "log/replicate.h"
 #include "log/retention.h"
+#include "log/transactions.h"
 #include "protocol/batch_builder.h"
 #include "support/test.h"
 
@@ -43,6 +44,7 @@ struct batch_spec {
     int16_t epoch;
     int32_t sequence;
     int attributes;
+    const struct txn_guard *guard;
     /* Appended as a follower does, with this leader epoch, after a gap of so many offsets. */
     bool is_copied;
     int32_t leader_epoch;
