@@ -54,7 +54,7 @@ def our_fields(fields, version):
 def kafka_fields(fields, version, common):
     result = []
     for field in fields:
-        if version not in Versions.parse(field["versions"]):
+        if version not in Versions.parse(field.get("versions") or field["taggedVersions"]):
             continue
         element = field["type"].removeprefix("[]")
         members = field.get("fields") or common.get(element)
