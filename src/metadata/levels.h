@@ -27,8 +27,10 @@ static const struct kafka_feature kafka_features[] = {
 enum {
     FIRST_LEVEL = 1,
     TIERING_LEVEL = 2, /* Topics may be tiered. An older node could not follow their partitions. */
-    LATEST_LEVEL = TIERING_LEVEL,   /* A new cluster starts here. */
-    TRIAL_LEVEL = LATEST_LEVEL + 1, /* For tests of upgrades; it is never released. */
+    /* Transactions and streams groups. An older node could not load their records. */
+    TRANSACTIONS_LEVEL = 3,
+    LATEST_LEVEL = TRANSACTIONS_LEVEL, /* A new cluster starts here. */
+    TRIAL_LEVEL = LATEST_LEVEL + 1,    /* For tests of upgrades; it is never released. */
 };
 
 static inline int16_t highest_supported_level(const struct broker_config *config) {

@@ -8,6 +8,7 @@ from harness.wait import wait_for_value
 
 NEWER = "unstable.feature.versions.enable"
 FEATURE = "klamm.version"
+LATEST, NEXT = 3, 4
 
 own_feature = pytest.mark.klamm_only("klamm.version is Klamm's own")
 
@@ -59,25 +60,25 @@ def test_a_feature_can_be_set_to_its_level_but_not_beyond_what_is_supported(clie
 def test_an_update_is_whole_or_nothing_and_an_older_release_stays_out(new_cluster):
     cluster = new_cluster(combined=1, settings={NEWER: "true"}).start()
     node = cluster[1]
-    assert update_features(cluster, {FEATURE: 3}, validate_only=True).error_code == Code.NONE
-    assert "group.version" in refusal(update_features(cluster, {FEATURE: 3, "group.version": 0}))
-    assert "does not include 4" in refusal(update_features(cluster, {FEATURE: 4}))
-    assert "upgrade type is 0" in refusal(update_features(cluster, {FEATURE: 3}, 0))
-    assert levels(node.client())[FEATURE] == 2
-    assert update_features(cluster, {FEATURE: 3}).error_code == Code.NONE
-    assert "as a downgrade" in refusal(update_features(cluster, {FEATURE: 2}, UPGRADE))
+    assert update_features(cluster, {FEATURE: NEXT}, validate_only=True).error_code == Code.NONE
+    assert "group.version" in refusal(update_features(cluster, {FEATURE: NEXT, "group.version": 0}))
+    assert f"does not include {NEXT + 1}" in refusal(update_features(cluster, {FEATURE: NEXT + 1}))
+    assert "upgrade type is 0" in refusal(update_features(cluster, {FEATURE: NEXT}, 0))
+    assert levels(node.client())[FEATURE] == LATEST
+    assert update_features(cluster, {FEATURE: NEXT}).error_code == Code.NONE
+    assert "as a downgrade" in refusal(update_features(cluster, {FEATURE: LATEST}, UPGRADE))
 
     node.stop()
     node.settings[NEWER] = None
     node.launch()
     assert node.wait_for_exit() == 1
-    assert "the cluster is at level 3 of klamm.version" in node.log()
+    assert f"the cluster is at level {NEXT} of klamm.version" in node.log()
     node.settings[NEWER] = "true"
     cluster.start()
-    assert update_features(cluster, {FEATURE: 2}, SAFE_DOWNGRADE).error_code == Code.NONE
+    assert update_features(cluster, {FEATURE: LATEST}, SAFE_DOWNGRADE).error_code == Code.NONE
     node.kill()
     node.settings[NEWER] = None
-    assert levels(node.start().client())[FEATURE] == 2
+    assert levels(node.start().client())[FEATURE] == LATEST
 
 
 @own_feature
@@ -91,22 +92,22 @@ def test_a_cluster_rolls_forward_and_back_under_load(new_cluster, layout):
     topic = cluster.create_topic({"min.insync.replicas": 2}, partitions=3)
     with cluster.load(topic) as load:
         for node in cluster.nodes:
-            assert "does not include 3" in refusal(update_features(cluster, {FEATURE: 3}))
+            assert f"does not include {NEXT}" in refusal(update_features(cluster, {FEATURE: NEXT}))
             replace(cluster, node, is_newer=True)
             load.wait_for_progress()
-        assert update_features(cluster, {FEATURE: 3}).error_code == Code.NONE
-        wait_for_level(cluster, 3)
+        assert update_features(cluster, {FEATURE: NEXT}).error_code == Code.NONE
+        wait_for_level(cluster, NEXT)
 
         older = cluster.add_node()
         older.launch()
         assert older.wait_for_exit() == 1
-        assert "the cluster is at level 3 of klamm.version" in older.log()
+        assert f"the cluster is at level {NEXT} of klamm.version" in older.log()
         cluster.nodes.remove(older)
         older.close()
 
-        assert update_features(cluster, {FEATURE: 2}, SAFE_DOWNGRADE).error_code == Code.NONE
+        assert update_features(cluster, {FEATURE: LATEST}, SAFE_DOWNGRADE).error_code == Code.NONE
         for node in cluster.nodes:
             replace(cluster, node, is_newer=False)
             load.wait_for_progress()
-        wait_for_level(cluster, 2)
+        wait_for_level(cluster, LATEST)
     cluster.assert_holds(topic, load)
