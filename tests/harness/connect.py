@@ -3,7 +3,6 @@
 import dataclasses
 import http.client
 import json
-import subprocess
 import urllib.parse
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -12,18 +11,7 @@ from typing import Any, Self
 from harness import kafka
 from harness.client import Client, RefusedError, Topic, unique_name
 from harness.groups import Group
-from harness.node import (
-    _SANITIZER_REPORT,
-    DIE_WITH_PARENT,
-    START_TIMEOUT_S,
-    STOP_TIMEOUT_S,
-    Node,
-    NodeError,
-    Port,
-    Program,
-    Settings,
-    clean_environment,
-)
+from harness.node import Node, Process, Program, Settings
 from harness.placement import build_plugin
 from harness.wait import wait_for_value, wait_until
 
@@ -113,8 +101,10 @@ def group_settings(group: str) -> dict[str, str | int | None]:
     }
 
 
-class Worker:
+class Worker(Process):
     """Standalone, or distributed if it has a group. `settings` may change between starts."""
+
+    noun = "worker"
 
     def __init__(
         self,
@@ -125,14 +115,8 @@ class Worker:
         *,
         group: str | None = None,
     ) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self.program = program
-        self.folder = folder
-        self.ready_file = folder / "ready.json"
-        self.log_file = folder / "stderr.log"
-        self._process: subprocess.Popen[bytes] | None = None
-        self._port = Port()
-        self.id = self._port.address  # As statuses name it.
+        super().__init__(program, folder)
+        self.id = self.reserve_port().address  # As statuses name it.
         self.url = f"http://{self.id}"
         standalone = {"offset.storage.file.filename": str(folder / "offsets")}
         self.settings: dict[str, str | int | None] = {
@@ -147,34 +131,12 @@ class Worker:
             **(settings or {}),
         }
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def __repr__(self) -> str:
         return f"<worker {self.id}>"
 
     @property
-    def is_klamm(self) -> bool:
-        return self.program.is_klamm
-
-    @property
     def is_distributed(self) -> bool:
         return self.settings.get("group.id") is not None
-
-    @property
-    def is_running(self) -> bool:
-        return self._process is not None
-
-    @property
-    def pid(self) -> int:
-        return self._running().pid
-
-    def log(self) -> str:
-        """What the worker has printed since it was last launched."""
-        return self.log_file.read_text(errors="replace")
 
     # The process.
 
@@ -189,42 +151,18 @@ class Worker:
 
         `wrapper` is a command, such as taskset, that ends by executing its arguments.
         """
-        if self._process is not None:
-            raise NodeError("the worker is already running")
         files = [write_properties(self.folder / "worker.properties", self.settings), *args]
-        environment = clean_environment() | dict(env or {})
-        if self.program.klamm is None:
-            mode = "distributed" if self.is_distributed else "standalone"
-            command = [kafka.SCRIPT, f"connect-{mode}", *files]
-            environment["KAFKA_OPTS"] = self.program.jvm_options
-        else:
-            command = [self.program.klamm, "connect", *files, "--ready-file", self.ready_file]
-            environment.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
-        self.ready_file.unlink(missing_ok=True)
-        with self.log_file.open("wb") as log:
-            self._process = subprocess.Popen(
-                [*wrapper, *DIE_WITH_PARENT, *command],
-                cwd=self.folder,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
+        mode = "distributed" if self.is_distributed else "standalone"
+        self._spawn(["connect" if self.is_klamm else f"connect-{mode}", *files], env, wrapper)
 
     def wait_until_ready(self) -> None:
-        def ready() -> bool:
-            self.check()
-            if self.is_klamm:
-                return self.ready_file.exists()
+        def is_healthy() -> bool:
             try:
                 return self.request("GET", "/health").status == 200
             except OSError:
                 return False
 
-        try:
-            wait_until(ready, "the worker to serve", START_TIMEOUT_S)
-        except TimeoutError as error:
-            raise self._failure(str(error)) from None
+        self._await_readiness(is_healthy)
 
     def start(
         self,
@@ -237,57 +175,10 @@ class Worker:
         self.wait_until_ready()
         return self
 
-    def wait_for_exit(self) -> int:
-        """The exit status of a worker that is expected to end."""
-        process = self._running()
-        try:
-            status = process.wait(STOP_TIMEOUT_S)
-        except subprocess.TimeoutExpired:
-            raise self._failure(f"the worker still runs after {STOP_TIMEOUT_S} s") from None
-        finally:
-            process.kill()
-            process.wait()
-            self._process = None
-        self.check()
-        return status
-
-    def stop(self) -> None:
-        """SIGTERM, which must end in a clean exit."""
-        self.check()
-        self._running().terminate()
-        status = self.wait_for_exit()
-        if status != (0 if self.is_klamm else 143):  # A JVM reports the signal.
-            raise self._failure(f"the worker exited with {status} on SIGTERM")
-
-    def kill(self) -> None:
-        self.check()
-        self._running().kill()
-        self.wait_for_exit()
-
     def restart(self, how: str = "stop", args: Sequence[str | Path] = ()) -> None:
         """Ends the worker by "stop" or "kill", and starts it on the same port and folder."""
         {"stop": self.stop, "kill": self.kill}[how]()
         self.start(args)
-
-    def check(self) -> None:
-        """Raises if the worker has died or has printed a sanitizer's report."""
-        if self._process is not None and (status := self._process.poll()) is not None:
-            self._process = None
-            raise self._failure(f"the worker died with status {status}")
-        if self.is_klamm and self.log_file.exists() and _SANITIZER_REPORT.search(self.log()):
-            raise self._failure("a sanitizer reported a fault")
-
-    def close(self) -> None:
-        """Frees everything. Klamm is stopped cleanly, since that is when leaks are reported."""
-        try:
-            if self._process is not None:
-                (self.stop if self.is_klamm else self.kill)()
-        finally:
-            if self._process is not None:
-                self._process.kill()
-                self._process.wait()
-                self._process = None
-            self._port.release()
 
     # The REST API.
 
@@ -422,14 +313,6 @@ class Worker:
         for name in self.get("/connectors"):
             self.call("DELETE", connector_path(name))  # Another worker may have been first.
         wait_until(lambda: not self.get("/connectors"), "the connectors to go")
-
-    def _running(self) -> subprocess.Popen[bytes]:
-        if self._process is None:
-            raise NodeError("the worker is not running")
-        return self._process
-
-    def _failure(self, what: str) -> NodeError:
-        return NodeError(f"{what}; the end of {self.log_file}:\n{self.log()[-12000:]}")
 
 
 def states(status: Any) -> list[str]:

@@ -8,7 +8,7 @@ import re
 import shutil
 import socket
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -45,7 +45,7 @@ _SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL|SUMMARY): \w+Sanitizer|: r
 
 
 class NodeError(Exception):
-    """The broker died, would not start or stop, or tripped a sanitizer."""
+    """A broker or worker died, would not start or stop, or tripped a sanitizer."""
 
 
 class Port:
@@ -98,24 +98,192 @@ def clean_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith("KAFKA_")}
 
 
-class Node:
-    """By default both broker and controller, and alone. `settings` may change between starts."""
+class Process:
+    """One of Klamm's or Kafka's servers, which runs in a folder of its own and logs there."""
 
-    def __init__(self, program: Program, folder: Path, settings: Settings | None = None) -> None:
+    noun = "process"
+
+    def __init__(self, program: Program, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.program = program
         self.folder = folder
-        self.properties_file = folder / "server.properties"
         self.ready_file = folder / "ready.json"
         self.log_file = folder / "stderr.log"
         self.earlier_log_file = folder / "stderr.earlier.log"  # Of every launch but the last.
-        self.ready: dict[str, Any] = {}  # Klamm's ready file.
-        self.wrapper: Sequence[str] = ()  # For every launch; see launch().
-        self.format_args: Sequence[str] = ()  # For Kafka's storage tool.
         self.is_paused = False
         self._is_ready = False
         self._clean_log_size = 0
         self._process: subprocess.Popen[bytes] | None = None
+        self._ports: list[Port] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def is_klamm(self) -> bool:
+        return self.program.is_klamm
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None
+
+    @property
+    def pid(self) -> int:
+        return self._running().pid
+
+    def log(self) -> str:
+        """What it has printed since it was last launched."""
+        return self.log_file.read_text(errors="replace")
+
+    def children(self) -> list[int]:
+        """The ids of the processes that it has started, such as a voter's etcd."""
+        return processes.children(self.pid)
+
+    def wait_for_exit(self) -> int:
+        """The exit status of one that is expected to end."""
+        process = self._running()
+        try:
+            status = process.wait(STOP_TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            raise self._failure(f"the {self.noun} still runs after {STOP_TIMEOUT_S} s") from None
+        finally:
+            process.kill()
+            process.wait()
+            self._process = None
+            self._ended()
+        self.check()
+        return status
+
+    def stop(self) -> None:
+        """SIGTERM, which must end in a clean exit."""
+        self.begin_stop()
+        self.finish_stop()
+
+    def begin_stop(self) -> None:
+        self.check()
+        self.resume()
+        self._is_ready = False
+        self._running().terminate()
+
+    def finish_stop(self) -> None:
+        status = self.wait_for_exit()
+        if status != (0 if self.is_klamm else 143):  # A JVM reports the signal.
+            raise self._failure(f"the {self.noun} exited with {status} on SIGTERM")
+
+    def kill(self) -> None:
+        """kill -9, of which its children must die too."""
+        self.check()
+        children = self.children()
+        self._running().kill()
+        self.wait_for_exit()
+        wait_until(lambda: not any(map(processes.is_alive, children)), "its children to die")
+
+    def pause(self) -> None:
+        """SIGSTOP for it and its children, as when their machine freezes."""
+        self.check()
+        self.is_paused = True
+        processes.freeze(self.pid)
+
+    def resume(self) -> None:
+        if self.is_paused and self.is_running:
+            processes.thaw(self.pid)
+        self.is_paused = False
+
+    def check(self) -> None:
+        """Raises if it has died or has printed a sanitizer's report."""
+        if self._process is not None and (status := self._process.poll()) is not None:
+            self._process = None
+            raise self._failure(f"the {self.noun} died with status {status}")
+        size = self.log_file.stat().st_size if self.is_klamm and self.log_file.exists() else 0
+        if size not in (0, self._clean_log_size):
+            if _SANITIZER_REPORT.search(self.log()):
+                raise self._failure("a sanitizer reported a fault")
+            self._clean_log_size = size
+
+    def close(self) -> None:
+        """Frees everything. Klamm is stopped cleanly, since that is when leaks are reported."""
+        try:
+            if self._process is not None:
+                (self.stop if self.is_klamm else self.kill)()
+        finally:
+            if self._process is not None:
+                self._process.kill()
+                self._process.wait()
+                self._process = None
+            self._ended()
+            for port in self._ports:
+                port.release()
+
+    def _running(self) -> subprocess.Popen[bytes]:
+        if self._process is None:
+            raise NodeError(f"the {self.noun} is not running")
+        return self._process
+
+    def _failure(self, what: str) -> NodeError:
+        return NodeError(f"{what}; the end of {self.log_file}:\n{self.log()[-12000:]}")
+
+    def reserve_port(self, host: str = "127.0.0.1") -> Port:
+        self._ports.append(Port(host))
+        return self._ports[-1]
+
+    def _spawn(
+        self, words: Sequence[str | Path], env: Mapping[str, str] | None, wrapper: Sequence[str]
+    ) -> None:
+        """`words` follow the name of Klamm's program, or of Kafka's script."""
+        if self._process is not None:
+            raise NodeError(f"the {self.noun} is already running")
+        environment = clean_environment() | dict(env or {})
+        if self.program.klamm is None:
+            command = [kafka.SCRIPT, *words]
+            environment["KAFKA_OPTS"] = self.program.jvm_options
+        else:
+            command = [self.program.klamm, *words, "--ready-file", self.ready_file]
+            environment.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
+        self.ready_file.unlink(missing_ok=True)
+        self._is_ready = self.is_paused = False
+        self._clean_log_size = 0
+        if self.log_file.exists():
+            with self.earlier_log_file.open("ab") as earlier:
+                earlier.write(self.log_file.read_bytes())
+        with self.log_file.open("wb") as log:
+            self._process = subprocess.Popen(
+                [*wrapper, *DIE_WITH_PARENT, *command],
+                cwd=self.folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def _await_readiness(self, kafka_serves: Callable[[], bool]) -> None:
+        def ready() -> bool:
+            self.check()
+            return self.ready_file.exists() if self.is_klamm else kafka_serves()
+
+        try:
+            wait_until(ready, f"the {self.noun} to serve", START_TIMEOUT_S)
+        except TimeoutError as error:
+            raise self._failure(str(error)) from None
+        self._is_ready = True
+
+    def _ended(self) -> None:
+        """Lets go of what lasts only while it runs."""
+
+
+class Node(Process):
+    """By default both broker and controller, and alone. `settings` may change between starts."""
+
+    noun = "broker"
+
+    def __init__(self, program: Program, folder: Path, settings: Settings | None = None) -> None:
+        super().__init__(program, folder)
+        self.properties_file = folder / "server.properties"
+        self.ready: dict[str, Any] = {}  # Klamm's ready file.
+        self.wrapper: Sequence[str] = ()  # For every launch; see launch().
+        self.format_args: Sequence[str] = ()  # For Kafka's storage tool.
         self._ports = list(reserve_voter_ports())
         self._clients: list[Client] = []
         self.controller_address, self.etcd_peer_address = (port.address for port in self._ports)
@@ -137,18 +305,8 @@ class Node:
             **(settings or {}),
         }
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def __repr__(self) -> str:
         return f"<node {self.settings.get('node.id')}>"
-
-    @property
-    def is_klamm(self) -> bool:
-        return self.program.is_klamm
 
     @property
     def id(self) -> int:
@@ -163,17 +321,9 @@ class Node:
         return "controller" in str(self.settings.get("process.roles") or "controller")
 
     @property
-    def is_running(self) -> bool:
-        return self._process is not None
-
-    @property
     def is_serving(self) -> bool:
         """Whether it has been seen to be ready, and has not been paused or told to end."""
         return self.is_running and self._is_ready and not self.is_paused
-
-    @property
-    def pid(self) -> int:
-        return self._running().pid
 
     @property
     def log_dirs(self) -> list[Path]:
@@ -187,20 +337,8 @@ class Node:
     def segments(self, topic: str, partition: int = 0) -> list[Path]:
         return sorted(self.partition_dir(topic, partition).glob("*.log"))
 
-    def log(self) -> str:
-        """What the broker has printed since it was last launched."""
-        return self.log_file.read_text(errors="replace")
-
     def memory_bytes(self, field: str = "VmRSS") -> int:
         return processes.memory_bytes(self.pid, field)
-
-    def children(self) -> list[int]:
-        """The ids of the processes that it has started: a voter's etcd."""
-        return processes.children(self.pid)
-
-    def reserve_port(self, host: str = "127.0.0.1") -> Port:
-        self._ports.append(Port(host))
-        return self._ports[-1]
 
     def client(self) -> Client:
         """A new connection, which is closed when the node ends or by close_clients()."""
@@ -227,42 +365,12 @@ class Node:
 
         `wrapper` is a command, such as taskset, that ends by executing its arguments.
         """
-        if self._process is not None:
-            raise NodeError("the broker is already running")
         args = [self.write_properties()] if args is None else args
-        environment = clean_environment() | dict(env or {})
-        if self.program.klamm is None:
-            command = [kafka.SCRIPT, "serve", *args, *self.format_args]
-            environment["KAFKA_OPTS"] = self.program.jvm_options
-        else:
-            command = [self.program.klamm, "serve", *args, "--ready-file", self.ready_file]
-            environment.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
-        self.ready_file.unlink(missing_ok=True)
-        self._is_ready = self.is_paused = False
-        self._clean_log_size = 0
-        if self.log_file.exists():
-            with self.earlier_log_file.open("ab") as earlier:
-                earlier.write(self.log_file.read_bytes())
-        with self.log_file.open("wb") as log:
-            self._process = subprocess.Popen(
-                [*self.wrapper, *wrapper, *DIE_WITH_PARENT, *command],
-                cwd=self.folder,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
+        words = ["serve", *args, *([] if self.is_klamm else self.format_args)]
+        self._spawn(words, env, [*self.wrapper, *wrapper])
 
     def wait_until_ready(self) -> None:
-        def ready() -> bool:
-            self.check()
-            return self.ready_file.exists() if self.is_klamm else self._kafka_serves()
-
-        try:
-            wait_until(ready, "the broker to serve", START_TIMEOUT_S)
-        except TimeoutError as error:
-            raise self._failure(str(error)) from None
-        self._is_ready = True
+        self._await_readiness(self._kafka_serves)
         if self.is_klamm:
             self.ready = json.loads(self.ready_file.read_text())
         if self.is_klamm and self.is_broker:
@@ -279,56 +387,6 @@ class Node:
         self.wait_until_ready()
         return self
 
-    def wait_for_exit(self) -> int:
-        """The exit status of a broker that is expected to end."""
-        process = self._running()
-        try:
-            status = process.wait(STOP_TIMEOUT_S)
-        except subprocess.TimeoutExpired:
-            raise self._failure(f"the broker still runs after {STOP_TIMEOUT_S} s") from None
-        finally:
-            process.kill()
-            process.wait()
-            self._process = None
-            self.close_clients()
-        self.check()
-        return status
-
-    def stop(self) -> None:
-        """SIGTERM, which must end in a clean exit."""
-        self.begin_stop()
-        self.finish_stop()
-
-    def begin_stop(self) -> None:
-        self.check()
-        self.resume()
-        self._is_ready = False
-        self._running().terminate()
-
-    def finish_stop(self) -> None:
-        status = self.wait_for_exit()
-        if status != (0 if self.is_klamm else 143):  # A JVM reports the signal.
-            raise self._failure(f"the broker exited with {status} on SIGTERM")
-
-    def kill(self) -> None:
-        """kill -9, of which its children must die too."""
-        self.check()
-        children = self.children()
-        self._running().kill()
-        self.wait_for_exit()
-        wait_until(lambda: not any(map(processes.is_alive, children)), "its children to die")
-
-    def pause(self) -> None:
-        """SIGSTOP for it and its children, as when their machine freezes."""
-        self.check()
-        self.is_paused = True
-        processes.freeze(self.pid)
-
-    def resume(self) -> None:
-        if self.is_paused and self.is_running:
-            processes.thaw(self.pid)
-        self.is_paused = False
-
     def wipe(self) -> None:
         """Gives a node that has ended an empty disk."""
         if self.is_running:
@@ -343,38 +401,8 @@ class Node:
         {"stop": self.stop, "kill": self.kill}[how]()
         self.start()
 
-    def check(self) -> None:
-        """Raises if the broker has died or has printed a sanitizer's report."""
-        if self._process is not None and (status := self._process.poll()) is not None:
-            self._process = None
-            raise self._failure(f"the broker died with status {status}")
-        size = self.log_file.stat().st_size if self.is_klamm and self.log_file.exists() else 0
-        if size not in (0, self._clean_log_size):
-            if _SANITIZER_REPORT.search(self.log()):
-                raise self._failure("a sanitizer reported a fault")
-            self._clean_log_size = size
-
-    def close(self) -> None:
-        """Frees everything. Klamm is stopped cleanly, since that is when leaks are reported."""
-        try:
-            if self._process is not None:
-                (self.stop if self.is_klamm else self.kill)()
-        finally:
-            if self._process is not None:
-                self._process.kill()
-                self._process.wait()
-                self._process = None
-            self.close_clients()
-            for port in self._ports:
-                port.release()
-
-    def _running(self) -> subprocess.Popen[bytes]:
-        if self._process is None:
-            raise NodeError("the broker is not running")
-        return self._process
-
-    def _failure(self, what: str) -> NodeError:
-        return NodeError(f"{what}; the end of {self.log_file}:\n{self.log()[-12000:]}")
+    def _ended(self) -> None:
+        self.close_clients()
 
     def _kafka_serves(self) -> bool:
         try:
