@@ -2,6 +2,7 @@
  * the ends from which lag is counted. */
 #include "schema/describe_share_group_offsets.h"
 #include "api/handlers.h"
+#include "server/coordinator.h"
 #include "api/log_ends.h"
 #include "api/share_states.h"
 #include "group/modern/partition_set.h"
@@ -136,10 +137,9 @@ static void states_listed(struct state_question *question) {
 
 /* Any broker could answer, but clients learn from the refusal that the coordinator has moved. */
 static bool is_coordinator(const struct view *view, const char *group_id) {
-    const struct topic_state *topic = image_find_topic(&view->image, OFFSETS_TOPIC);
-    int32_t count = offsets_topic_partition_count(view);
-    return count > 0 && topic_find_partition(topic, group_partition_for(group_id, count))->leader ==
-                            view->config->node_id;
+    struct coordinator_place place;
+    return coordinator_locate(&view->image, OFFSETS_TOPIC, group_id, &place) &&
+           place.leader == view->config->node_id;
 }
 
 static void go_on(struct describing *describing) {

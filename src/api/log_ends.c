@@ -1,7 +1,7 @@
 #include "api/log_ends.h"
 
 #include "schema/list_offsets.h"
-#include "server/share/service.h"
+#include "server/broker_links.h"
 
 enum { LATEST_TIMESTAMP = -1, CONSUMER_REPLICA_ID = -1, TIMEOUT_MS = 5000 };
 
@@ -43,7 +43,7 @@ static int32_t leader_of(const struct log_end_question *question) {
 static void ask_leader(struct request *req, struct poll *poll, struct log_end_question *questions,
                        int32_t count) {
     struct outbound *outbound =
-        courier_reach(share_home_on(req->shard)->courier, leader_of(questions));
+        broker_links_reach(req->shard->links, leader_of(questions), (struct lane){LANE_PROMPT});
     if (!outbound)
         return;
     struct leader_call *call = ARENA_NEW(req->arena, struct leader_call);

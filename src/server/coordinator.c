@@ -1,10 +1,21 @@
 /* Which shard has which partition, and whether this broker leads it. */
+#include "group/groups.h"
 #include "server/coordinator_tenure.h"
 
 struct coordinator {
     int shard_count;
     struct coordinator_shard **shards; /* Apart, so that no two share a cache line. */
 };
+
+bool coordinator_locate(const struct image *image, const char *topic_name, const char *key,
+                        struct coordinator_place *place) {
+    const struct topic_state *topic = image_find_topic(image, topic_name);
+    if (!topic || topic_partition_count(topic) == 0)
+        return false;
+    place->partition_index = group_partition_for(key, topic_partition_count(topic));
+    place->leader = topic_find_partition(topic, place->partition_index)->leader;
+    return true;
+}
 
 struct coordinator *coordinator_new(const struct broker *broker,
                                     const struct coordinator_machine *machine) {

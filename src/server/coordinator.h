@@ -53,6 +53,15 @@ struct operation {
     int64_t end_offset; /* Its answer leaves when the log is committed this far. */
 };
 
+struct coordinator_place {
+    int32_t partition_index;
+    int32_t leader; /* May be NO_BROKER. */
+};
+
+/* Where a group or a transactional id is kept in that topic. False if there is no such topic. */
+MUST_USE bool coordinator_locate(const struct image *image, const char *topic_name, const char *key,
+                                 struct coordinator_place *place);
+
 struct coordinator;
 
 /* Before the loops start. */

@@ -237,20 +237,19 @@ void inquiry_add_partition(struct inquiry *inquiry, int32_t partition_index) {
 }
 
 void inquiry_add_group(struct inquiry *inquiry, const char *group_id, int32_t item) {
-    int32_t partition_count = offsets_topic_partition_count(request_view(inquiry->req));
-    if (partition_count == 0) {
+    struct coordinator_place place;
+    if (!coordinator_locate(&request_view(inquiry->req)->image, OFFSETS_TOPIC, group_id, &place)) {
         inquiry->kind->refuse(inquiry, item, NOT_COORDINATOR);
         return;
     }
-    int32_t partition_index = group_partition_for(group_id, partition_count);
     LIST_EACH(&inquiry->parts, struct part, part, link) {
-        if (part->operation.partition_index != partition_index)
+        if (part->operation.partition_index != place.partition_index)
             continue;
         part->last = part->last->next = ARENA_NEW(inquiry->req->arena, struct item);
         part->last->number = item;
         return;
     }
-    add_part(inquiry, partition_index, item);
+    add_part(inquiry, place.partition_index, item);
 }
 
 void inquiry_send(struct inquiry *inquiry) {

@@ -2,6 +2,7 @@
 
 #include "os/machine.h"
 #include "protocol/compression.h"
+#include "server/broker_links.h"
 #include "server/group_service.h"
 #include "server/peer.h"
 #include "server/producer_ids.h"
@@ -37,6 +38,7 @@ struct shard *shard_new(struct broker *broker, int index, const struct view *vie
     shard->workspace = workspace_new();
     shard->rng = machine_rng();
     shard->producer_ids = producer_ids_new(shard);
+    shard->links = broker_links_new(shard);
     shard->hold_count = 1; /* Until shard_stop(). */
     schedule_sweep(shard);
     return shard;
@@ -48,6 +50,7 @@ void shard_free(struct shard *shard) {
     timer_stop(shard->loop, &shard->idle_timer);
     if (shard->index != CONTROL_SHARD)
         loop_free(shard->loop);
+    broker_links_free(shard->links);
     producer_ids_free(shard->producer_ids);
     workspace_free(shard->workspace);
     spare_buffers_free(&shard->spares);
@@ -59,6 +62,7 @@ void shard_set_view(struct shard *shard, const struct view *view) {
     const struct view *before = shard->view;
     shard->view = shared_ref(view);
     if (shard->index != CONTROL_SHARD) {
+        broker_links_view_changed(shard->links);
         replication_view_changed(shard->broker->replication, shard, before);
         group_service_view_changed(shard->broker->groups, shard, before);
         share_service_view_changed(shard->broker->shares, shard, before);
@@ -86,6 +90,7 @@ void shard_stop(struct shard *shard, struct task *stopped) {
         replication_stop(shard->broker->replication, shard);
         group_service_stop(shard->broker->groups, shard);
         share_service_stop(shard->broker->shares, shard);
+        broker_links_stop(shard->links);
     }
     shard_release(shard);
 }

@@ -20,6 +20,7 @@ struct shard {
     struct workspace *workspace;
     struct rng rng;
     struct producer_ids *producer_ids;
+    struct broker_links *links;
     int64_t next_creation_warning_ms;
 
     struct spare_buffers spares;

@@ -1,25 +1,13 @@
 #include "server/share/courier.h"
 
-#include "base/table.h"
-#include "base/text.h"
-#include "group/groups.h"
 #include "metadata/topic_name.h"
+#include "server/broker_links.h"
 
 enum { RETRY_DELAY_MS = 20 };
-
-struct route {
-    struct table_entry entry;
-    struct route_key {
-        int32_t broker_id, lane;
-    } key;
-    int64_t broker_epoch;
-    struct outbound *outbound;
-};
 
 struct courier {
     struct shard *shard;
     struct coordinator *coordinator;
-    struct table routes;
     struct list resting; /* Calls that wait to be tried again. */
     bool is_stopped;
 };
@@ -29,53 +17,6 @@ struct courier *courier_new(struct shard *shard, struct coordinator *coordinator
     courier->shard = shard;
     courier->coordinator = coordinator;
     return courier;
-}
-
-static void close_route(struct courier *courier, struct route *route) {
-    table_remove(&courier->routes, &route->entry);
-    outbound_free(route->outbound);
-    free(route);
-}
-
-void courier_view_changed(struct courier *courier) {
-    TABLE_EACH(&courier->routes, struct route, route, entry) {
-        const struct broker_state *broker =
-            image_find_broker(&courier->shard->view->image, route->key.broker_id);
-        if (!broker || broker->epoch != route->broker_epoch || broker->is_fenced)
-            close_route(courier, route);
-    }
-}
-
-/* Replies come in order, so each partition of the state has a lane of its own: one that is slow to
- * commit must not hold up the others. */
-static struct outbound *reach(struct courier *courier, struct route_key key) {
-    const struct shard *shard = courier->shard;
-    const struct broker_state *broker = image_find_broker(&shard->view->image, key.broker_id);
-    if (courier->is_stopped || !broker || broker->is_fenced || broker->endpoint_count == 0)
-        return NULL;
-    struct route *route = TABLE_FIND(&courier->routes, &key, sizeof(key), struct route, entry);
-    if (route)
-        return route->outbound;
-    route = NEW(struct route);
-    route->key = key;
-    route->broker_epoch = broker->epoch;
-    char *client_id = text_printf("broker-%d-share", shard->broker->node_id);
-    struct outbound_options options = {
-        .host = broker->endpoints[0].host,
-        .port = broker->endpoints[0].port,
-        .client_id = client_id,
-        .connect_timeout_ms = shard->view->config->socket_connection_setup_timeout_ms,
-        .max_response_bytes = INT32_MAX,
-        .socket = {-1, -1},
-    };
-    route->outbound = outbound_new(shard->loop, shard->broker->read_pool, &options);
-    free(client_id);
-    table_add(&courier->routes, &route->entry, &route->key, sizeof(key));
-    return route->outbound;
-}
-
-struct outbound *courier_reach(struct courier *courier, int32_t broker_id) {
-    return reach(courier, (struct route_key){broker_id, -1});
 }
 
 static void report(struct task *task) {
@@ -132,20 +73,20 @@ static void exchanged(struct exchange *exchange) {
 static void attempt(struct state_call *call) {
     struct courier *courier = call->courier;
     struct shard *shard = courier->shard;
-    const struct topic_state *topic = image_find_topic(&shard->view->image, SHARE_STATE_TOPIC);
+    struct coordinator_place place;
     arena_free(state_call_arena(call));
-    if (!topic || topic_partition_count(topic) == 0 || courier->is_stopped) {
+    if (courier->is_stopped ||
+        !coordinator_locate(&shard->view->image, SHARE_STATE_TOPIC, call->in.group_id, &place)) {
         end_attempt(call, COORDINATOR_NOT_AVAILABLE);
         return;
     }
-    int32_t index = group_partition_for(call->in.group_id, topic_partition_count(topic));
-    int32_t leader = topic_find_partition(topic, index)->leader;
-    if (leader == shard->broker->node_id || call->stays_here) {
-        call->operation = (struct operation){index, decide, .done = decided};
+    if (place.leader == shard->broker->node_id || call->stays_here) {
+        call->operation = (struct operation){place.partition_index, decide, .done = decided};
         coordinator_submit(courier->coordinator, shard, &call->operation);
         return;
     }
-    struct outbound *outbound = reach(courier, (struct route_key){leader, index});
+    /* A partition of the state that is slow to commit must not hold up the others. */
+    struct outbound *outbound = broker_links_reach(shard->links, place.leader, (struct lane){LANE_SHARE_STATE, place.partition_index});
     call->exchange = (struct exchange){
         EXCHANGE(share_state, 0, 0, &call->in, &call->out),
         .arena = state_call_arena(call),
@@ -169,8 +110,6 @@ void courier_send(struct courier *courier, struct state_call *call) {
 
 void courier_stop(struct courier *courier) {
     courier->is_stopped = true;
-    TABLE_EACH(&courier->routes, struct route, route, entry)
-        close_route(courier, route);
     LIST_EACH(&courier->resting, struct state_call, call, link) {
         list_remove(&courier->resting, &call->link);
         timer_stop(courier->shard->loop, &call->timer);
@@ -179,6 +118,5 @@ void courier_stop(struct courier *courier) {
 }
 
 void courier_free(struct courier *courier) {
-    ASSERT(!courier->routes.first);
     free(courier);
 }

@@ -35,13 +35,9 @@ static inline struct arena *state_call_arena(struct state_call *call) {
 }
 
 NEVER_NULL struct courier *courier_new(struct shard *shard, struct coordinator *coordinator);
-void courier_view_changed(struct courier *courier);
 /* Fails its calls, and all that come later. */
 void courier_stop(struct courier *courier);
 void courier_free(struct courier *courier);
 
 /* It tries for share.coordinator.write.timeout.ms, and holds the shard meanwhile. */
 void courier_send(struct courier *courier, struct state_call *call);
-/* For other requests between brokers. NULL if that one is not active, or the courier has stopped.
- */
-struct outbound *courier_reach(struct courier *courier, int32_t broker_id);

@@ -69,7 +69,6 @@ struct share_service *share_service_new(const struct broker *broker) {
 void share_service_view_changed(struct share_service *service, struct shard *shard,
                                 const struct view *before) {
     coordinator_view_changed(service->coordinator, shard, before);
-    courier_view_changed(service->homes[shard->index]->courier);
     if (tree_is_same(&before->image.group_overrides, &shard->view->image.group_overrides) &&
         before->config == shard->view->config)
         return;
