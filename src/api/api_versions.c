@@ -5,6 +5,8 @@
 #include "metadata/levels.h"
 #include "server/dispatch.h"
 
+enum { FIRST_VERSION_WITH_LEVEL_ZERO = 4 };
+
 static bool is_software_word(const char *text) {
     static const char legal[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-";
     size_t length = strlen(text);
@@ -36,25 +38,30 @@ static void list_apis(struct request *req, struct api_versions_response *out) {
     }
 }
 
-static void add_feature(struct api_versions_response *out, const char *name, int16_t min,
-                        int16_t max, int16_t level) {
-    out->supported_features[out->supported_feature_count++] =
-        (struct api_versions_response_supported_feature){name, min, max};
-    out->finalized_features[out->finalized_feature_count++] =
-        (struct api_versions_response_finalized_feature){name, level, level};
+/* Clients that ask in an older version fail at a minimum of 0. */
+static void add_feature(struct api_versions_response *out, int version, const char *name,
+                        int16_t min, int16_t max, int16_t level) {
+    if (min > 0 || version >= FIRST_VERSION_WITH_LEVEL_ZERO)
+        out->supported_features[out->supported_feature_count++] =
+            (struct api_versions_response_supported_feature){name, min, max};
+    if (level > 0)
+        out->finalized_features[out->finalized_feature_count++] =
+            (struct api_versions_response_finalized_feature){name, level, level};
 }
 
 static void list_features(struct request *req, struct api_versions_response *out) {
     const struct view *view = request_view(req);
-    const int32_t count = COUNT_OF(kafka_features) + 1;
+    const int32_t count = COUNT_OF(kafka_features) + 2;
     out->supported_features = api_versions_response_supported_feature_new(req->arena, count);
     out->finalized_features = api_versions_response_finalized_feature_new(req->arena, count);
-    add_feature(out, LEVEL_FEATURE, FIRST_LEVEL, highest_supported_level(view->config),
-                MAX(view->image.level, FIRST_LEVEL));
+    add_feature(out, req->version, LEVEL_FEATURE, FIRST_LEVEL,
+                highest_supported_level(view->config), MAX(view->image.level, FIRST_LEVEL));
+    add_feature(out, req->version, TRANSACTION_FEATURE, 0, LATEST_TRANSACTION_VERSION,
+                image_transaction_version(&view->image));
     for (size_t i = 0; i < COUNT_OF(kafka_features); i++) {
         int16_t level = kafka_features[i].level;
         if (level > 0)
-            add_feature(out, kafka_features[i].name, level, level, level);
+            add_feature(out, req->version, kafka_features[i].name, level, level, level);
     }
     out->finalized_features_epoch = view->image.sequence;
 }

@@ -3,6 +3,7 @@
 #include "base/logger.h"
 #include "base/text.h"
 #include "controller/topics.h"
+#include "metadata/levels.h"
 #include "metadata/topic_name.h"
 #include "schema/create_topics.h"
 #include "server/dispatch.h"
@@ -49,7 +50,27 @@ static struct create_topics_request_topic share_state_topic(const struct broker_
     };
 }
 
+static struct create_topics_request_topic transactions_topic(const struct broker_config *config,
+                                                             struct arena *arena) {
+    const struct create_topics_request_config settings[] = {
+        {"cleanup.policy", "compact"},
+        {"compression.type", "uncompressed"},
+        {"segment.bytes", arena_printf(arena, "%d", config->transaction_state_log_segment_bytes)},
+        {"min.insync.replicas", arena_printf(arena, "%d", config->transaction_state_log_min_isr)},
+        {"unclean.leader.election.enable", "false"},
+    };
+    return (struct create_topics_request_topic){
+        .name = TRANSACTIONS_TOPIC,
+        .num_partitions = config->transaction_state_log_num_partitions,
+        .replication_factor = config->transaction_state_log_replication_factor,
+        .configs = arena_copy(arena, settings, sizeof(settings)),
+        .config_count = COUNT_OF(settings),
+    };
+}
+
 static const char *replication_setting(const char *topic) {
+    if (text_equal(topic, TRANSACTIONS_TOPIC))
+        return "transaction.state.log.replication.factor";
     if (text_equal(topic, SHARE_STATE_TOPIC))
         return "share.coordinator.state.topic.replication.factor";
     return text_equal(topic, OFFSETS_TOPIC) ? "offsets.topic.replication.factor"
@@ -91,8 +112,11 @@ void auto_create_topics(struct request *req, const char *const *names, int32_t c
             topic = offsets_topic(config, req->arena);
         else if (text_equal(names[i], SHARE_STATE_TOPIC))
             topic = share_state_topic(config, req->arena);
-        else if (topic_name_is_internal(names[i]))
-            continue; /* Its settings are for its own coordinator to choose. */
+        else if (text_equal(names[i], TRANSACTIONS_TOPIC))
+            topic = transactions_topic(config, req->arena);
+        if (text_equal(names[i], TRANSACTIONS_TOPIC) &&
+            request_view(req)->image.level < TRANSACTIONS_LEVEL)
+            continue;
         partition_count += topic.num_partitions;
         if (partition_count > MAX_PARTITIONS_PER_REQUEST && in->topic_count > 0)
             break; /* The client will ask for the rest again. */

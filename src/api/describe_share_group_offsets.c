@@ -2,10 +2,10 @@
  * the ends from which lag is counted. */
 #include "schema/describe_share_group_offsets.h"
 #include "api/handlers.h"
-#include "server/coordinator.h"
 #include "api/log_ends.h"
 #include "api/share_states.h"
 #include "group/modern/partition_set.h"
+#include "server/coordinator.h"
 #include "server/group_service.h"
 
 enum { FIRST_VERSION_WITH_LAG = 1 };

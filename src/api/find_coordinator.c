@@ -1,7 +1,9 @@
 #include "schema/find_coordinator.h"
 #include "api/auto_create.h"
 #include "api/handlers.h"
-#include "server/group_service.h"
+#include "metadata/levels.h"
+#include "metadata/topic_name.h"
+#include "server/coordinator.h"
 
 enum { GROUP_KEY = 0, TRANSACTION_KEY = 1, SHARE_KEY = 2 };
 enum { FIRST_VERSION_WITH_MANY_KEYS = 4 };
@@ -16,30 +18,31 @@ static bool check_key(const struct request *req, int8_t type, const char *key, s
     switch (type) {
     case GROUP_KEY: return request_authorize(req, ACL_DESCRIBE, GROUP_RESOURCE(key), err);
     case TRANSACTION_KEY:
-        /* Not COORDINATOR_NOT_AVAILABLE, which a client would retry without a word. */
         return request_authorize(req, ACL_DESCRIBE, TRANSACTIONAL_ID_RESOURCE(key), err) &&
-               fail(err, INVALID_REQUEST, "this broker does not support transactions");
+               image_check_transactions(&request_view(req)->image, err);
     case SHARE_KEY:
         return fail(err, INVALID_REQUEST, "brokers alone reach the coordinators of share state");
     default: return fail(err, INVALID_REQUEST, "key type %d is none of 0, 1 and 2", type);
     }
 }
 
-static bool locate(const struct request *req, const char *group_id,
+static const char *topic_of(const struct keys *keys) {
+    return keys->type == TRANSACTION_KEY ? TRANSACTIONS_TOPIC : OFFSETS_TOPIC;
+}
+
+static bool locate(const struct request *req, const char *topic,
                    struct find_coordinator_response_coordinator *out, struct err *err) {
     const struct image *image = &request_view(req)->image;
-    const struct topic_state *topic = image_find_topic(image, OFFSETS_TOPIC);
-    if (!topic || topic_partition_count(topic) == 0)
-        return fail(err, COORDINATOR_NOT_AVAILABLE,
-                    OFFSETS_TOPIC " could not be created; see the broker's log");
-    int32_t index = group_partition_for(group_id, topic_partition_count(topic));
-    const struct broker_state *leader =
-        image_find_broker(image, topic_find_partition(topic, index)->leader);
+    struct coordinator_place place;
+    if (!coordinator_locate(image, topic, out->key, &place))
+        return fail(err, COORDINATOR_NOT_AVAILABLE, "%s could not be created; see the broker's log",
+                    topic);
+    const struct broker_state *leader = image_find_broker(image, place.leader);
     const struct endpoint *endpoint =
         leader && !leader->is_fenced ? broker_find_endpoint(leader, req->listener->name) : NULL;
     if (!endpoint)
-        return fail(err, COORDINATOR_NOT_AVAILABLE,
-                    OFFSETS_TOPIC "-%d has no leader on listener %s", index, req->listener->name);
+        return fail(err, COORDINATOR_NOT_AVAILABLE, "%s-%d has no leader on listener %s", topic,
+                    place.partition_index, req->listener->name);
     out->node_id = leader->id;
     out->host = endpoint->host;
     out->port = endpoint->port;
@@ -56,7 +59,8 @@ static void reply(struct request *req, void *context) {
         struct find_coordinator_response_coordinator *found = &out->coordinators[i];
         struct err err;
         found->key = keys->items[i];
-        if (check_key(req, keys->type, found->key, &err) && locate(req, found->key, found, &err))
+        if (check_key(req, keys->type, found->key, &err) &&
+            locate(req, topic_of(keys), found, &err))
             continue;
         if (strcmp(message, err.message) != 0) /* Many keys tend to fail for one reason. */
             message = arena_text(req->arena, err.message);
@@ -74,9 +78,7 @@ static void reply(struct request *req, void *context) {
     request_reply(req, out);
 }
 
-static bool needs_offsets_topic(const struct request *req, const struct keys *keys) {
-    if (offsets_topic_partition_count(request_view(req)) > 0)
-        return false;
+static bool has_valid_key(const struct request *req, const struct keys *keys) {
     struct err err;
     for (int32_t i = 0; i < keys->count; i++)
         if (check_key(req, keys->type, keys->items[i], &err))
@@ -85,14 +87,13 @@ static bool needs_offsets_topic(const struct request *req, const struct keys *ke
 }
 
 void handle_find_coordinator(struct request *req, const struct find_coordinator_request *in) {
-    static const char *const offsets_topic[] = {OFFSETS_TOPIC};
     struct keys *keys = ARENA_NEW(req->arena, struct keys);
     if (req->version < FIRST_VERSION_WITH_MANY_KEYS)
         *keys = (struct keys){in->key_type, &in->key, 1};
     else
         *keys = (struct keys){in->key_type, in->coordinator_keys, in->coordinator_key_count};
-    if (needs_offsets_topic(req, keys))
-        auto_create_topics(req, offsets_topic, 1, reply, keys);
+    if (has_valid_key(req, keys))
+        auto_create_if_missing(req, topic_of(keys), reply, keys);
     else
         reply(req, keys);
 }

@@ -24,6 +24,8 @@ static void decide(const struct inquiry *inquiry, int32_t item, const struct gro
         groups_fetch_all_offsets(step->groups, step->image, group, arena);
     else
         groups_fetch_offsets(step->groups, step->image, group, arena);
+    if (in->require_stable)
+        groups_hide_unstable_offsets(step->groups, group);
 }
 
 static void refuse_topic(struct offset_fetch_response_group_topic *topic, enum kafka_code code) {

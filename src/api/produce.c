@@ -3,12 +3,16 @@
 #include "api/handlers.h"
 #include "api/leader_hint.h"
 #include "api/topic_lookup.h"
+#include "api/txn_turn.h"
 #include "os/clock.h"
 #include "protocol/batch_validate.h"
 #include "server/commit_wait.h"
+#include "server/txn/enlisting.h"
 
 enum {
     FIRST_VERSION_WITH_LEADER_HINTS = 10,
+    FIRST_VERSION_WITH_ABORTABLE = 11,
+    FIRST_VERSION_OF_PROTOCOL_2 = 12,
     FIRST_VERSION_WITH_TOPIC_IDS = 13,
     /* Explanations are left out of a reply beyond this, as it has a code for each failure anyway.
      */
@@ -22,6 +26,22 @@ struct production {
     int64_t wall_ms;
     int32_t failure_count;
     struct err first_failure;
+    ARRAY(struct held_write) held;
+};
+
+/* A transaction's first batch for a partition, which waits for the word of its coordinator. */
+struct held_write {
+    struct txn_partition name;
+    struct uuid topic_id;
+    struct partition *partition;
+    struct txn_guard guard;
+    struct batch batch;
+    struct produce_response_partition *result;
+};
+
+struct held_production {
+    struct production production;
+    struct enlisting enlisting;
 };
 
 struct pending_write {
@@ -68,9 +88,9 @@ static void report_failure(struct production *production, const struct err *err,
     if (production->failure_count > MAX_EXPLAINED_FAILURES)
         return;
     result->error_message = arena_text(arena, err->message);
-    result->record_error_count = errors->count;
-    result->record_errors = produce_response_record_error_new(arena, errors->count);
-    for (int32_t i = 0; i < errors->count; i++)
+    result->record_error_count = errors ? errors->count : 0;
+    result->record_errors = produce_response_record_error_new(arena, result->record_error_count);
+    for (int32_t i = 0; i < result->record_error_count; i++)
         result->record_errors[i] = (struct produce_response_record_error){
             errors->items[i].batch_index, arena_text(arena, errors->items[i].message)};
 }
@@ -139,14 +159,61 @@ static void await_commit(struct production *production, struct uuid topic_id,
                       production->in->acks == 1 ? INT64_MAX : production->in->timeout_ms);
 }
 
-static bool check_not_transactional(const struct production *production, const struct batch *batch,
-                                    struct err *err) {
-    if (!batch_has(batch, BATCH_TRANSACTIONAL))
-        return true;
-    if (!production->in->transactional_id)
+static void report_append(struct production *production, struct uuid topic_id,
+                          struct partition *partition, const struct partition_appended *appended,
+                          struct produce_response_partition *result) {
+    result->base_offset = appended->base_offset;
+    result->log_append_time_ms = appended->log_append_time_ms;
+    result->log_start_offset = appended->log_start_offset;
+    if (!appended->is_acknowledged && production->in->acks != 0)
+        await_commit(production, topic_id, partition, appended->write, result);
+}
+
+static int16_t protocol_of(const struct request *req) {
+    return req->version >= FIRST_VERSION_OF_PROTOCOL_2 ? TXN_PROTOCOL_2 : TXN_PROTOCOL_OLD;
+}
+
+static bool append_guarded(struct production *production, struct held_write *write,
+                           struct err *err) {
+    struct partition_appended appended;
+    if (!partition_append_guarded(write->partition, &write->guard, production->in->acks == -1,
+                                  &write->batch, production->wall_ms, &appended, err))
+        return false;
+    report_append(production, write->topic_id, write->partition, &appended, write->result);
+    return true;
+}
+
+static bool check_writer(const struct production *production, const struct batch *batch,
+                         struct err *err) {
+    const char *transactional_id = production->in->transactional_id;
+    if (!transactional_id)
         return fail(err, TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
                     "the batch is transactional but the request has no transactional id");
-    return fail(err, INVALID_TXN_STATE, "no transaction is open: this broker does not serve them");
+    enum kafka_code code =
+        request_check_writer(production->req, transactional_id,
+                             (struct txn_producer){batch->producer_id, batch->producer_epoch});
+    if (code != NO_ERROR)
+        return fail(err, code, "this producer cannot write as '%s'", transactional_id);
+    const struct batch *other = production->held.count > 0 ? &production->held.items->batch : batch;
+    return (batch->producer_id == other->producer_id &&
+            batch->producer_epoch == other->producer_epoch) ||
+           fail(err, INVALID_PRODUCER_ID_MAPPING,
+                "the request has transactional batches of more than one producer or epoch");
+}
+
+static bool append_or_hold(struct production *production, struct held_write write,
+                           struct err *err) {
+    struct request *req = production->req;
+    bool is_open;
+    write.guard.is_version_2 = protocol_of(req) == TXN_PROTOCOL_2;
+    if (!check_writer(production, &write.batch, err) ||
+        !partition_check_transaction(write.partition, &write.batch, &is_open, &write.guard, err))
+        return false;
+    if (is_open || !enlisting_is_needed(request_view(req)->config, protocol_of(req)))
+        return append_guarded(production, &write, err);
+    write.batch.data = arena_copy(req->arena, write.batch.data, (size_t)write.batch.size_bytes);
+    ARRAY_PUSH(&production->held, write);
+    return true;
 }
 
 static bool append(struct production *production, const struct hosted_topic *topic,
@@ -156,19 +223,23 @@ static bool append(struct production *production, const struct hosted_topic *top
     struct request *req = production->req;
     struct partition *partition = hosted_topic_partition(topic, data->index, err);
     struct batch batch;
-    struct partition_appended appended;
     if (!partition ||
         !batch_validate((struct bytes){data->records.data, data->records.size}, rules, req->version,
-                        production->wall_ms, req->shard->workspace, &batch, errors, err) ||
-        !check_not_transactional(production, &batch, err) ||
-        !partition_append(partition, NO_EPOCH, production->in->acks == -1, &batch,
+                        production->wall_ms, req->shard->workspace, &batch, errors, err))
+        return false;
+    if (batch_has(&batch, BATCH_TRANSACTIONAL))
+        return append_or_hold(production,
+                              (struct held_write){{topic->state->name, data->index},
+                                                  topic->state->id,
+                                                  partition,
+                                                  .batch = batch,
+                                                  .result = result},
+                              err);
+    struct partition_appended appended;
+    if (!partition_append(partition, NO_EPOCH, production->in->acks == -1, &batch,
                           production->wall_ms, &appended, err))
         return false;
-    result->base_offset = appended.base_offset;
-    result->log_append_time_ms = appended.log_append_time_ms;
-    result->log_start_offset = appended.log_start_offset;
-    if (!appended.is_acknowledged && production->in->acks != 0)
-        await_commit(production, topic->state->id, partition, appended.write, result);
+    report_append(production, topic->state->id, partition, &appended, result);
     return true;
 }
 
@@ -213,6 +284,74 @@ static void produce_to_topic(struct production *production,
     }
 }
 
+static void finish(const struct production *production) {
+    struct request *req = production->req;
+    if (production->in->acks != 0)
+        request_reply_when_done(req, production->out);
+    else if (production->failure_count == 0)
+        request_end_silently(req);
+    else /* The only way to tell such a client, which then refreshes its metadata. */
+        request_close_connection(req, "a Produce with acks=0 failed: %s",
+                                 production->first_failure.message);
+}
+
+/* Clients retry a Produce after NOT_ENOUGH_REPLICAS, but give up at a coordinator's errors. */
+static bool check_enlisted(const struct request *req, enum kafka_code code, struct err *err) {
+    if (code == COORDINATOR_NOT_AVAILABLE || txn_is_stopped(req->shard) ||
+        (code == CONCURRENT_TRANSACTIONS && protocol_of(req) < TXN_PROTOCOL_2))
+        return fail(err, NOT_ENOUGH_REPLICAS,
+                    "the transaction's coordinator cannot tell yet whether the partition is in it");
+    if (code == TRANSACTION_ABORTABLE)
+        return fail(err,
+                    enlisting_code_for_writer(code, req->version >= FIRST_VERSION_WITH_ABORTABLE),
+                    "the partition was not added to the transaction");
+    return code == NO_ERROR ||
+           fail(err, enlisting_code_for_writer(code, true),
+                "the transaction's coordinator answered %s", kafka_code_name(code));
+}
+
+static void enlisted(struct enlisting *enlisting) {
+    struct production *production =
+        &CONTAINER_OF(enlisting, struct held_production, enlisting)->production;
+    struct request *req = production->req;
+    for (size_t i = 0; i < production->held.count; i++) {
+        struct held_write *write = &production->held.items[i];
+        struct err err;
+        if (check_enlisted(req, enlisting->what.codes[i], &err) &&
+            append_guarded(production, write, &err))
+            continue;
+        report_failure(production, &err, NULL, write->result);
+        hint_at_leader(req, write->topic_id, write->result, production->out);
+    }
+    ARRAY_FREE(&production->held);
+    request_let_pass(req);
+    finish(production);
+}
+
+static void enlist(const struct production *production) {
+    struct request *req = production->req;
+    int32_t count = (int32_t)production->held.count;
+    struct txn_partition *names = ARENA_ARRAY(req->arena, struct txn_partition, count);
+    for (int32_t i = 0; i < count; i++)
+        names[i] = production->held.items[i].name;
+    const struct batch *batch = &production->held.items->batch;
+    struct held_production *held = ARENA_NEW(req->arena, struct held_production);
+    held->production = *production;
+    held->enlisting = (struct enlisting){
+        .what = {production->in->transactional_id,
+                 {batch->producer_id, batch->producer_epoch},
+                 protocol_of(req),
+                 protocol_of(req) < TXN_PROTOCOL_2,
+                 names,
+                 count},
+        .arena = req->arena,
+        .done = enlisted,
+    };
+    request_hold_view(req);
+    req->bars_way = true; /* The producer's next batches must not overtake these. */
+    enlisting_start(req->shard, &held->enlisting);
+}
+
 void handle_produce(struct request *req, const struct produce_request *in) {
     struct produce_response *out = produce_response_new(req->arena);
     struct production production = {.req = req, .in = in, .out = out, .wall_ms = clock_wall_ms()};
@@ -220,12 +359,8 @@ void handle_produce(struct request *req, const struct produce_request *in) {
     out->response_count = in->topic_data_count;
     for (int32_t i = 0; i < in->topic_data_count; i++)
         produce_to_topic(&production, &in->topic_data[i], &out->responses[i]);
-
-    if (in->acks != 0)
-        request_reply_when_done(req, out);
-    else if (production.failure_count == 0)
-        request_end_silently(req);
-    else /* The only way to tell such a client, which then refreshes its metadata. */
-        request_close_connection(req, "a Produce with acks=0 failed: %s",
-                                 production.first_failure.message);
+    if (production.held.count > 0)
+        enlist(&production);
+    else
+        finish(&production);
 }

@@ -7,6 +7,8 @@
 #include "metadata/levels.h"
 #include "server/controller_call.h"
 
+#define CHANGING LEVEL_FEATURE " and " TRANSACTION_FEATURE
+
 enum upgrade_type { UPGRADE = 1, SAFE_DOWNGRADE, UNSAFE_DOWNGRADE };
 
 static bool check_is_unchanged(const struct update_features_request_update *update,
@@ -15,17 +17,20 @@ static bool check_is_unchanged(const struct update_features_request_update *upda
         if (text_equal(update->feature, kafka_features[i].name))
             return update->max_version_level == kafka_features[i].level ||
                    fail(err, INVALID_UPDATE_VERSION,
-                        "%s can only be at level %d; the feature that can change is " LEVEL_FEATURE,
+                        "%s can only be at level %d; the features that can change are " CHANGING,
                         update->feature, kafka_features[i].level);
     return fail(err, INVALID_UPDATE_VERSION,
-                "there is no feature %s; the one that can change is " LEVEL_FEATURE,
-                update->feature);
+                "there is no feature %s; those that can change are " CHANGING, update->feature);
+}
+
+static bool allows_downgrade(const struct update_features_request_update *update) {
+    return update->allow_downgrade || update->upgrade_type != UPGRADE;
 }
 
 /* All of the updates or none. Of several for one feature the last counts, as in Kafka. */
 static bool update(struct controller_call *call, const struct update_features_request *in,
                    struct err *err) {
-    const struct update_features_request_update *own = NULL;
+    const struct update_features_request_update *own = NULL, *transactions = NULL;
     for (int32_t i = 0; i < in->feature_update_count; i++) {
         const struct update_features_request_update *next = &in->feature_updates[i];
         if (next->upgrade_type < UPGRADE || next->upgrade_type > UNSAFE_DOWNGRADE)
@@ -33,12 +38,19 @@ static bool update(struct controller_call *call, const struct update_features_re
                         next->upgrade_type);
         if (text_equal(next->feature, LEVEL_FEATURE))
             own = next;
+        else if (text_equal(next->feature, TRANSACTION_FEATURE))
+            transactions = next;
         else if (!check_is_unchanged(next, err))
             return false;
     }
-    return !own || controller_set_level(call->controller, own->max_version_level,
-                                        own->allow_downgrade || own->upgrade_type != UPGRADE,
-                                        &call->step, err);
+    const struct controller *controller = call->controller;
+    if (own && !controller_set_level(controller, own->max_version_level, allows_downgrade(own),
+                                     &call->step, err))
+        return false;
+    return !transactions ||
+           controller_set_transaction_version(
+               controller, (int16_t)(own ? own->max_version_level : controller->image.level),
+               transactions->max_version_level, allows_downgrade(transactions), &call->step, err);
 }
 
 struct update_features_response *decide_update_features(struct controller_call *call,

@@ -284,15 +284,17 @@ static bool write_properties(const char *path, const char *preamble, const word_
 
 /* The defaults are only in the file, so that the environment can replace them. */
 static bool write_node(struct dev_plan *plan, const struct dev_node *node, struct err *err) {
-    const char *defaults =
-        arena_printf(&plan->arena,
-                     "# 'klamm dev' writes this file anew at each start.\n"
-                     "offsets.topic.replication.factor=%d\n"
-                     "share.coordinator.state.topic.replication.factor=%d\n"
-                     "share.coordinator.state.topic.min.isr=%d\n"
-                     "group.initial.rebalance.delay.ms=0\n"
-                     "replica.placer.class.name=BalancedReplicaPlacer\n",
-                     MIN(plan->count, 3), MIN(plan->count, 3), plan->count >= 3 ? 2 : 1);
+    int replicas = MIN(plan->count, 3), min_in_sync = plan->count >= 3 ? 2 : 1;
+    const char *defaults = arena_printf(&plan->arena,
+                                        "# 'klamm dev' writes this file anew at each start.\n"
+                                        "offsets.topic.replication.factor=%d\n"
+                                        "share.coordinator.state.topic.replication.factor=%d\n"
+                                        "share.coordinator.state.topic.min.isr=%d\n"
+                                        "transaction.state.log.replication.factor=%d\n"
+                                        "transaction.state.log.min.isr=%d\n"
+                                        "group.initial.rebalance.delay.ms=0\n"
+                                        "replica.placer.class.name=BalancedReplicaPlacer\n",
+                                        replicas, replicas, min_in_sync, replicas, min_in_sync);
     if (plan->is_tiered) /* With short pauses, so that it can be watched at work. */
         defaults = arena_printf(&plan->arena,
                                 "%srlmm.config.remote.log.metadata.topic.replication.factor=%d\n"
@@ -300,7 +302,7 @@ static bool write_node(struct dev_plan *plan, const struct dev_node *node, struc
                                 "remote.log.manager.task.interval.ms=1000\n"
                                 "log.retention.check.interval.ms=1000\n"
                                 "log.initial.task.delay.ms=1000\n",
-                                defaults, MIN(plan->count, 3), plan->count >= 3 ? 2 : 1);
+                                defaults, replicas, min_in_sync);
     return folder_create(node->folder, err) &&
            write_properties(node->properties_file, defaults, &node->settings, err);
 }

@@ -12,6 +12,8 @@ static const struct property without_a_file[] = {
     {"offsets.topic.replication.factor", "1"},
     {"share.coordinator.state.topic.replication.factor", "1"},
     {"share.coordinator.state.topic.min.isr", "1"},
+    {"transaction.state.log.replication.factor", "1"},
+    {"transaction.state.log.min.isr", "1"},
     {"group.initial.rebalance.delay.ms", "0"},
 };
 

@@ -34,7 +34,8 @@
 #define NO_PREALLOCATION "Klamm never preallocates segments."
 #define NO_QUOTAS "Klamm has no quotas."
 #define NO_STREAMS_GROUPS "Klamm has no streams groups."
-#define NO_TRANSACTIONS "Klamm has no transactions."
+#define NO_TWO_PHASE_COMMIT                                                                        \
+    "Kafka 4.4 serves no request that asks for two-phase commit, nor does Klamm."
 #define OWN_JOURNAL "Klamm keeps metadata in a journal of its own."
 #define OWN_METRICS "Klamm serves its metrics on http.listener."
 #define PLAINTEXT_ONLY "Klamm has neither TLS nor SASL."

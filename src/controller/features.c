@@ -4,6 +4,7 @@
 #include "controller/tiering.h"
 #include "metadata/levels.h"
 #include "metadata/record.h"
+#include "metadata/topic_name.h"
 
 enum { MAX_REGISTERED_VOTERS = 1024 };
 
@@ -76,6 +77,14 @@ static bool check_nodes_support(const struct controller *controller, int16_t lev
                 config->voter_count);
 }
 
+static bool check_direction(const char *feature, int16_t current, int16_t level,
+                            bool allows_downgrade, struct err *err) {
+    return level >= current || allows_downgrade ||
+           fail(err, INVALID_UPDATE_VERSION,
+                "%s is at %d, so going to %d must be asked for as a downgrade", feature, current,
+                level);
+}
+
 bool controller_set_level(const struct controller *controller, int16_t level, bool allows_downgrade,
                           struct controller_step *step, struct err *err) {
     int16_t current = controller->image.level;
@@ -85,10 +94,13 @@ bool controller_set_level(const struct controller *controller, int16_t level, bo
         err->code = INVALID_UPDATE_VERSION;
         return false;
     }
-    if (level < current && !allows_downgrade)
+    if (!check_direction(LEVEL_FEATURE, current, level, allows_downgrade, err))
+        return false;
+    if (level < TRANSACTIONS_LEVEL && current >= TRANSACTIONS_LEVEL &&
+        image_find_topic(&controller->image, TRANSACTIONS_TOPIC))
         return fail(err, INVALID_UPDATE_VERSION,
-                    LEVEL_FEATURE " is at %d, so going to %d must be asked for as a downgrade",
-                    current, level);
+                    "level %d cannot read what transactions write, and this cluster has had them",
+                    level);
     const struct topic_state *tiered =
         level < TIERING_LEVEL ? controller_find_tiered_topic(controller) : NULL;
     if (tiered)
@@ -99,5 +111,21 @@ bool controller_set_level(const struct controller *controller, int16_t level, bo
     WRITE_RECORD(step->records, level_record, level);
     if (level == TRIAL_LEVEL)
         WRITE_RECORD(step->records, trial_record, .began_at_ms = step->wall_ms);
+    return true;
+}
+
+bool controller_set_transaction_version(const struct controller *controller, int16_t own_level,
+                                        int16_t level, bool allows_downgrade,
+                                        struct controller_step *step, struct err *err) {
+    int16_t current = image_transaction_version(&controller->image);
+    int16_t highest = own_level >= TRANSACTIONS_LEVEL ? LATEST_TRANSACTION_VERSION : 0;
+    if (level < 0 || level > highest)
+        return fail(err, INVALID_UPDATE_VERSION,
+                    TRANSACTION_FEATURE " can be 0 to %d at level %d of " LEVEL_FEATURE ", not %d",
+                    highest, own_level, level);
+    if (!check_direction(TRANSACTION_FEATURE, current, level, allows_downgrade, err))
+        return false;
+    if (highest > 0)
+        WRITE_RECORD(step->records, transaction_version_record, level);
     return true;
 }

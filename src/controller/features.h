@@ -23,3 +23,8 @@ MUST_USE bool controller_register_voter(const struct controller *controller,
 MUST_USE bool controller_set_level(const struct controller *controller, int16_t level,
                                    bool allows_downgrade, struct controller_step *step,
                                    struct err *err);
+/* `own_level` is that of klamm.version once the step's records so far have been replayed. */
+MUST_USE bool controller_set_transaction_version(const struct controller *controller,
+                                                 int16_t own_level, int16_t level,
+                                                 bool allows_downgrade,
+                                                 struct controller_step *step, struct err *err);

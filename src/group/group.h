@@ -4,7 +4,7 @@
 #include "group/classic/classic.h"
 #include "group/groups.h"
 #include "group/modern/modern.h"
-#include "group/offsets/store.h"
+#include "group/offsets/pending.h"
 
 struct coordinator_settings {
     int32_t min_session_timeout_ms, max_session_timeout_ms;
@@ -28,6 +28,7 @@ struct groups {
     struct errand *errand; /* Until it is taken. */
     struct table by_id;
     struct offset_index offset_index;
+    struct pending_index pending_index;
     struct heap deadlines;
     struct deadline retention_check;
 };
@@ -39,6 +40,7 @@ struct group {
 
     /* Durable, so written by replay alone. */
     struct offset_store offsets;
+    struct pending_offsets pending;
     struct bytes recorded;       /* The value of its classic record; null if it has none. */
     struct modern_group *modern; /* Null for a classic group. */
 

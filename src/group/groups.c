@@ -91,6 +91,7 @@ void groups_remove(struct group *group) {
     table_remove(&group->set->by_id, &group->entry);
     classic_free(group);
     modern_free(group->modern);
+    pending_free(group);
     offset_store_free(&group->offsets, &group->set->offset_index);
     bytes_free(group->recorded);
     free(group->id);
@@ -98,7 +99,8 @@ void groups_remove(struct group *group) {
 }
 
 void groups_remove_if_bare(struct group *group) {
-    if (!group->recorded.data && !group->modern && offset_store_is_empty(&group->offsets))
+    if (!group->recorded.data && !group->modern && offset_store_is_empty(&group->offsets) &&
+        pending_is_empty(&group->pending))
         groups_remove(group);
 }
 

@@ -45,6 +45,11 @@ void groups_free(struct groups *groups);
  * decoded fails with CORRUPT_MESSAGE and changes nothing. */
 MUST_USE bool groups_replay(struct groups *groups, struct bytes key, struct bytes value,
                             struct err *err);
+/* The same for a record of a producer's transaction, which takes effect when a marker commits it.
+ */
+MUST_USE bool groups_replay_pending(struct groups *groups, int64_t producer_id, struct bytes key,
+                                    struct bytes value, struct err *err);
+void groups_replay_marker(struct groups *groups, int64_t producer_id, bool is_commit);
 /* Before it is activated, and whenever either changes. It keeps what it needs of them. */
 void groups_observe(struct groups *groups, const struct image *image,
                     const struct broker_config *config);
@@ -114,6 +119,10 @@ MUST_USE bool groups_check_idle_share_group(struct groups *groups, const char *g
 void groups_commit_offsets(struct groups *groups, const struct image *image,
                            const struct offset_commit_request *in, int version,
                            struct offset_commit_response *out, struct decision *decision);
+/* Its records, which fit one batch, are for groups_replay_pending(). */
+void groups_commit_in_transaction(struct groups *groups, const struct image *image,
+                                  const struct offset_commit_request *in, int version,
+                                  struct offset_commit_response *out, struct decision *decision);
 /* Whether the sender may fetch the group's offsets. */
 enum kafka_code groups_admit_fetch(const struct groups *groups,
                                    const struct offset_fetch_request_group *in);
@@ -124,6 +133,9 @@ void groups_fetch_offsets(const struct groups *groups, const struct image *image
 /* Gives `out` every offset of its group, with topic names and ids. */
 void groups_fetch_all_offsets(const struct groups *groups, const struct image *image,
                               struct offset_fetch_response_group *out, struct arena *arena);
+/* Afterwards: UNSTABLE_OFFSET_COMMIT in place of each that an open transaction may change. */
+void groups_hide_unstable_offsets(const struct groups *groups,
+                                  struct offset_fetch_response_group *out);
 /* Returns the error of the request as a whole. */
 enum kafka_code groups_delete_offsets(const struct groups *groups, const char *group_id,
                                       struct offset_delete_response *out,

@@ -2,6 +2,7 @@
 #include "group/group.h"
 #include "group/modern/records.h"
 #include "group/records.h"
+#include "metadata/topic_name.h"
 
 enum { LEGACY_OFFSET_COMMIT_KEY_TYPE = 0 };
 
@@ -12,8 +13,10 @@ static bool replay_offset(struct groups *groups, struct reader *key_reader, stru
         return false;
     struct group *group = groups_find(groups, key.group);
     if (!value.data) {
-        if (group)
+        if (group) {
             offset_store_delete(&group->offsets, &groups->offset_index, key.topic, key.partition);
+            pending_overrule(group, key.topic, key.partition, true);
+        }
         return true;
     }
     struct offset_commit_value offset;
@@ -22,7 +25,37 @@ static bool replay_offset(struct groups *groups, struct reader *key_reader, stru
     if (!group)
         group = groups_add(groups, key.group);
     offset_store_put(&group->offsets, &groups->offset_index, key.topic, key.partition, &offset);
+    pending_overrule(group, key.topic, key.partition, false);
     return true;
+}
+
+bool groups_replay_pending(struct groups *groups, int64_t producer_id, struct bytes key_bytes,
+                           struct bytes value, struct err *err) {
+    struct reader reader = reader_of(key_bytes);
+    if (read_i16(&reader) != OFFSET_COMMIT_KEY_TYPE || !value.data)
+        return fail(err, CORRUPT_MESSAGE,
+                    "a transaction has written something other than an offset");
+    uint64_t scratch[64];
+    struct arena arena;
+    arena_init(&arena, scratch, sizeof(scratch));
+    struct offset_commit_key key;
+    struct offset_commit_value offset;
+    bool ok = offset_commit_key_decode(&reader, 0, &arena, &key, err) &&
+              record_value_decode(&offset_commit_value_type, value, &arena, &offset, err) &&
+              topic_name_check(key.topic, err);
+    if (ok) {
+        struct group *group = groups_find(groups, key.group);
+        pending_add(group ? group : groups_add(groups, key.group), producer_id, key.topic,
+                    key.partition, &offset);
+    } else {
+        err->code = CORRUPT_MESSAGE;
+    }
+    arena_free(&arena);
+    return ok;
+}
+
+void groups_replay_marker(struct groups *groups, int64_t producer_id, bool is_commit) {
+    pending_resolve(groups, producer_id, is_commit);
 }
 
 static bool replay_group(struct groups *groups, struct reader *key_reader, struct bytes value,

@@ -118,7 +118,8 @@ struct group_overrides {
 struct image {
     int64_t sequence; /* Of the last journal entry in it. */
     char cluster_id[MAX_CLUSTER_ID_BYTES + 1];
-    int16_t level; /* Of klamm.version; see metadata/levels.h. */
+    int16_t level;                   /* Of klamm.version; see metadata/levels.h. */
+    int16_t transaction_version_lag; /* How far that feature has been set below its latest. */
     /* Both are 0 unless it descends from a restored backup. */
     int64_t restored_at_ms, backup_sequence;
     int64_t trial_began_at_ms; /* 0 below TRIAL_LEVEL. */

@@ -4,10 +4,13 @@
 #pragma once
 
 #include "config/broker_config.h"
+#include "metadata/image.h"
 
 #define LEVEL_FEATURE "klamm.version"
+/* Tells clients which protocol of KIP-890 to speak. Both are served at any level. */
+#define TRANSACTION_FEATURE "transaction.version"
 
-/* Tools read Kafka's features to learn what a cluster can do. Here they cannot change, and nothing
+/* Tools read Kafka's features to learn what a cluster can do. These cannot be set, and nothing
  * depends on them. */
 struct kafka_feature {
     const char *name;
@@ -21,7 +24,6 @@ static const struct kafka_feature kafka_features[] = {
     {"kraft.version", 0},
     {"share.version", 1},
     {"streams.version", 0},
-    {"transaction.version", 0},
 };
 
 enum {
@@ -36,3 +38,9 @@ enum {
 static inline int16_t highest_supported_level(const struct broker_config *config) {
     return config->unstable_feature_versions_enable ? TRIAL_LEVEL : LATEST_LEVEL;
 }
+
+enum { LATEST_TRANSACTION_VERSION = 2 };
+
+int16_t image_transaction_version(const struct image *image);
+/* Whether the cluster's level has transactions. The error is one that clients do not just retry. */
+MUST_USE bool image_check_transactions(const struct image *image, struct err *err);

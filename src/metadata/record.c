@@ -1,5 +1,7 @@
 #include "metadata/record.h"
 
+#include "metadata/levels.h"
+
 /* A broker that was away for longer sets a removed topic's folders aside instead. */
 #define REMOVED_TOPIC_MEMORY_MS (31 * DAY_MS)
 
@@ -100,6 +102,8 @@ void image_write_snapshot(const struct image *image, int64_t wall_ms, struct buf
     if (image->restored_at_ms != 0)
         WRITE_RECORD(out, restore_record, image->restored_at_ms, image->backup_sequence);
     WRITE_RECORD(out, level_record, .level = image->level);
+    if (image->transaction_version_lag != 0)
+        WRITE_RECORD(out, transaction_version_record, image_transaction_version(image));
     if (image->trial_began_at_ms != 0)
         WRITE_RECORD(out, trial_record, .began_at_ms = image->trial_began_at_ms);
     WRITE_RECORD(out, producer_ids_record, .next_producer_id = image->next_producer_id);

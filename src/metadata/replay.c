@@ -244,8 +244,20 @@ static bool replay_level(struct image *image, const void *body, struct err *err)
     if (!image->cluster_id[0])
         return fail(err, CORRUPT_MESSAGE, "a level comes before the cluster id");
     image->level = level;
+    if (level < TRANSACTIONS_LEVEL)
+        image->transaction_version_lag = 0;
     if (level < TRIAL_LEVEL)
         image->trial_began_at_ms = 0;
+    return true;
+}
+
+static bool replay_transaction_version(struct image *image, const void *body, struct err *err) {
+    int16_t level = ((const struct transaction_version_record *)body)->level;
+    if (level < 0 || level > LATEST_TRANSACTION_VERSION || image->level < TRANSACTIONS_LEVEL)
+        return fail(err, CORRUPT_MESSAGE,
+                    "there is no level %d of " TRANSACTION_FEATURE " at level %d of " LEVEL_FEATURE,
+                    level, image->level);
+    image->transaction_version_lag = (int16_t)(LATEST_TRANSACTION_VERSION - level);
     return true;
 }
 
@@ -284,6 +296,8 @@ static const struct record_kind {
     [RESTORE_RECORD_TYPE] = {&restore_record_type, replay_restore},
     [TRIAL_RECORD_TYPE] = {&trial_record_type, replay_trial, TRIAL_LEVEL},
     [GROUP_SETTING_RECORD_TYPE] = {&group_setting_record_type, replay_group_setting},
+    [TRANSACTION_VERSION_RECORD_TYPE] = {&transaction_version_record_type,
+                                         replay_transaction_version, TRANSACTIONS_LEVEL},
 };
 
 static bool replay_next(struct image *image, struct reader *reader, int16_t max_level,

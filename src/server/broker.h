@@ -33,5 +33,6 @@ struct broker {
     struct fetch_sessions *fetch_sessions;
     struct group_service *groups;
     struct share_service *shares;
+    struct txn_service *txns;
     struct replication *replication;
 };

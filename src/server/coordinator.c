@@ -63,7 +63,8 @@ static void follow_leadership(struct coordinator_shard *owner, const struct host
         *tenure = NULL;
     }
     if (leads && !*tenure)
-        *tenure = tenure_begin(owner, partition, status.leader_epoch);
+        *tenure =
+            tenure_begin(owner, partition, partition_of_slot(owner, slot), status.leader_epoch);
 }
 
 static void follow_topic(struct coordinator_shard *owner, const struct hosted_topic *topic) {
@@ -96,7 +97,7 @@ void coordinator_view_changed(struct coordinator *coordinator, struct shard *sha
     for (size_t slot = 0; slot < owner->tenures.count; slot++)
         if (owner->tenures.items[slot])
             tenure_view_changed(owner->tenures.items[slot]);
-    if (owner->tenures.count > 0)
+    if (owner->tenures.count > 0 && owner->machine->topic_deleted)
         image_diff_topics(&before->image, &shard->view->image, notice_deleted_topic, owner);
 }
 

@@ -10,23 +10,44 @@
 #pragma once
 
 #include "base/decision.h"
+#include "server/partition_txn.h"
 #include "server/shard.h"
 #include "server/view.h"
+
+/* Where a machine runs. */
+struct coordinator_seat {
+    struct shard *shard;
+    int32_t partition_index, leader_epoch;
+};
 
 struct coordinator_machine {
     const char *topic;
     int64_t (*commit_timeout_ms)(const struct broker_config *config);
-    /* These three may run on a worker, which then has the machine to itself. */
+    /* These five may run on a worker, which then has the machine to itself. */
     void *(*create)(const struct broker_config *config);
     void (*destroy)(void *machine);
     bool (*replay)(void *machine, struct bytes key, struct bytes value, struct err *err);
+    /* Null unless transactions write to the topic: a record of one, and its end. */
+    bool (*replay_pending)(void *machine, int64_t producer_id, struct bytes key, struct bytes value,
+                           struct err *err);
+    void (*replay_marker)(void *machine, int64_t producer_id, bool is_commit);
 
     /* May be null. Before the machine is activated, and whenever either changes. */
     void (*observe)(void *machine, const struct image *image, const struct broker_config *config);
     void (*activate)(void *machine, const struct image *image, struct decision *decision);
+    struct heap *(*deadlines)(void *machine);
+    /* May be null. */
     void (*topic_deleted)(void *machine, const struct topic_state *topic,
                           struct decision *decision);
-    struct heap *(*deadlines)(void *machine);
+    /* May be null. After each decision, to start any work that it calls for. It must submit nothing
+     * before it returns. */
+    void (*follow_up)(void *machine, const struct coordinator_seat *seat);
+};
+
+/* A producer's transaction, which the partition has been found to be part of. */
+struct operation_transaction {
+    int64_t producer_id;
+    struct txn_guard guard;
 };
 
 struct operation {
@@ -39,10 +60,15 @@ struct operation {
     bool may_wait;
     /* Exactly once, on the shard that submitted it. Its arena is then the submitter's to free. */
     void (*done)(struct operation *operation);
+    /* May be null. The decision's records are part of it, and must fit one batch. */
+    const struct operation_transaction *transaction;
+    /* May be null. It is written in place of a decision. */
+    const struct marker_write *marker;
 
     struct call call;
     /* NO_ERROR, or else whatever `decide` wrote is void: NOT_COORDINATOR,
-     * COORDINATOR_LOAD_IN_PROGRESS or COORDINATOR_NOT_AVAILABLE. */
+     * COORDINATOR_LOAD_IN_PROGRESS or COORDINATOR_NOT_AVAILABLE; or why the partition refuses the
+     * transaction or the marker. */
     enum kafka_code failure;
 
     /* The rest is the coordinator's. */

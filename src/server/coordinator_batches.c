@@ -16,12 +16,14 @@ static void begin_next_batch(struct coordinator_batches *batches) {
     batch_builder_start(&batches->builder, &batches->bytes);
 }
 
-void coordinator_batches_add(struct coordinator_batches *batches, const struct decision *decision) {
+static void add(struct coordinator_batches *batches, const struct decision *decision,
+                bool needs_own_batch) {
     struct batch_builder *builder = &batches->builder;
     size_t limit_bytes = decision->max_batch_bytes;
     if (batches->record_count == 0)
         batch_builder_start(builder, &batches->bytes);
-    else if (batch_builder_size(builder) + decision->records.size > limit_bytes)
+    else if (needs_own_batch || batch_has(&builder->header, BATCH_TRANSACTIONAL) ||
+             batch_builder_size(builder) + decision->records.size > limit_bytes)
         begin_next_batch(batches);
 
     bool may_split = !decision_fits_one_batch(decision);
@@ -33,6 +35,21 @@ void coordinator_batches_add(struct coordinator_batches *batches, const struct d
             begin_next_batch(batches);
         batch_builder_add(builder, &record);
     }
+}
+
+void coordinator_batches_add(struct coordinator_batches *batches, const struct decision *decision) {
+    add(batches, decision, false);
+}
+
+void coordinator_batches_add_in_transaction(struct coordinator_batches *batches,
+                                            const struct decision *decision, int64_t producer_id,
+                                            int16_t producer_epoch) {
+    ASSERT(decision_fits_one_batch(decision));
+    add(batches, decision, true);
+    struct batch *header = &batches->builder.header;
+    header->attributes |= BATCH_TRANSACTIONAL;
+    header->producer_id = producer_id;
+    header->producer_epoch = producer_epoch;
 }
 
 bool coordinator_batches_append(struct coordinator_batches *batches, struct partition *partition,

@@ -15,6 +15,10 @@ struct coordinator_batches {
 void coordinator_batches_free(struct coordinator_batches *batches);
 /* A decision that fits one batch is not split. */
 void coordinator_batches_add(struct coordinator_batches *batches, const struct decision *decision);
+/* As a batch of its own, which it must fit. */
+void coordinator_batches_add_in_transaction(struct coordinator_batches *batches,
+                                            const struct decision *decision, int64_t producer_id,
+                                            int16_t producer_epoch);
 /* Appends them all, of which there must be one, and is left empty. `last` is the last batch's
  * result. After a failure, some may be in the log. */
 MUST_USE bool coordinator_batches_append(struct coordinator_batches *batches,

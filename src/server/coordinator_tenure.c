@@ -19,7 +19,7 @@ struct tenure {
     struct shared shared; /* Its shard's list has a reference, and so has each piece of work. */
     struct coordinator_shard *owner;
     struct partition *partition;
-    int32_t leader_epoch;
+    int32_t partition_index, leader_epoch;
     bool has_ended;
 
     void *machine; /* NULL until it is loaded. */
@@ -100,7 +100,11 @@ static void start_over(struct tenure *tenure, const char *deed, const struct err
 static void note_commit(struct tenure *tenure, int64_t offset) {
     tenure->committed_offset = MAX(tenure->committed_offset, offset);
     tenure->retry_delay_ms = 0;
-    return_up_to(&tenure->held, offset, NO_ERROR);
+}
+
+static void answer_committed(struct tenure *tenure) {
+    return_up_to(&tenure->held, tenure->committed_offset, NO_ERROR);
+    await_commit(tenure);
 }
 
 static void commit_wait_ended(struct commit_wait *wait, const struct err *failure) {
@@ -114,7 +118,7 @@ static void commit_wait_ended(struct commit_wait *wait, const struct err *failur
         return_up_to(&tenure->held, wait->write.end_offset, COORDINATOR_NOT_AVAILABLE);
     else if (tenure->machine)
         start_over(tenure, "committing", failure);
-    await_commit(tenure);
+    answer_committed(tenure);
     shared_unref(tenure);
 }
 
@@ -133,26 +137,31 @@ static void await_commit(struct tenure *tenure) {
                       tenure->owner->machine->commit_timeout_ms(config));
 }
 
-/* Too few replicas in sync fail the commit but not the append, which would cost a reload. */
-static bool append_batches(struct tenure *tenure, struct err *err) {
-    struct partition_appended appended;
-    if (!coordinator_batches_append(&tenure->batches, tenure->partition, tenure->leader_epoch,
-                                    clock_wall_ms(), &appended, err))
-        return false;
-    if (appended.write.end_offset != tenure->end_offset)
+static bool note_append(struct tenure *tenure, const struct partition_appended *appended,
+                        struct err *err) {
+    if (appended->write.end_offset != tenure->end_offset)
         return fail(err, INVALID_RECORD, "the log has records that its coordinator did not write");
-    if (appended.is_committed)
-        note_commit(tenure, appended.write.end_offset);
+    if (appended->is_committed)
+        note_commit(tenure, appended->write.end_offset);
     return true;
+}
+
+/* Too few replicas in sync fail the commit but not the append, which would cost a reload. */
+static void append_batches(struct tenure *tenure) {
+    struct partition_appended appended;
+    struct err err;
+    if (tenure->batches.record_count > 0 &&
+        !(coordinator_batches_append(&tenure->batches, tenure->partition, tenure->leader_epoch,
+                                     clock_wall_ms(), &appended, &err) &&
+          note_append(tenure, &appended, &err)))
+        start_over(tenure, "appending", &err);
 }
 
 static void append(struct task *task) {
     struct tenure *tenure = CONTAINER_OF(task, struct tenure, append_task);
     tenure->is_append_posted = false;
-    struct err err;
-    if (tenure->batches.record_count > 0 && !append_batches(tenure, &err))
-        start_over(tenure, "appending", &err);
-    await_commit(tenure);
+    append_batches(tenure);
+    answer_committed(tenure);
     shared_unref(tenure);
 }
 
@@ -165,16 +174,25 @@ static struct decision *begin_decision(const struct tenure *tenure) {
 }
 
 /* The append waits for the end of this round of events, which may bring more records. */
-static void take_records(struct tenure *tenure, struct decision *decision) {
+static void take_records(struct tenure *tenure, struct decision *decision,
+                         const struct operation_transaction *transaction) {
+    const struct coordinator_machine *kind = tenure->owner->machine;
     struct bytes key, value;
     struct err err;
     for (size_t position = 0; decision_next_record(decision, &position, &key, &value);
          tenure->end_offset++) {
-        bool is_sound = position <= decision->settled_bytes ||
-                        tenure->owner->machine->replay(tenure->machine, key, value, &err);
+        bool is_sound =
+            transaction
+                ? kind->replay_pending(tenure->machine, transaction->producer_id, key, value, &err)
+                : position <= decision->settled_bytes ||
+                      kind->replay(tenure->machine, key, value, &err);
         ASSERT(is_sound);
     }
-    coordinator_batches_add(&tenure->batches, decision);
+    if (transaction)
+        coordinator_batches_add_in_transaction(&tenure->batches, decision, transaction->producer_id,
+                                               transaction->guard.producer_epoch);
+    else
+        coordinator_batches_add(&tenure->batches, decision);
     decision_clear_records(decision);
     if (decision->records.capacity > KEPT_DECISION_BYTES)
         buffer_free(&decision->records);
@@ -204,20 +222,28 @@ static void watch_deadlines(struct tenure *tenure, int64_t now_ms) {
                 expire_deadlines);
 }
 
+static void hold(struct tenure *tenure, struct operation *operation) {
+    operation->end_offset = tenure->end_offset;
+    list_append(&tenure->held, &operation->link);
+}
+
 static void end_decision(struct tenure *tenure, struct decision *decision) {
+    const struct coordinator_machine *kind = tenure->owner->machine;
     if (decision->records.size > 0)
-        take_records(tenure, decision);
+        take_records(tenure, decision, NULL);
+    if (kind->follow_up)
+        kind->follow_up(tenure->machine,
+                        &(struct coordinator_seat){tenure->owner->shard, tenure->partition_index,
+                                                   tenure->leader_epoch});
     if (decision->notes.size > 0)
         log_notes(decision);
     LIST_EACH(&decision->answered, struct operation, operation, call.link) {
         list_remove(&decision->answered, &operation->call.link);
         list_remove(&tenure->undecided, &operation->link);
-        operation->end_offset = tenure->end_offset;
-        list_append(&tenure->held, &operation->link);
+        hold(tenure, operation);
     }
     watch_deadlines(tenure, decision->now_ms);
-    return_up_to(&tenure->held, tenure->committed_offset, NO_ERROR);
-    await_commit(tenure);
+    answer_committed(tenure);
 }
 
 static void expire_deadlines(struct timer *timer) {
@@ -231,18 +257,58 @@ static void expire_deadlines(struct timer *timer) {
     } while (has_expired);
 }
 
-void tenure_run(struct tenure *tenure, struct operation *operation) {
-    if (!tenure->machine) {
-        operation_return(operation, tenure->has_failed_to_load ? COORDINATOR_NOT_AVAILABLE
-                                                               : COORDINATOR_LOAD_IN_PROGRESS);
+static enum kafka_code failure_of_refusal(const struct err *err) {
+    return err->code == INVALID_PRODUCER_EPOCH || err->code == INVALID_TXN_STATE ||
+                   err->code == TRANSACTION_COORDINATOR_FENCED
+               ? err->code
+               : NOT_COORDINATOR;
+}
+
+static void write_marker(struct tenure *tenure, struct operation *operation) {
+    const struct marker_write *marker = operation->marker;
+    struct partition_appended appended;
+    struct err err;
+    if (!partition_append_marker(tenure->partition, tenure->leader_epoch, false, marker,
+                                 clock_wall_ms(), &appended, &err)) {
+        operation_return(operation, failure_of_refusal(&err));
         return;
     }
+    tenure->end_offset++;
+    tenure->owner->machine->replay_marker(tenure->machine, marker->producer_id, marker->is_commit);
+    hold(tenure, operation);
+    if (!note_append(tenure, &appended, &err))
+        start_over(tenure, "appending", &err);
+    answer_committed(tenure);
+}
+
+static void decide(struct tenure *tenure, struct operation *operation) {
     struct decision *decision = begin_decision(tenure);
     list_append(&tenure->undecided, &operation->link);
     operation->decide(operation, tenure->machine, &tenure->owner->shard->view->image, decision);
+    if (operation->transaction && decision->records.size > 0)
+        take_records(tenure, decision, operation->transaction);
     if (!operation->may_wait)
         decision_answer(decision, &operation->call);
     end_decision(tenure, decision);
+}
+
+void tenure_run(struct tenure *tenure, struct operation *operation) {
+    const struct operation_transaction *transaction = operation->transaction;
+    /* The partition judges these by what it has, so it must have all that came before. Only this
+     * tenure writes to it, so the verdict holds until their own batch is appended. */
+    if (transaction || operation->marker)
+        append_batches(tenure);
+    struct err err;
+    if (!tenure->machine)
+        operation_return(operation, tenure->has_failed_to_load ? COORDINATOR_NOT_AVAILABLE
+                                                               : COORDINATOR_LOAD_IN_PROGRESS);
+    else if (operation->marker)
+        write_marker(tenure, operation);
+    else if (transaction && !partition_check_guard(tenure->partition, &transaction->guard,
+                                                   transaction->producer_id, &err))
+        operation_return(operation, failure_of_refusal(&err));
+    else
+        decide(tenure, operation);
 }
 
 void tenure_view_changed(struct tenure *tenure) {
@@ -321,11 +387,12 @@ static void tenure_destroy(void *value) {
 }
 
 struct tenure *tenure_begin(struct coordinator_shard *owner, struct partition *partition,
-                            int32_t leader_epoch) {
+                            int32_t partition_index, int32_t leader_epoch) {
     struct tenure *tenure = NEW(struct tenure);
     shared_init(&tenure->shared, tenure_destroy);
     tenure->owner = owner;
     tenure->partition = shared_ref(partition);
+    tenure->partition_index = partition_index;
     tenure->leader_epoch = leader_epoch;
     shard_hold(owner->shard);
     start_loading(tenure);

@@ -15,7 +15,7 @@ struct coordinator_shard {
 
 /* Starts loading. It holds the shard until it has ended and all its work has come back. */
 NEVER_NULL struct tenure *tenure_begin(struct coordinator_shard *owner, struct partition *partition,
-                                       int32_t leader_epoch);
+                                       int32_t partition_index, int32_t leader_epoch);
 /* Fails its operations with NOT_COORDINATOR. It must not be used afterwards. */
 void tenure_end(struct tenure *tenure);
 bool tenure_is_for(const struct tenure *tenure, const struct partition *partition,

@@ -1,7 +1,6 @@
 #include "server/group_service.h"
 
 #include "group/errand.h"
-#include "server/coordinator.h"
 
 struct group_service {
     struct coordinator *coordinator;
@@ -18,6 +17,15 @@ static int64_t commit_timeout_ms(const struct broker_config *config) {
 
 static bool replay(void *groups, struct bytes key, struct bytes value, struct err *err) {
     return groups_replay(groups, key, value, err);
+}
+
+static bool replay_pending(void *groups, int64_t producer_id, struct bytes key, struct bytes value,
+                           struct err *err) {
+    return groups_replay_pending(groups, producer_id, key, value, err);
+}
+
+static void replay_marker(void *groups, int64_t producer_id, bool is_commit) {
+    groups_replay_marker(groups, producer_id, is_commit);
 }
 
 static void observe(void *groups, const struct image *image, const struct broker_config *config) {
@@ -39,6 +47,8 @@ static const struct coordinator_machine group_machine = {
     .create = create,
     .destroy = destroy,
     .replay = replay,
+    .replay_pending = replay_pending,
+    .replay_marker = replay_marker,
     .observe = observe,
     .activate = activate,
     .topic_deleted = topic_deleted,
@@ -72,6 +82,10 @@ void group_service_free(struct group_service *service) {
 
 struct pool *group_service_pool(const struct group_service *service) {
     return service->errand_pool;
+}
+
+void group_service_submit(struct shard *shard, struct operation *operation) {
+    coordinator_submit(shard->broker->groups->coordinator, shard, operation);
 }
 
 int32_t offsets_topic_partition_count(const struct view *view) {
@@ -195,7 +209,7 @@ static void errand_done(struct job *job) {
     part->errand = NULL;
     part->errand_operation =
         (struct operation){part->operation.partition_index, decide_errand, .done = errand_returned};
-    coordinator_submit(shard->broker->groups->coordinator, shard, &part->errand_operation);
+    group_service_submit(shard, &part->errand_operation);
 }
 
 /* Even if the decision was not committed, as its group waits for it. The reply waits too, so that
@@ -226,6 +240,7 @@ static void add_part(struct inquiry *inquiry, int32_t partition_index, int32_t i
     part->operation.decide = decide_part;
     part->operation.may_wait = inquiry->kind->may_wait;
     part->operation.done = part_returned;
+    part->operation.transaction = inquiry->transaction;
     part->inquiry = inquiry;
     part->first.number = item;
     part->last = &part->first;
@@ -257,7 +272,7 @@ void inquiry_send(struct inquiry *inquiry) {
     inquiry->unfinished_count = 1; /* For this function, since a part may be back at once. */
     LIST_EACH(&inquiry->parts, struct part, part, link) {
         inquiry->unfinished_count++;
-        coordinator_submit(shard->broker->groups->coordinator, shard, &part->operation);
+        group_service_submit(shard, &part->operation);
     }
     finish_part(inquiry);
 }

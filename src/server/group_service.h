@@ -6,6 +6,7 @@
 #include "group/groups.h"
 #include "metadata/topic_name.h"
 #include "os/pool.h"
+#include "server/coordinator.h"
 #include "server/request.h"
 
 struct group_service;
@@ -18,6 +19,8 @@ void group_service_stop(struct group_service *service, struct shard *shard);
 void group_service_free(struct group_service *service);
 /* For work on groups that would hold up a loop. */
 struct pool *group_service_pool(const struct group_service *service);
+/* As coordinator_submit(). */
+void group_service_submit(struct shard *shard, struct operation *operation);
 
 /* A request that is with the coordinators of the groups that it names. Each group is an item,
  * numbered by the handler, and has a part of `out` that only its coordinator touches meanwhile. */
@@ -25,6 +28,8 @@ struct inquiry {
     struct request *req;
     const void *in;
     void *out;
+    /* As an operation's. It may be set before any group is added. */
+    const struct operation_transaction *transaction;
 
     /* The rest is the service's. */
     const struct inquiry_kind *kind;

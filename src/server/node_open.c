@@ -17,6 +17,7 @@
 #include "server/replication/replication.h"
 #include "server/share/service.h"
 #include "server/tiering/tiering.h"
+#include "server/txn/service.h"
 #include "server/upkeep.h"
 
 enum { MAX_SHARDS = 256, HTTP_BACKLOG = 128 };
@@ -130,6 +131,7 @@ static void assemble(struct node *node) {
     if (config->is_broker) {
         broker->groups = group_service_new(broker);
         broker->shares = share_service_new(broker);
+        broker->txns = txn_service_new(broker);
         broker->replication = replication_new(broker);
     }
 }
@@ -167,6 +169,7 @@ void node_close(struct node *node) {
     struct broker *broker = &node->broker;
     group_service_free(broker->groups);
     share_service_free(broker->shares);
+    txn_service_free(broker->txns);
     replication_free(broker->replication);
     for (int i = 0; i < broker->shard_count; i++)
         shard_free(broker->shards[i]);

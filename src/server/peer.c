@@ -94,8 +94,9 @@ static void send_replies(struct peer *peer) {
 
 static bool may_start(const struct peer *peer, struct bytes frame) {
     const struct request *newest = LIST_ITEM(peer->requests.last, struct request, link);
-    return !newest || (newest->api->streams && peer->request_count < MAX_PARKED_REQUESTS &&
-                       frame.size >= 2 && load_i16(frame.data) == newest->api->request_type->key);
+    return !newest || (newest->api->streams && !newest->bars_way &&
+                       peer->request_count < MAX_PARKED_REQUESTS && frame.size >= 2 &&
+                       load_i16(frame.data) == newest->api->request_type->key);
 }
 
 static void start_request(struct peer *peer, struct bytes frame) {
@@ -187,7 +188,7 @@ static void resume(struct task *task) {
     take_turn(CONTAINER_OF(task, struct peer, resume), 0);
 }
 
-static void resume_soon(struct peer *peer) {
+void peer_resume_soon(struct peer *peer) {
     if (!peer->is_working && !peer->resume.run)
         loop_post(peer->shard->loop, &peer->resume, resume);
 }
@@ -206,7 +207,7 @@ void peer_end_request(struct peer *peer, struct request *req) {
         peer->request_count--;
         request_free(oldest);
     }
-    resume_soon(peer);
+    peer_resume_soon(peer);
 }
 
 void peer_open(struct shard *shard, struct admission *admission) {
@@ -226,7 +227,7 @@ void peer_open(struct shard *shard, struct admission *admission) {
 
 static void close_from_outside(struct peer *peer) {
     peer_close(peer);
-    resume_soon(peer);
+    peer_resume_soon(peer);
 }
 
 void peers_close_all(struct shard *shard) {

@@ -30,5 +30,7 @@ struct attachment **peer_attachment(struct peer *peer);
 
 /* For server/request.c: the request has ended, with or without a response. */
 void peer_end_request(struct peer *peer, struct request *req);
+/* Starts what requests it may, once control has returned to the loop. */
+void peer_resume_soon(struct peer *peer);
 /* Logs why, starts no more requests, and closes once the earlier ones are answered. */
 void peer_refuse(struct peer *peer, const char *reason);

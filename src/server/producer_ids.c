@@ -7,8 +7,8 @@ enum { CALL_TIMEOUT_MS = 2000 };
 
 struct claim {
     struct link link;
-    struct request *req;
-    void (*granted)(struct request *req, int64_t id);
+    void (*granted)(void *context, int64_t id);
+    void *context;
 };
 
 struct block {
@@ -59,7 +59,7 @@ static void block_granted(struct controller_call *call) {
             break;
         }
         list_remove(&ids->claims, &claim->link);
-        claim->granted(claim->req, next_id(ids));
+        claim->granted(claim->context, next_id(ids));
     }
     shard_release(ids->shard);
 }
@@ -76,16 +76,17 @@ void producer_ids_replenish(struct producer_ids *ids) {
     controller_ask(shard->broker, &ids->call);
 }
 
-void producer_ids_take(struct request *req, void (*granted)(struct request *req, int64_t id)) {
+void producer_ids_take(struct request *req, void (*granted)(void *context, int64_t id),
+                       void *context) {
     struct producer_ids *ids = req->shard->producer_ids;
     int64_t id = next_id(ids);
     producer_ids_replenish(ids);
     if (id >= 0) {
-        granted(req, id);
+        granted(context, id);
         return;
     }
     struct claim *claim = ARENA_NEW(req->arena, struct claim);
-    claim->req = req;
     claim->granted = granted;
+    claim->context = context;
     list_append(&ids->claims, &claim->link);
 }

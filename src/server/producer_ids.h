@@ -11,4 +11,5 @@ void producer_ids_free(struct producer_ids *ids);
 void producer_ids_replenish(struct producer_ids *ids);
 /* Calls `granted`, now or later, with an id that nobody has had, or with -1 if no controller has
  * answered for a while. */
-void producer_ids_take(struct request *req, void (*granted)(struct request *req, int64_t id));
+void producer_ids_take(struct request *req, void (*granted)(void *context, int64_t id),
+                       void *context);

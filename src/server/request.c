@@ -19,6 +19,11 @@ void request_free(struct request *req) {
     free(req);
 }
 
+void request_let_pass(struct request *req) {
+    req->bars_way = false;
+    peer_resume_soon(req->peer);
+}
+
 void request_reply(struct request *req, const void *response) {
     req->response = response;
     peer_end_request(req->peer, req);

@@ -25,6 +25,8 @@ struct request {
     void (*hurry)(void *context, bool may_hear);
     void *hurry_context;
     bool yields; /* It is hurried too as soon as another request waits behind it. */
+    /* No request starts behind it, even of an API that streams, until request_let_pass(). */
+    bool bars_way;
 
     /* The rest is the server's. */
     struct peer *peer;
@@ -58,6 +60,8 @@ static inline int32_t request_authorized_operations(const struct request *req,
                                                     struct resource resource) {
     return authorized_operations(&request_view(req)->image, &req->principal, resource);
 }
+
+void request_let_pass(struct request *req);
 
 struct request *request_new(struct shard *shard);
 void request_free(struct request *req);

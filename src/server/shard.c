@@ -8,6 +8,7 @@
 #include "server/producer_ids.h"
 #include "server/replication/replication.h"
 #include "server/share/service.h"
+#include "server/txn/service.h"
 
 #define LONGEST_SWEEP_INTERVAL_MS (10 * SECOND_MS)
 
@@ -66,6 +67,7 @@ void shard_set_view(struct shard *shard, const struct view *view) {
         replication_view_changed(shard->broker->replication, shard, before);
         group_service_view_changed(shard->broker->groups, shard, before);
         share_service_view_changed(shard->broker->shares, shard, before);
+        txn_service_view_changed(shard->broker->txns, shard, before);
         if (view->config->voter_count > 1 || !view->config->is_controller)
             producer_ids_replenish(shard->producer_ids);
     }
@@ -90,6 +92,7 @@ void shard_stop(struct shard *shard, struct task *stopped) {
         replication_stop(shard->broker->replication, shard);
         group_service_stop(shard->broker->groups, shard);
         share_service_stop(shard->broker->shares, shard);
+        txn_service_stop(shard->broker->txns, shard);
         broker_links_stop(shard->links);
     }
     shard_release(shard);

@@ -9,7 +9,7 @@ from harness.kafka import ROOT
 
 CLIENT = {"os", "protocol", "config", "net"}
 STATE_MACHINE = {"protocol", "config", "metadata"}
-MACHINES = {"controller", "replica", "group", "access"}
+MACHINES = {"controller", "replica", "group", "txn", "access"}
 BELOW_SERVER = CLIENT | MACHINES | {"log", "metadata", "store", "placement", "plugin"}
 MAY_INCLUDE = {
     "base": set(),
@@ -25,6 +25,7 @@ MAY_INCLUDE = {
     "controller": STATE_MACHINE | {"placement"},
     "replica": STATE_MACHINE,
     "group": STATE_MACHINE,
+    "txn": STATE_MACHINE,
     "access": STATE_MACHINE,
     "client": CLIENT,
     "admin": CLIENT | {"client", "klamm"},

@@ -1,4 +1,5 @@
-/* OffsetCommit. */
+/* OffsetCommit and TxnOffsetCommit. */
+#include "group/classic/members.h"
 #include "group/consumer/offsets.h"
 #include "group/java_string.h"
 #include "group/records.h"
@@ -80,12 +81,41 @@ static void refuse_oversized(const char *group_id, struct offset_commit_response
                decision->max_batch_bytes);
 }
 
-void groups_commit_offsets(struct groups *groups, const struct image *image,
-                           const struct offset_commit_request *in, int version,
-                           struct offset_commit_response *out, struct decision *decision) {
-    enum kafka_code admission = admit(groups, in, version, decision);
+static void commit(const struct groups *groups, const struct image *image,
+                   const struct offset_commit_request *in, int version, enum kafka_code admission,
+                   struct offset_commit_response *out, struct decision *decision) {
     for (int32_t i = 0; i < in->topic_count; i++)
         commit_topic(groups, image, in, version, i, &out->topics[i], admission, decision);
     if (!decision_fits_one_batch(decision))
         refuse_oversized(in->group_id, out, decision);
+}
+
+void groups_commit_offsets(struct groups *groups, const struct image *image,
+                           const struct offset_commit_request *in, int version,
+                           struct offset_commit_response *out, struct decision *decision) {
+    commit(groups, image, in, version, admit(groups, in, version, decision), out, decision);
+}
+
+/* A producer need not say for which member it commits (KIP-447). It is not that member, so it
+ * renews no session, and its commit is good while the group waits for an assignment. */
+static enum kafka_code admit_producer(struct groups *groups, const struct offset_commit_request *in,
+                                      int version, struct decision *decision) {
+    const struct group *group = groups_find(groups, in->group_id);
+    int32_t generation = in->generation_id_or_member_epoch;
+    if (!group || group_kind(group) == SHARE_GROUP || group_is_empty(group))
+        return admit(groups, in, version, decision);
+    if (generation < 0 && !in->member_id[0] && !in->group_instance_id)
+        return NO_ERROR;
+    struct member *member;
+    return group_kind(group) == CLASSIC_GROUP
+               ? member_identify_in_generation(&group->classic, in->member_id,
+                                               in->group_instance_id, generation, &member)
+               : admit(groups, in, version, decision);
+}
+
+void groups_commit_in_transaction(struct groups *groups, const struct image *image,
+                                  const struct offset_commit_request *in, int version,
+                                  struct offset_commit_response *out, struct decision *decision) {
+    commit(groups, image, in, version, admit_producer(groups, in, version, decision), out,
+           decision);
 }

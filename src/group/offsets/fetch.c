@@ -64,3 +64,19 @@ void groups_fetch_all_offsets(const struct groups *groups, const struct image *i
         }
     }
 }
+
+void groups_hide_unstable_offsets(const struct groups *groups,
+                                  struct offset_fetch_response_group *out) {
+    const struct group *group = groups_find(groups, out->group_id);
+    for (int32_t t = 0; group && !pending_is_empty(&group->pending) && t < out->topic_count; t++) {
+        const struct offset_fetch_response_group_topic *topic = &out->topics[t];
+        for (int32_t p = 0; p < topic->partition_count; p++) {
+            struct offset_fetch_response_group_partition *partition = &topic->partitions[p];
+            if (partition->error_code != NO_ERROR ||
+                !pending_has(&group->pending, topic->name, partition->partition_index))
+                continue;
+            describe_offset(NULL, partition, NULL);
+            partition->error_code = UNSTABLE_OFFSET_COMMIT;
+        }
+    }
+}

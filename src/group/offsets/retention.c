@@ -1,5 +1,6 @@
 #include "group/offsets/retention.h"
 
+#include "base/text.h"
 #include "group/records.h"
 
 static void drop_offset(const struct group *group, const struct topic_offsets *offsets,
@@ -7,7 +8,14 @@ static void drop_offset(const struct group *group, const struct topic_offsets *o
     emit_offset_record(decision, group->id, offsets->topic->name, offset->partition, NULL);
 }
 
+/* One tombstone drops both the committed and the pending offsets of a partition. */
+static void drop_pending(const struct pending_partition *pending, struct decision *decision) {
+    emit_offset_record(decision, pending->group->id, pending->topic, pending->partition, NULL);
+}
+
 void retention_drop_all_offsets(const struct group *group, struct decision *decision) {
+    TABLE_EACH(&group->pending.partitions, struct pending_partition, pending, entry)
+        drop_pending(pending, decision);
     TABLE_EACH(&group->offsets.topics, struct topic_offsets, offsets, entry) {
         TABLE_EACH(&offsets->partitions, struct committed_offset, offset, entry)
             drop_offset(group, offsets, offset, decision);
@@ -48,7 +56,8 @@ static void expire_group(const struct group *group, struct decision *decision) {
     TABLE_EACH(&group->offsets.topics, struct topic_offsets, offsets, entry) {
         bool is_in_use = is_subscribed(group, offsets->topic->name);
         TABLE_EACH(&offsets->partitions, struct committed_offset, offset, entry) {
-            if (is_in_use || !has_expired(group, offset, decision->wall_ms)) {
+            if (is_in_use || !has_expired(group, offset, decision->wall_ms) ||
+                pending_has(&group->pending, offsets->topic->name, offset->partition)) {
                 kept++;
                 continue;
             }
@@ -58,7 +67,7 @@ static void expire_group(const struct group *group, struct decision *decision) {
     }
     if (expired > 0)
         group_note(group->id, decision, "expired offsets: %zu", expired);
-    if (kept == 0 && group_is_empty(group)) {
+    if (kept == 0 && group_is_empty(group) && pending_is_empty(&group->pending)) {
         emit_group_removal(group, decision);
         group_note(group->id, decision, "removed: it has no members and no offsets");
     }
@@ -99,6 +108,11 @@ void retention_drop_deleted_topics(const struct groups *groups, const struct ima
                                    struct decision *decision) {
     TABLE_EACH(&groups->offset_index.topics, struct indexed_topic, topic, entry)
         drop_earlier_topic(topic, image_find_topic(image, topic->name), decision);
+    LIST_EACH(&groups->pending_index.partitions, struct pending_partition, pending, link) {
+        const struct topic_state *live = image_find_topic(image, pending->topic);
+        if (!live || !pending_partition_is_for(pending, live->id))
+            drop_pending(pending, decision);
+    }
 }
 
 void groups_topic_deleted(const struct groups *groups, const char *name,
@@ -107,6 +121,10 @@ void groups_topic_deleted(const struct groups *groups, const char *name,
         TABLE_FIND_TEXT(&groups->offset_index.topics, name, struct indexed_topic, entry);
     if (topic) /* Even if the name is in use again, nobody could commit to the new topic yet. */
         drop_earlier_topic(topic, NULL, decision);
+    LIST_EACH(&groups->pending_index.partitions, struct pending_partition, pending, link) {
+        if (text_equal(pending->topic, name))
+            drop_pending(pending, decision);
+    }
 }
 
 enum kafka_code groups_delete_offsets(const struct groups *groups, const char *group_id,
@@ -123,12 +141,13 @@ enum kafka_code groups_delete_offsets(const struct groups *groups, const char *g
         bool is_in_use = is_subscribed(group, topic->name);
         for (int32_t p = 0; p < topic->partition_count; p++) {
             struct offset_delete_response_partition *partition = &topic->partitions[p];
-            const struct committed_offset *offset =
-                topic_offsets_find(offsets, partition->partition_index);
             if (partition->error_code == NO_ERROR && is_in_use)
                 partition->error_code = GROUP_SUBSCRIBED_TO_TOPIC;
-            if (partition->error_code == NO_ERROR && offset)
-                drop_offset(group, offsets, offset, decision);
+            if (partition->error_code == NO_ERROR &&
+                (topic_offsets_find(offsets, partition->partition_index) ||
+                 pending_has(&group->pending, topic->name, partition->partition_index)))
+                emit_offset_record(decision, group_id, topic->name, partition->partition_index,
+                                   NULL);
         }
     }
     return NO_ERROR;

@@ -86,7 +86,8 @@ static void attempt(struct state_call *call) {
         return;
     }
     /* A partition of the state that is slow to commit must not hold up the others. */
-    struct outbound *outbound = broker_links_reach(shard->links, place.leader, (struct lane){LANE_SHARE_STATE, place.partition_index});
+    struct outbound *outbound = broker_links_reach(
+        shard->links, place.leader, (struct lane){LANE_SHARE_STATE, place.partition_index});
     call->exchange = (struct exchange){
         EXCHANGE(share_state, 0, 0, &call->in, &call->out),
         .arena = state_call_arena(call),
@@ -117,6 +118,4 @@ void courier_stop(struct courier *courier) {
     }
 }
 
-void courier_free(struct courier *courier) {
-    free(courier);
-}
+void courier_free(struct courier *courier) { free(courier); }

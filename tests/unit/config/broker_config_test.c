@@ -81,8 +81,7 @@ TEST(broker_config, takes_the_values_of_kafkas_stock_file) {
                                          "CONTROLLER |9093 as localhost|9093 controller\n");
     EXPECT(config->voter_count == 1 && config->voters[0].node_id == 1);
     EXPECT_TEXT(test_logged(t),
-                "INFO ignoring settings that mean nothing to Klamm: num.io.threads, "
-                "transaction.state.log.min.isr, transaction.state.log.replication.factor\n");
+                "INFO ignoring settings that mean nothing to Klamm: num.io.threads\n");
 }
 
 TEST(broker_config, fields_are_typed) {
