@@ -15,7 +15,6 @@ struct truncation {
     struct log *log;
     struct directory directory;
     int64_t offset, wall_ms;
-    bool is_afresh;
     bool keeps_tier; /* What is only there stays part of the log, as far as it is below the cut. */
     struct log_history *history; /* For one that starts afresh after what is tiered; else NULL. */
 
@@ -200,9 +199,9 @@ static void start_at(struct truncation *truncation, int64_t offset) {
 }
 
 /* Locked. */
-static void cut_in_memory(struct truncation *truncation) {
+static void cut_in_memory(struct truncation *truncation, bool is_afresh) {
     struct log *log = truncation->log;
-    if (truncation->is_afresh) {
+    if (is_afresh) {
         producers_free(&log->producers);
         if (truncation->history)
             producers_move(&log->producers, &truncation->history->producers);
@@ -227,7 +226,7 @@ static void cut_in_memory(struct truncation *truncation) {
     log->flushed_offset = MIN(log->flushed_offset, end_offset);
     log->high_watermark = MIN(log->high_watermark, end_offset);
     log->first_dirty_offset = MIN(log->first_dirty_offset, end_offset);
-    log->tiered_end_offset = truncation->is_afresh ? 0 : MIN(log->tiered_end_offset, end_offset);
+    log->tiered_end_offset = is_afresh ? 0 : MIN(log->tiered_end_offset, end_offset);
     log->generation++;
     log->is_being_truncated = log->wants_checkpoint = true;
 }
@@ -258,24 +257,24 @@ static bool cut_on_disk(struct truncation *truncation, struct err *err) {
 static bool truncate_holding_files(struct truncation *truncation, struct err *err) {
     struct log *log = truncation->log;
     mutex_lock(log->mutex);
-    truncation->is_afresh |= truncation->offset < log->start_offset;
-    bool has_work = truncation->is_afresh || truncation->offset < log_end_offset(log);
+    bool is_afresh = !truncation->keeps_tier || truncation->offset < log->start_offset;
+    bool has_work = is_afresh || truncation->offset < log_end_offset(log);
     bool ok =
         log_check_writable(log, err) && (!has_work || directory_pin(&truncation->directory, err));
     mutex_unlock(log->mutex);
     if (!ok || !has_work)
         return ok;
-    if (!truncation->is_afresh &&
+    if (!is_afresh &&
         !(walk(truncation, truncation->offset, INT64_MAX, note_cut, err) &&
           find_what_is_kept(truncation, err) && find_earlier_producers(truncation, err)))
         return false;
     mutex_lock(log->mutex);
-    cut_in_memory(truncation);
+    cut_in_memory(truncation, is_afresh);
     mutex_unlock(log->mutex);
     return cut_on_disk(truncation, err);
 }
 
-static bool truncate_log(struct log *log, int64_t offset, bool is_afresh,
+static bool truncate_log(struct log *log, int64_t offset, bool keeps_tier,
                          struct log_history *history, int64_t wall_ms, struct err *err) {
     if (offset < 0 || offset > INT64_MAX / 2)
         return fail(err, OFFSET_OUT_OF_RANGE, "no log can end at offset %" PRId64, offset);
@@ -285,8 +284,7 @@ static bool truncate_log(struct log *log, int64_t offset, bool is_afresh,
                                     .directory = directory_at(log->path),
                                     .offset = offset,
                                     .wall_ms = wall_ms,
-                                    .is_afresh = is_afresh,
-                                    .keeps_tier = !is_afresh,
+                                    .keeps_tier = keeps_tier,
                                     .history = history,
                                     .first_cut_offset = offset};
     bool ok = truncate_holding_files(&truncation, err);
@@ -301,15 +299,15 @@ static bool truncate_log(struct log *log, int64_t offset, bool is_afresh,
 }
 
 bool log_truncate(struct log *log, int64_t offset, int64_t wall_ms, struct err *err) {
-    return truncate_log(log, offset, false, NULL, wall_ms, err);
+    return truncate_log(log, offset, true, NULL, wall_ms, err);
 }
 
 bool log_start_afresh(struct log *log, int64_t offset, int64_t wall_ms, struct err *err) {
-    return truncate_log(log, offset, true, NULL, wall_ms, err);
+    return truncate_log(log, offset, false, NULL, wall_ms, err);
 }
 
 bool log_start_after(struct log *log, struct log_history *history, int64_t wall_ms,
                      struct err *err) {
     ASSERT(history->start_offset <= history->end_offset);
-    return truncate_log(log, history->end_offset, true, history, wall_ms, err);
+    return truncate_log(log, history->end_offset, false, history, wall_ms, err);
 }
