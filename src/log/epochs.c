@@ -18,11 +18,11 @@ void epochs_assign(struct epochs *epochs, int32_t leader_epoch, int64_t start_of
     ARRAY_PUSH(&epochs->starts, (struct epoch_start){leader_epoch, start_offset});
 }
 
-static size_t count_started_by(const struct epochs *epochs, int64_t offset) {
-    size_t low = 0, high = epochs->starts.count;
+static size_t count_started_by(const struct epoch_start *starts, size_t count, int64_t offset) {
+    size_t low = 0, high = count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (epochs->starts.items[middle].start_offset <= offset)
+        if (starts[middle].start_offset <= offset)
             low = middle + 1;
         else
             high = middle;
@@ -38,21 +38,22 @@ void epochs_note_batch(struct epochs *epochs, const struct batch *batch, int64_t
 }
 
 void epochs_drop_back(struct epochs *epochs, int64_t end_offset) {
-    epochs->starts.count = count_started_by(epochs, end_offset - 1);
+    epochs->starts.count =
+        count_started_by(epochs->starts.items, epochs->starts.count, end_offset - 1);
 }
 
 void epochs_drop_front(struct epochs *epochs, int64_t start_offset, int64_t end_offset) {
     start_offset = MIN(start_offset, end_offset - 1);
-    size_t count = count_started_by(epochs, start_offset);
+    size_t count = count_started_by(epochs->starts.items, epochs->starts.count, start_offset);
     if (count == 0)
         return;
     ARRAY_REMOVE(&epochs->starts, 0, count - 1);
     epochs->starts.items[0].start_offset = start_offset;
 }
 
-int32_t epochs_of_offset(const struct epochs *epochs, int64_t offset) {
-    size_t count = count_started_by(epochs, offset);
-    return count > 0 ? epochs->starts.items[count - 1].leader_epoch : NO_EPOCH;
+int32_t epoch_at(const struct epoch_start *starts, size_t count, int64_t offset) {
+    count = count_started_by(starts, count, offset);
+    return count > 0 ? starts[count - 1].leader_epoch : NO_EPOCH;
 }
 
 struct epoch_end epochs_end(const struct epochs *epochs, int32_t leader_epoch, int64_t end_offset) {

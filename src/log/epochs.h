@@ -34,7 +34,13 @@ void epochs_drop_back(struct epochs *epochs, int64_t end_offset);
  * that it had, by which it is compared with other replicas. */
 void epochs_drop_front(struct epochs *epochs, int64_t start_offset, int64_t end_offset);
 
-int32_t epochs_of_offset(const struct epochs *epochs, int64_t offset);
+/* The epoch of the offset, or NO_EPOCH. */
+int32_t epoch_at(const struct epoch_start *starts, size_t count, int64_t offset);
+
+static inline int32_t epochs_of_offset(const struct epochs *epochs, int64_t offset) {
+    return epoch_at(epochs->starts.items, epochs->starts.count, offset);
+}
+
 struct epoch_end epochs_end(const struct epochs *epochs, int32_t leader_epoch, int64_t end_offset);
 void epochs_format(const struct epochs *epochs, struct buffer *out);
 /* Fills an empty list, which stays empty on failure. */

@@ -281,6 +281,11 @@ bool log_checkpoint_holding_files(struct log *log, struct err *err) {
 
 int64_t log_flushed_offset(const struct log *log) { return log->flushed_offset; }
 
+bool log_start_is_saved(const struct log *log) {
+    return log->saved_start.local >= log->start_offset &&
+           log->saved_start.tiered >= log->tiered_start_offset;
+}
+
 int64_t log_flush_deadline_ms(const struct log *log) {
     return add_saturating(log->unflushed_since_ms, log->config.flush_ms);
 }

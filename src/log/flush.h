@@ -18,6 +18,8 @@ MUST_USE bool log_checkpoint_all(struct log *const *logs, size_t count, int max_
 
 /* Locked. Every offset below it is durable. */
 int64_t log_flushed_offset(const struct log *log);
+/* Locked. Whether the start offset would survive a crash. */
+bool log_start_is_saved(const struct log *log);
 /* Locked. When flush.ms wants the next flush, or INT64_MAX. log_tick() reports it too; this is for
  * a timer, when flush.ms is shorter than the time between ticks. */
 int64_t log_flush_deadline_ms(const struct log *log);

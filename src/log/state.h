@@ -76,11 +76,6 @@ static inline struct segment *log_active_segment(const struct log *log) {
     return log->segments.items[log->segments.count - 1];
 }
 
-static inline bool log_start_is_saved(const struct log *log) {
-    return log->saved_start.local >= log->start_offset &&
-           log->saved_start.tiered >= log->tiered_start_offset;
-}
-
 /* Where the next segment starts, or the end offset for the active one. */
 static inline int64_t log_segment_limit(const struct log *log, size_t number) {
     return number + 1 < log->segments.count ? log->segments.items[number + 1]->summary.base_offset

@@ -26,19 +26,10 @@ bool log_is_uncut_since(const struct log *log, const struct log_outline *outline
     return outline->generation == log->generation;
 }
 
-int32_t log_outline_epoch(const struct log_outline *outline, int64_t offset) {
-    size_t count = outline->epoch_count;
-    while (count > 0 && outline->epochs[count - 1].start_offset > offset)
-        count--;
-    return count > 0 ? outline->epochs[count - 1].leader_epoch : NO_EPOCH;
-}
-
 void log_note_tiered(struct log *log, int64_t tiered_end_offset) {
     if (log->config.tiering != NOT_TIERED)
         log->tiered_end_offset = tiered_end_offset;
 }
-
-bool log_has_saved_start(const struct log *log) { return log_start_is_saved(log); }
 
 struct log_sizes log_sizes_from(const struct log *log, int64_t offset) {
     struct log_sizes sizes = {0};

@@ -27,12 +27,8 @@ struct log_outline {
 
 struct log_outline log_outline(const struct log *log, struct arena *arena);
 bool log_is_uncut_since(const struct log *log, const struct log_outline *outline);
-/* Needs no lock. */
-int32_t log_outline_epoch(const struct log_outline *outline, int64_t offset);
 /* Lets local retention delete what lies below the offset. */
 void log_note_tiered(struct log *log, int64_t tiered_end_offset);
-/* Whether the start offset would survive a crash. */
-bool log_has_saved_start(const struct log *log);
 
 struct log_sizes {
     int64_t closed_bytes; /* Of the closed segments that end above the offset. */

@@ -51,8 +51,9 @@ bool partition_refer_to_tier(struct partition *partition, const struct log_outli
     if (!stretch.segment)
         return fail(err, REPLICA_NOT_AVAILABLE, "the remote log metadata lacks a part of %s",
                     partition->name);
-    reading->diverging = (struct epoch_bound){log_outline_epoch(outline, stretch.end_offset - 1),
-                                              stretch.end_offset};
+    reading->diverging = (struct epoch_bound){
+        epoch_at(outline->epochs, outline->epoch_count, stretch.end_offset - 1),
+        stretch.end_offset};
     return fail(err, OFFSET_MOVED_TO_TIERED_STORAGE, "that part of %s is in the tier",
                 partition->name);
 }

@@ -94,7 +94,7 @@ bool partition_expire(struct partition *partition, const struct partition_survey
         log_advance_start_offset(partition->log, start_offset);
         partition_announce_change(partition, &effects);
     }
-    bool is_saved = log_has_saved_start(partition->log);
+    bool is_saved = log_start_is_saved(partition->log);
     partition_unlock(partition, &effects);
     return is_saved || log_flush(partition->log, err) || partition_report_fault(partition, err);
 }

@@ -118,11 +118,13 @@ TEST(lineage, what_is_found_has_the_logs_own_record_and_nothing_that_has_is_miss
                 struct log_outline its = {.epochs = segment->epochs,
                                           .epoch_count = (size_t)segment->epoch_count};
                 bool has_it = offset <= segment->end_offset &&
-                              log_outline_epoch(&its, offset) == log_outline_epoch(outline, offset);
+                              epoch_at(its.epochs, its.epoch_count, offset) ==
+                                  epoch_at(outline->epochs, outline->epoch_count, offset);
                 is_there |= has_it;
                 for (int64_t at = offset; segment == stretch.segment && at < stretch.end_offset;
                      at++)
-                    EXPECT_INT(log_outline_epoch(&its, at), log_outline_epoch(outline, at));
+                    EXPECT_INT(epoch_at(its.epochs, its.epoch_count, at),
+                               epoch_at(outline->epochs, outline->epoch_count, at));
             }
             EXPECT(is_there == (stretch.segment != NULL));
         }
