@@ -61,6 +61,8 @@ MUST_USE bool partition_lock_as_leader(struct partition *partition, int32_t lead
 /* Neither offline nor retired. */
 bool partition_is_usable(const struct partition *partition);
 bool partition_awaits_flush(const struct partition *partition);
+struct partition_status partition_status_locked(const struct partition *partition);
+void partition_subscribe_locked(struct partition *partition, struct subscription *subscription);
 struct replica_log partition_describe_log(const struct partition *partition);
 /* After anything that may have moved the high watermark. */
 void partition_announce_watermark(struct partition *partition, struct partition_effects *effects);
