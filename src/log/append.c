@@ -1,7 +1,7 @@
 /* log/append.c: adding batches at the end: a leader's own, and those that a follower copies. */
 #include "log/replicate.h"
 
-#include "log/state.h"
+#include "log/abort_index.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -55,7 +55,9 @@ static bool must_roll(const struct log *log, const struct segment_summary *summa
     return summary->size_bytes > log->config.segment_bytes - batch->size_bytes ||
            age_ms > max_segment_age_ms(log) || last_offset - summary->base_offset > INT32_MAX ||
            index_is_full(&segment->indexes[OFFSET_INDEX], log->config.segment_index_bytes) ||
-           index_is_full(&segment->indexes[TIME_INDEX], log->config.segment_index_bytes);
+           index_is_full(&segment->indexes[TIME_INDEX], log->config.segment_index_bytes) ||
+           (summary->first_aborted_offset < INT64_MAX &&
+            index_is_full(&segment->indexes[ABORT_INDEX], log->config.segment_index_bytes));
 }
 
 static bool write_batches(struct log *log, struct bytes batches, struct err *err) {
@@ -88,7 +90,8 @@ static void add_batch(struct log *log, const struct batch *batch, int64_t wall_m
     epochs_note_batch(&log->epochs, batch, segment->summary.end_offset);
     segment_add_batch(segment, batch, log->config.index_interval_bytes);
     segment->modified_ms = wall_ms;
-    producers_apply(&log->producers, batch, wall_ms);
+    if (batch->producer_id >= 0)
+        abort_index_follow(&log->producers, batch, wall_ms, segment, &log->holds);
     log->size_bytes += batch->size_bytes;
     log->bytes_since_checkpoint += batch->size_bytes;
     log->unflushed_since_ms = MIN(log->unflushed_since_ms, wall_ms);

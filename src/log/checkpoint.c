@@ -5,6 +5,8 @@
 enum { VERSION = 0, CRC_POSITION = 2, BODY_POSITION = 6 };
 #define MAX_FILE_BYTES (256 * MIB) /* Over two million segments. */
 
+static int64_t offset_or_none(int64_t offset) { return offset == INT64_MAX ? -1 : offset; }
+
 static struct checkpoint_segment describe_segment(const struct segment *segment) {
     const struct segment_summary *summary = &segment->summary;
     return (struct checkpoint_segment){
@@ -23,6 +25,10 @@ static struct checkpoint_segment describe_segment(const struct segment *segment)
         .offset_index_crc = index_crc(&segment->indexes[OFFSET_INDEX]),
         .time_index_bytes = index_size_bytes(&segment->indexes[TIME_INDEX]),
         .time_index_crc = index_crc(&segment->indexes[TIME_INDEX]),
+        .abort_index_bytes =
+            summary->has_transactions ? index_size_bytes(&segment->indexes[ABORT_INDEX]) : -1,
+        .abort_index_crc = index_crc(&segment->indexes[ABORT_INDEX]),
+        .first_aborted_offset = offset_or_none(summary->first_aborted_offset),
     };
 }
 
@@ -42,12 +48,16 @@ void checkpoint_restore_segment(const struct checkpoint_segment *saved, struct s
         .delete_horizon_ms = saved->delete_horizon_ms,
         .indexed_position = saved->indexed_position,
         .indexed_timestamp = saved->indexed_timestamp,
+        .first_aborted_offset =
+            saved->first_aborted_offset < 0 ? INT64_MAX : saved->first_aborted_offset,
         .has_gaps = saved->has_gaps,
         .has_transactions = saved->has_transactions,
     };
     restore_index(&segment->indexes[OFFSET_INDEX], saved->offset_index_bytes,
                   saved->offset_index_crc);
     restore_index(&segment->indexes[TIME_INDEX], saved->time_index_bytes, saved->time_index_crc);
+    restore_index(&segment->indexes[ABORT_INDEX], MAX(saved->abort_index_bytes, 0),
+                  saved->abort_index_crc);
     segment->checked[0] = (struct span){saved->size_bytes, INT32_MAX};
 }
 
@@ -77,6 +87,8 @@ void checkpoint_format(const struct log *log, struct fallbacks fallbacks, struct
         .first_dirty_offset = log->first_dirty_offset,
         .high_watermark = log->high_watermark,
         .fallback_count = COUNT_OF(fallbacks.items),
+        .first_open_offset = offset_or_none(producers_first_open_offset(&log->producers)),
+        .hold_count = (int32_t)log->holds.count,
         .is_truncation = log->is_being_truncated,
         .epoch_count = (int32_t)log->epochs.starts.count,
         .segment_count = (int32_t)log->segments.count,
@@ -90,6 +102,10 @@ void checkpoint_format(const struct log *log, struct fallbacks fallbacks, struct
     TABLE_EACH(&log->producers.by_id, struct producer, producer, entry)
         checkpoint.producers[checkpoint.producer_count++] =
             (struct checkpoint_producer){.id = producer->id, .active_ms = producer->active_ms};
+    checkpoint.holds = checkpoint_hold_new(&arena, checkpoint.hold_count);
+    for (int32_t i = 0; i < checkpoint.hold_count; i++)
+        checkpoint.holds[i] = (struct checkpoint_hold){log->holds.items[i].first_offset,
+                                                       log->holds.items[i].marker_offset};
     checkpoint.epochs = checkpoint_epoch_new(&arena, checkpoint.epoch_count);
     for (int32_t i = 0; i < checkpoint.epoch_count; i++) {
         checkpoint.epochs[i].leader_epoch = log->epochs.starts.items[i].leader_epoch;

@@ -5,9 +5,9 @@
  *     int16 version, uint32 CRC-32C of the rest, schema/klamm/checkpoint.schema
  *
  * It holds the recovery point, a summary of each segment, the size and CRC of each index, the
- * leader epochs, the high watermark, when each producer last wrote, and how far compaction has
- * come. All of that can be worked out again, or nearly, so a log whose checkpoint is missing or
- * unreadable opens whole, only more slowly. */
+ * leader epochs, the high watermark and the transactions that wait for it, when each producer last
+ * wrote, and how far compaction has come. All of that can be worked out again, or nearly, so a log
+ * whose checkpoint is missing or unreadable opens whole, only more slowly. */
 #pragma once
 
 #include "log/state.h"

@@ -5,6 +5,7 @@
 #include "log/cleaner.h"
 
 #include "base/logger.h"
+#include "log/abort_index.h"
 #include "log/cursor.h"
 #include "log/flush.h"
 #include "log/sieve.h"
@@ -77,6 +78,7 @@ struct pass {
     ARRAY(struct source) sources; /* The whole log; only the first `cleanable_count` are changed. */
     size_t cleanable_count;
     struct sieve sieve;
+    struct producers kept; /* Of the transactional batches that have been kept so far. */
     int64_t generation;
     bool is_abandoned, met_damage;
     size_t unpaced_bytes;
@@ -192,6 +194,8 @@ static bool filter_batch(struct pass *pass, struct batch *batch, struct err *err
         return fail(err, KAFKA_STORAGE_ERROR, "the result would be larger than a segment can be");
     int64_t horizon_ms = summary->delete_horizon_ms;
     segment_add_batch(pass->cleaned, batch, pass->config.index_interval_bytes);
+    if (batch_has(batch, BATCH_TRANSACTIONAL))
+        abort_index_follow(&pass->kept, batch, 0, pass->cleaned, NULL);
     /* A marker that has had to stay beyond its horizon must not make the log due for ever. */
     if (was_overdue && batch_has(batch, BATCH_CONTROL))
         summary->delete_horizon_ms = horizon_ms;
@@ -279,6 +283,7 @@ static bool run(struct pass *pass, struct err *err) {
     for (size_t first = 0; first < pass->cleanable_count && !pass->is_abandoned;) {
         const struct source *group = &pass->sources.items[first];
         if (is_removed(pass, group) || pass->is_abandoned) {
+            producers_free(&pass->kept);
             first++;
             continue;
         }
@@ -287,9 +292,17 @@ static bool run(struct pass *pass, struct err *err) {
             false; /* If not, retention has taken its front, and the rest is done again. */
         if (!clean_group(pass, group, count, &is_done, err))
             return false;
+        producers_expire(&pass->kept, 0);
         first += is_done ? count : 0;
     }
     return true;
+}
+
+static int32_t largest_index_bytes(const struct segment *segment) {
+    int32_t size_bytes = 0;
+    for (int kind = 0; kind < INDEX_KINDS; kind++)
+        size_bytes = MAX(size_bytes, index_size_bytes(&segment->indexes[kind]));
+    return size_bytes;
 }
 
 /* Leaves `cleanable_count` at 0 if there is nothing to do. */
@@ -309,14 +322,12 @@ static bool plan(struct pass *pass, struct err *err) {
     pass->config = log->config;
     for (size_t i = 0; i < log->segments.count; i++) {
         struct segment *segment = log->segments.items[i];
-        ARRAY_PUSH(&pass->sources,
-                   (struct source){
-                       .segment = shared_ref(segment),
-                       .summary = segment->summary,
-                       .index_bytes = MAX(index_size_bytes(&segment->indexes[OFFSET_INDEX]),
-                                          index_size_bytes(&segment->indexes[TIME_INDEX])),
-                       .modified_ms = segment->modified_ms,
-                   });
+        ARRAY_PUSH(&pass->sources, (struct source){
+                                       .segment = shared_ref(segment),
+                                       .summary = segment->summary,
+                                       .index_bytes = largest_index_bytes(segment),
+                                       .modified_ms = segment->modified_ms,
+                                   });
     }
     pass->sieve = (struct sieve){
         .wall_ms = options->wall_ms,
@@ -369,6 +380,7 @@ bool log_clean(struct log *log, const struct cleaner_options *options, struct er
         shared_unref(pass.sources.items[i].segment);
     ARRAY_FREE(&pass.sources);
     sieve_free(&pass.sieve);
+    producers_free(&pass.kept);
     buffer_free(&pass.unwritten);
     directory_unpin(&pass.directory);
     return ok;

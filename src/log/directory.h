@@ -2,6 +2,7 @@
  *
  *     N.log                    batches from offset N on                    segment.h
  *     N.index, N.timeindex     where to find them                          index.h
+ *     N.txnindex               the transactions that they abort, if any    aborts.h
  *     N.snapshot               the producers as of offset N                producers.h
  *     leader-epoch-checkpoint  where each leader epoch starts              epochs.h
  *     partition.metadata       the topic's id                              identity.h

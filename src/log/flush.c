@@ -60,9 +60,7 @@ static void plan_checkpoint(struct flush *flush) {
              index++)
             if (!index_is_saved(index))
                 ARRAY_PUSH(&flush->indexes,
-                           (struct unsaved_index){
-                               index, index_plan_update(index, segment->summary.base_offset,
-                                                        &flush->arena)});
+                           (struct unsaved_index){index, index_plan_update(index, &flush->arena)});
     }
     if (table_count(&log->producers.by_id) > 0)
         producers_encode(&log->producers, &flush->snapshot);

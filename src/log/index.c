@@ -1,5 +1,6 @@
 #include "log/index.h"
 
+#include "log/aborts.h"
 #include "protocol/crc.h"
 #include "protocol/wire.h"
 
@@ -8,11 +9,14 @@
 #include <unistd.h>
 
 static size_t entry_bytes(const struct index *index) {
-    return index->kind == OFFSET_INDEX ? 8 : 12;
+    return index->kind == OFFSET_INDEX ? 8 : index->kind == TIME_INDEX ? 12 : ABORT_ENTRY_BYTES;
 }
 
 static struct index_entry entry_at(const struct index *index, size_t number) {
     const uint8_t *entry = index->entries.data + number * entry_bytes(index);
+    if (index->kind == ABORT_INDEX)
+        return (struct index_entry){
+            (int32_t)(abort_entry_read(entry).last_offset - index->base_offset)};
     return index->kind == OFFSET_INDEX ? (struct index_entry){load_i32(entry), load_i32(entry + 4)}
                                        : (struct index_entry){load_i32(entry + 8), load_i64(entry)};
 }
@@ -33,8 +37,9 @@ static size_t count_within(const struct index *index, int64_t max_relative_offse
 }
 
 struct file_name index_file_name(enum index_kind kind, int64_t base_offset) {
-    return file_name_of(base_offset,
-                        kind == OFFSET_INDEX ? OFFSET_INDEX_SUFFIX : TIME_INDEX_SUFFIX);
+    static const char *const suffixes[INDEX_KINDS] = {OFFSET_INDEX_SUFFIX, TIME_INDEX_SUFFIX,
+                                                      TRANSACTION_INDEX_SUFFIX};
+    return file_name_of(base_offset, suffixes[kind]);
 }
 
 int32_t index_size_bytes(const struct index *index) {
@@ -119,20 +124,22 @@ bool index_is_saved(const struct index *index) {
     return index->saved_bytes == index_size_bytes(index);
 }
 
-struct index_update index_plan_update(const struct index *index, int64_t base_offset,
-                                      struct arena *arena) {
+struct index_update index_plan_update(const struct index *index, struct arena *arena) {
     int32_t position = MAX(index->saved_bytes, 0);
     struct bytes entries = buffer_bytes(&index->entries);
     size_t skipped = (size_t)(position - index->dropped_bytes);
     return (struct index_update){
-        .name = index_file_name(index->kind, base_offset),
+        .name = index_file_name(index->kind, index->base_offset),
         .position = position,
         .bytes = arena_bytes(arena, (struct bytes){entries.data + skipped, entries.size - skipped}),
+        .removes_file = index->kind == ABORT_INDEX && index_size_bytes(index) == 0,
     };
 }
 
 bool index_write_update(const struct index_update *update, const struct directory *directory,
                         enum durability durability, struct err *err) {
+    if (update->removes_file)
+        return directory_remove(directory, update->name.text, err);
     int fd = directory_open(directory, update->name.text, O_WRONLY | O_CREAT, err);
     if (fd < 0)
         return false;

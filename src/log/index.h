@@ -1,8 +1,9 @@
-/* log/index.h: a segment's two sparse indexes, in Kafka's formats. Each file is a run of big-endian
- * entries in rising order, with offsets relative to the segment's base offset.
+/* log/index.h: a segment's indexes, in Kafka's formats. Each file is a run of big-endian entries in
+ * rising order. The first two are sparse, with offsets relative to the segment's base offset.
  *
  *     N.index      int32 last offset of a batch, int32 position of that batch
  *     N.timeindex  int64 largest timestamp so far, int32 last offset of the first batch that has it
+ *     N.txnindex   aborted transactions (aborts.h), which count as being at their markers' offsets
  *
  * Files are neither preallocated nor mapped. New entries wait in memory for the next checkpoint,
  * after which the front of an index may be dropped from memory. Its size and CRC are remembered, so
@@ -11,13 +12,14 @@
 
 #include "log/directory.h"
 
-enum index_kind { OFFSET_INDEX, TIME_INDEX, INDEX_KINDS };
+enum index_kind { OFFSET_INDEX, TIME_INDEX, ABORT_INDEX, INDEX_KINDS };
 
 struct index {
     enum index_kind kind;
     int32_t dropped_bytes; /* The front, which is only in the file. */
     uint32_t dropped_crc;
-    int32_t saved_bytes;   /* How much the file has, or -1 if it must be written from its start. */
+    int32_t saved_bytes; /* How much the file has, or -1 if it must be written from its start. */
+    int64_t base_offset;
     struct buffer entries; /* All that follows the front. */
 };
 
@@ -33,6 +35,7 @@ int32_t index_size_bytes(const struct index *index);
 uint32_t index_crc(const struct index *index);
 bool index_is_full(const struct index *index, int32_t max_bytes);
 
+/* To one of the sparse ones. */
 void index_append(struct index *index, struct index_entry entry);
 /* The last entry in memory that is above neither bound. */
 MUST_USE bool index_floor(const struct index *index, int64_t max_relative_offset, int64_t max_value,
@@ -56,11 +59,11 @@ struct index_update {
     struct file_name name;
     int32_t position;
     struct bytes bytes;
+    bool removes_file;
 };
 
 bool index_is_saved(const struct index *index);
-struct index_update index_plan_update(const struct index *index, int64_t base_offset,
-                                      struct arena *arena);
+struct index_update index_plan_update(const struct index *index, struct arena *arena);
 MUST_USE bool index_write_update(const struct index_update *update,
                                  const struct directory *directory, enum durability durability,
                                  struct err *err);

@@ -1,6 +1,7 @@
 #include "log/index_load.h"
 
 #include "base/logger.h"
+#include "log/abort_index.h"
 #include "log/cursor.h"
 
 #include <errno.h>
@@ -20,35 +21,67 @@ static bool scan(const struct log *log, int fd, const struct segment_summary *su
     return ok;
 }
 
-/* Holds both mutexes on entry and on return. */
-static bool rebuild(struct log *log, struct segment *segment, enum index_kind kind,
-                    const struct err *cause, struct err *err) {
-    if (segment->is_removed || log->is_retired || segment->indexes[kind].dropped_bytes == 0)
-        return true;
+/* All three hold both mutexes on entry and on return, and let go of the partition's meanwhile. */
+
+static bool rebuild_sparse(struct log *log, struct segment *segment, struct segment *rebuilt,
+                           struct err *err) {
     struct descriptor *descriptor = log_open_segment(log, segment, err);
     if (!descriptor)
         return false;
     struct segment_summary summary = segment->summary;
     int32_t interval_bytes = log->config.index_interval_bytes;
     mutex_unlock(log->mutex);
-
-    struct segment *rebuilt = segment_new(summary.base_offset, 0);
     bool ok = scan(log, descriptor->fd, &summary, interval_bytes, rebuilt, err);
     shared_unref(descriptor);
-    if (ok)
-        LOG_WARN("rebuilt the index %s/%s: %s", log->path,
-                 index_file_name(kind, summary.base_offset).text, cause->message);
-
     mutex_lock(log->mutex);
     log->is_damaged |= !ok;
+    if (ok)
+        segment_mark_checked(segment, (struct span){0, summary.size_bytes});
+    segment_seal(rebuilt);
+    return ok;
+}
+
+static bool rebuild_aborts(struct log *log, const struct segment *segment, struct segment *rebuilt,
+                           struct err *err) {
+    size_t number = log_count_segments_below(log, segment->summary.base_offset);
+    struct directory directory = directory_at(log->path);
+    struct producers producers = {0};
+    bool ok = directory_pin(&directory, err);
+    for (size_t i =
+             abort_index_find_source(log, number, producers_first_open_offset(&log->producers));
+         ok && i <= number; i++) {
+        struct segment_summary summary = log->segments.items[i]->summary;
+        mutex_unlock(log->mutex);
+        ok = abort_index_replay(&directory, &summary, &producers, i == number ? rebuilt : NULL,
+                                NULL, 0, err);
+        mutex_lock(log->mutex);
+        log->is_damaged |= !ok && err->code == CORRUPT_MESSAGE;
+    }
+    producers_free(&producers);
+    directory_unpin(&directory);
+    return ok;
+}
+
+static bool rebuild(struct log *log, struct segment *segment, enum index_kind kind,
+                    const struct err *cause, struct err *err) {
+    if (segment->is_removed || log->is_retired || segment->indexes[kind].dropped_bytes == 0)
+        return true;
+    struct segment_summary *summary = &segment->summary;
+    struct segment *rebuilt = segment_new(summary->base_offset, 0);
+    bool ok = (kind == ABORT_INDEX ? rebuild_aborts(log, segment, rebuilt, err)
+                                   : rebuild_sparse(log, segment, rebuilt, err));
     if (ok) {
-        segment_seal(rebuilt);
         index_repair_front(&segment->indexes[kind], &rebuilt->indexes[kind]);
         if (kind == TIME_INDEX)
-            segment->summary.indexed_timestamp =
-                MAX(segment->summary.indexed_timestamp, rebuilt->summary.indexed_timestamp);
-        segment_mark_checked(segment, (struct span){0, summary.size_bytes});
+            summary->indexed_timestamp =
+                MAX(summary->indexed_timestamp, rebuilt->summary.indexed_timestamp);
+        summary->first_aborted_offset =
+            MIN(summary->first_aborted_offset, rebuilt->summary.first_aborted_offset);
         log->wants_checkpoint = true;
+        mutex_unlock(log->mutex);
+        LOG_WARN("rebuilt the index %s/%s: %s", log->path,
+                 index_file_name(kind, rebuilt->summary.base_offset).text, cause->message);
+        mutex_lock(log->mutex);
     }
     shared_unref(rebuilt);
     return ok;
@@ -98,9 +131,10 @@ bool log_load_index(struct log *log, struct segment *segment, enum index_kind ki
 
 bool log_load_indexes_holding_files(struct log *log, struct segment *segment, struct err *err) {
     for (;;) {
-        enum index_kind kind =
-            segment->indexes[OFFSET_INDEX].dropped_bytes > 0 ? OFFSET_INDEX : TIME_INDEX;
-        if (segment->indexes[kind].dropped_bytes == 0)
+        enum index_kind kind = 0;
+        while (kind < INDEX_KINDS && segment->indexes[kind].dropped_bytes == 0)
+            kind++;
+        if (kind == INDEX_KINDS)
             return true;
         if (!log_check_not_retired(log, err) || !load(log, segment, kind, true, err))
             return false;

@@ -7,7 +7,7 @@
  * changed afterwards, so look the segment up again and see whether its index is there. */
 MUST_USE bool log_load_index(struct log *log, struct segment *segment, enum index_kind kind,
                              struct err *err);
-/* For one that holds `files_mutex` too, so that the segment stays. Both indexes are in memory when
- * it returns. */
+/* For one that holds `files_mutex` too, so that the segment stays. All its indexes are in memory
+ * when it returns. */
 MUST_USE bool log_load_indexes_holding_files(struct log *log, struct segment *segment,
                                              struct err *err);

@@ -14,6 +14,8 @@
  * written when a period ends with this much to cover, and for less once the log has gone quiet. */
 #define BUSY_CHECKPOINT_BYTES (64 * MIB)
 #define IDLE_CHECKPOINT_BYTES (128 * KIB)
+/* Entries stay in memory until they are saved. */
+enum { IDLE_UNSAVED_ABORT_BYTES = 256 };
 /* A high watermark that is saved late only shows a restarted leader's consumers less at first. */
 enum { HIGH_WATERMARK_PERIODS = 20 };
 
@@ -24,6 +26,7 @@ void log_close(struct log *log) {
         segment_remove(log->segments.items[i]);
     ARRAY_FREE(&log->segments);
     producers_free(&log->producers);
+    ARRAY_FREE(&log->holds);
     log_expire_newcomers(log, INT64_MAX);
     epochs_free(&log->epochs);
     mutex_destroy(&log->files_mutex);
@@ -62,7 +65,7 @@ bool log_check_writable(const struct log *log, struct err *err) {
                  log->path));
 }
 
-struct segment *log_find_segment(const struct log *log, int64_t offset) {
+size_t log_count_segments_below(const struct log *log, int64_t offset) {
     size_t low = 0, high = log->segments.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -71,6 +74,11 @@ struct segment *log_find_segment(const struct log *log, int64_t offset) {
         else
             high = middle;
     }
+    return low;
+}
+
+struct segment *log_find_segment(const struct log *log, int64_t offset) {
+    size_t low = log_count_segments_below(log, offset);
     while (low < log->segments.count && log->segments.items[low]->summary.size_bytes == 0)
         low++;
     return low < log->segments.count ? log->segments.items[low] : NULL;
@@ -93,6 +101,9 @@ static void age(struct log *log) {
     if (is_idle)
         log_forget_recent_batches(log);
     if (log->bytes_since_checkpoint >= (is_idle ? IDLE_CHECKPOINT_BYTES : BUSY_CHECKPOINT_BYTES))
+        log->wants_checkpoint = true;
+    const struct index *aborts = &active->indexes[ABORT_INDEX];
+    if (is_idle && index_size_bytes(aborts) - aborts->saved_bytes > IDLE_UNSAVED_ABORT_BYTES)
         log->wants_checkpoint = true;
     if (log->high_watermark != log->saved_high_watermark &&
         ++log->unsaved_periods >= HIGH_WATERMARK_PERIODS)
@@ -130,8 +141,9 @@ int64_t log_end_offset(const struct log *log) {
 }
 
 int64_t log_last_stable_offset(const struct log *log, int64_t high_watermark) {
-    int64_t first_open = MAX(producers_first_open_offset(&log->producers), log->start_offset);
-    return MIN(first_open, high_watermark);
+    int64_t unstable_offset = MIN(producers_first_open_offset(&log->producers),
+                                  holds_first_offset(&log->holds, high_watermark));
+    return MIN(MAX(unstable_offset, log->tiered_start_offset), high_watermark);
 }
 
 int64_t log_size_bytes(const struct log *log) { return log->size_bytes; }
@@ -142,6 +154,7 @@ bool log_is_damaged(const struct log *log) { return log->is_damaged; }
 
 void log_note_high_watermark(struct log *log, int64_t high_watermark) {
     log->high_watermark = MIN(high_watermark, log_end_offset(log));
+    holds_release(&log->holds, log->high_watermark);
 }
 
 int64_t log_saved_high_watermark(const struct log *log) {

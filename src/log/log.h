@@ -80,7 +80,8 @@ unsigned log_tick(struct log *log, int64_t wall_ms);
 int64_t log_start_offset(const struct log *log);
 /* The offset that the next record gets. */
 int64_t log_end_offset(const struct log *log);
-/* The first offset of the oldest open transaction, or the high watermark if that is lower. */
+/* The first offset of the oldest transaction that is open or whose marker is not below the high
+ * watermark; or the high watermark, if that is lower. */
 int64_t log_last_stable_offset(const struct log *log, int64_t high_watermark);
 int64_t log_size_bytes(const struct log *log);
 /* True once an fsync has failed, or a failed write could not be undone. From then on appends and

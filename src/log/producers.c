@@ -93,9 +93,11 @@ bool producers_check(const struct producers *producers, const struct batch *batc
     return true;
 }
 
-void producers_apply(struct producers *producers, const struct batch *batch, int64_t active_ms) {
+struct ending producers_apply(struct producers *producers, const struct batch *batch,
+                              int64_t active_ms) {
+    struct ending ending = {-1};
     if (batch->producer_id < 0)
-        return;
+        return ending;
     struct producer *producer = find_or_add(producers, batch->producer_id, batch->producer_epoch);
     producer->last_timestamp = batch->max_timestamp;
     producer->active_ms = active_ms;
@@ -112,10 +114,18 @@ void producers_apply(struct producers *producers, const struct batch *batch, int
     } else if (record_read_marker(batch, &marker)) {
         producer->coordinator_epoch = marker.coordinator_epoch;
         producer->marker_offset = batch->base_offset;
+        ending = (struct ending){producer->transaction_start_offset, marker.is_commit};
         if (producer->transaction_start_offset >= 0)
             list_remove(&producers->open, &producer->open_link);
         producer->transaction_start_offset = -1;
     }
+    return ending;
+}
+
+void producers_close_transactions(struct producers *producers) {
+    LIST_EACH(&producers->open, struct producer, producer, open_link)
+        producer->transaction_start_offset = -1;
+    producers->open = (struct list){0};
 }
 
 void producers_set_active(struct producers *producers, int64_t id, int64_t active_ms) {
@@ -197,12 +207,16 @@ static bool leads_up_to(const struct producer *producer, const struct batch *bat
 
 /* The replay lacks what retention or compaction removed after its snapshot. Then the batches still
  * remembered are the better word. With none, the producer is forgotten, since a sequence that is
- * out of date would refuse its next batch. */
+ * out of date would refuse its next batch. A transaction whose marker is cut is always open again.
+ */
 static void rewind_one(struct producers *producers, const struct producer *earlier,
                        const struct batch *first) {
     struct producer *producer = find(producers, first->producer_id);
-    if (!producer)
+    bool was_open = earlier && earlier->transaction_start_offset >= 0;
+    if (!producer && !was_open)
         return; /* It has expired. */
+    if (!producer)
+        producer = find_or_add(producers, earlier->id, earlier->epoch);
     producer->batch_count = count_batches_below(producer, first->base_offset);
     producer->marker_offset = -1;
     const struct producer_batch *last = producer_last_batch(producer);
@@ -213,7 +227,7 @@ static void rewind_one(struct producers *producers, const struct producer *earli
             producer->transaction_start_offset = -1;
         if (producer->transaction_start_offset < 0 && earlier)
             producer->transaction_start_offset = earlier->transaction_start_offset;
-    } else if (earlier && (last || leads_up_to(earlier, first))) {
+    } else if (earlier && (last || was_open || leads_up_to(earlier, first))) {
         struct producer rewound = *earlier;
         rewound.entry = producer->entry;
         rewound.active_ms = producer->active_ms;

@@ -58,12 +58,23 @@ const struct producer_batch *producer_find_original(const struct producer *produ
  * with NO_SEQUENCE, which only a broker can write, just the epoch is checked. */
 MUST_USE bool producers_check(const struct producers *producers, const struct batch *batch,
                               const struct producer_batch **original, struct err *err);
+
+struct ending {
+    int64_t first_offset; /* Of the transaction that a marker has ended, or -1. */
+    bool is_commit;
+};
+
 /* Takes account of a batch that is in the log, having been appended at `active_ms` or so. */
-void producers_apply(struct producers *producers, const struct batch *batch, int64_t active_ms);
+struct ending producers_apply(struct producers *producers, const struct batch *batch,
+                              int64_t active_ms);
 /* A snapshot does not say when its producers were last active. An unknown id is ignored. */
 void producers_set_active(struct producers *producers, int64_t id, int64_t active_ms);
 /* Forgets those last active at or before the time, unless they have a transaction open. */
 void producers_expire(struct producers *producers, int64_t active_ms);
+
+/* For a snapshot from before the oldest batch that is left: any of its transactions may have ended
+ * unseen. One that has not is opened again by its next batch. */
+void producers_close_transactions(struct producers *producers);
 
 /* Takes back batches that are being cut off. `firsts` has the header of the first of them for each
  * producer that wrote any, and `earlier` is what a replay up to the cut gave. */

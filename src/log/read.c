@@ -6,6 +6,7 @@
  *      before, and reads ahead so that the next few reads are of the second kind. */
 #include "log/read.h"
 
+#include "log/abort_index.h"
 #include "log/cursor.h"
 #include "log/index_load.h"
 
@@ -29,6 +30,12 @@ struct walk {
     struct index_entry shortcut; /* A batch that the range will reach, if it has any. */
     struct place start, end;     /* The result. */
 };
+
+void log_range_release(struct log_range *range) {
+    shared_unref(range->descriptor);
+    ARRAY_FREE(&range->aborts);
+    *range = (struct log_range){0};
+}
 
 /* The segment to look in, or NULL if `result` is already the answer. */
 static struct segment *begin(const struct log *log, const struct log_query *query,
@@ -192,12 +199,9 @@ static enum log_read_result read_cached(struct log *log, struct segment *segment
     return result;
 }
 
-enum log_read_result log_read(struct log *log, const struct log_query *query,
-                              struct log_range *range, struct err *err) {
-    enum log_read_result result;
-    struct segment *segment = begin(log, query, range, &result, err);
-    if (!segment)
-        return result;
+static enum log_read_result read_warm(struct log *log, struct segment *segment,
+                                      const struct log_query *query, struct log_range *range,
+                                      struct err *err) {
     struct place start, end;
     if (!find_recent(log, query, &start, &end))
         return read_cached(log, segment, query, range, err);
@@ -205,6 +209,28 @@ enum log_read_result log_read(struct log *log, const struct log_query *query,
     if (!descriptor)
         return LOG_READ_FAILED;
     set_range(range, query, descriptor, start, end);
+    return LOG_READ_DONE;
+}
+
+static bool needs_aborts(const struct segment *segment, const struct log_query *query,
+                         const struct log_range *range) {
+    return query->lists_aborts && segment->summary.has_transactions && range->size_bytes > 0;
+}
+
+enum log_read_result log_read(struct log *log, const struct log_query *query,
+                              struct log_range *range, struct err *err) {
+    enum log_read_result result;
+    struct segment *segment = begin(log, query, range, &result, err);
+    if (!segment)
+        return result;
+    result = read_warm(log, segment, query, range, err);
+    if (!needs_aborts(segment, query, range))
+        return result;
+    if (abort_index_search(log, query->offset, range->next_offset, &range->aborts)) {
+        log_range_release(range);
+        return LOG_READ_COLD;
+    }
+    aborts_sort_by_start(&range->aborts);
     return LOG_READ_DONE;
 }
 
@@ -260,7 +286,21 @@ static struct place walk_ahead(struct walk *walk, struct log *log, const struct 
     return end;
 }
 
-/* Returns LOG_READ_COLD if the log was truncated meanwhile. */
+/* Locked. Once a segment has been replaced, the indexes no longer speak of its batches. */
+static enum log_read_result list_aborts_cold(struct log *log, const struct segment *segment,
+                                             const struct log_query *query, struct log_range *range,
+                                             struct err *err) {
+    int64_t generation = log->generation;
+    bool ok = abort_index_search_cold(log, query->offset, range->next_offset, &range->aborts, err);
+    if (ok && !segment->is_removed && generation == log->generation) {
+        aborts_sort_by_start(&range->aborts);
+        return LOG_READ_DONE;
+    }
+    log_range_release(range);
+    return ok ? LOG_READ_COLD : LOG_READ_FAILED;
+}
+
+/* Returns LOG_READ_COLD if the log changed under it. */
 static enum log_read_result try_cold(struct log *log, const struct log_query *query,
                                      struct log_range *range, struct err *err) {
     struct walk walk = {.max_reads = INT32_MAX};
@@ -297,6 +337,8 @@ static enum log_read_result try_cold(struct log *log, const struct log_query *qu
         segment->window_end = window_end;
         segment->resume = end;
         set_range(range, query, shared_ref(walk.descriptor), start, end);
+        if (needs_aborts(segment, query, range))
+            result = list_aborts_cold(log, segment, query, range, err);
     } else {
         cursor_blame(&walk.cursor, log->path, err);
         log->is_damaged = true;

@@ -1,6 +1,7 @@
 /* log/read.h: finding batches in a log, by offset or by time. log.h explains Locked and Worker. */
 #pragma once
 
+#include "log/aborts.h"
 #include "log/log.h"
 
 struct log_query {
@@ -8,17 +9,22 @@ struct log_query {
     int64_t upper_offset; /* Only batches that end below it, such as the high watermark. */
     int32_t max_bytes;
     bool at_least_one; /* The first batch is returned even if it is above max_bytes. */
+    bool lists_aborts; /* For an upper offset that is not above the last stable one. */
 };
 
 /* Whole batches of one segment, checked and in the page cache, for sendfile() or pread(). */
 struct log_range {
-    struct descriptor *descriptor; /* A reference, for shared_unref(). NULL if the size is 0. */
+    struct descriptor *descriptor; /* A reference. NULL if the size is 0. */
     int64_t position;
     int32_t size_bytes;
     /* The offset after the range. If it is below the upper offset, more can be read at once: the
      * range was ended by max_bytes or by the end of its segment. */
     int64_t next_offset;
+    abort_array aborts; /* If asked for: those that may have batches in it, by first offset. */
 };
+
+/* Leaves it empty. */
+void log_range_release(struct log_range *range);
 
 enum log_read_result { LOG_READ_DONE, LOG_READ_COLD, LOG_READ_FAILED };
 

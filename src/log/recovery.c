@@ -5,6 +5,7 @@
 
 #include "base/logger.h"
 #include "base/text.h"
+#include "log/abort_index.h"
 #include "log/checkpoint.h"
 #include "log/identity.h"
 #include "log/repair.h"
@@ -27,6 +28,8 @@ struct recovery {
     ARRAY(int64_t) segments, snapshots; /* The offsets in their names, rising. */
     bool has_start_file, has_epochs_file, has_checkpoint;
     struct checkpoint checkpoint; /* Empty unless there is one. */
+    /* The first transactional batch that was read though the snapshot is past it, or INT64_MAX. */
+    int64_t unfollowed_offset;
 };
 
 static bool is_listed(const struct folder_listing *listing, const char *name) {
@@ -182,6 +185,8 @@ static bool load_producers(struct recovery *recovery, int64_t max_offset, struct
             LOG_WARN("%s/%s is damaged (%s); reading the producers from the log instead", log->path,
                      file_name_of(offset, SNAPSHOT_SUFFIX).text, err->message);
     }
+    if (recovery->segments.count > 0 && log->snapshot.offset < recovery->segments.items[0])
+        producers_close_transactions(&log->producers);
     const struct checkpoint *checkpoint = &recovery->checkpoint;
     if (snapshot_is_file(log->snapshot, checkpoint->recovery_point))
         for (int32_t i = 0; i < checkpoint->producer_count; i++)
@@ -206,9 +211,12 @@ static const struct checkpoint_segment *find_saved(const struct checkpoint *chec
 /* Their contents are checked when they are loaded. */
 static bool has_its_indexes(const struct recovery *recovery,
                             const struct checkpoint_segment *saved) {
-    const int32_t sizes[INDEX_KINDS] = {saved->offset_index_bytes, saved->time_index_bytes};
-    bool has_both = true;
+    const int32_t sizes[INDEX_KINDS] = {saved->offset_index_bytes, saved->time_index_bytes,
+                                        saved->abort_index_bytes};
+    bool has_all = !saved->has_transactions || saved->abort_index_bytes >= 0;
     for (enum index_kind kind = 0; kind < INDEX_KINDS; kind++) {
+        if (kind == ABORT_INDEX && sizes[kind] <= 0)
+            continue;
         struct file_name name = index_file_name(kind, saved->base_offset);
         struct stat status;
         struct err err;
@@ -217,9 +225,9 @@ static bool has_its_indexes(const struct recovery *recovery,
             continue;
         LOG_WARN("rebuilding the index %s/%s, which is %s", recovery->log->path, name.text,
                  exists ? "too short" : "missing");
-        has_both = false;
+        has_all = false;
     }
-    return has_both;
+    return has_all;
 }
 
 static struct repair repair_after(const struct recovery *recovery, size_t number) {
@@ -265,7 +273,10 @@ static bool scan_segment(struct recovery *recovery, size_t number, struct segmen
             epochs_note_batch(&log->epochs, &batch, segment->summary.end_offset);
         segment_add_batch(segment, &batch, log->config.index_interval_bytes);
         if (batch.base_offset >= log->snapshot.offset)
-            producers_apply(&log->producers, &batch, segment->modified_ms);
+            abort_index_follow(&log->producers, &batch, segment->modified_ms, segment,
+                               is_covered ? NULL : &log->holds);
+        else if (batch_has(&batch, BATCH_TRANSACTIONAL))
+            recovery->unfollowed_offset = MIN(recovery->unfollowed_offset, batch.base_offset);
         log->bytes_since_checkpoint += batch.size_bytes;
     }
     if (!ok && err->code == CORRUPT_MESSAGE && !was_synced(recovery, number, cursor.next.offset)) {
@@ -314,6 +325,9 @@ static bool load_segment(struct recovery *recovery, size_t number, struct err *e
     if (segment->summary.size_bytes < status.st_size &&
         !scan_segment(recovery, number, segment, (int32_t)status.st_size, err))
         return false;
+    struct index *aborts = &segment->indexes[ABORT_INDEX];
+    if (segment->summary.has_transactions && !saved)
+        aborts->saved_bytes = -1; /* A file may be there, with entries that no longer hold. */
     segment_cool(segment);
     log->size_bytes += segment->summary.size_bytes;
     return true;
@@ -362,8 +376,52 @@ static void load_epochs(struct recovery *recovery) {
     buffer_free(&contents);
 }
 
+static int64_t saved_open_offset(const struct checkpoint *checkpoint) {
+    return checkpoint->first_open_offset < 0 ? INT64_MAX : checkpoint->first_open_offset;
+}
+
+static void load_holds(struct recovery *recovery) {
+    const struct checkpoint *checkpoint = &recovery->checkpoint;
+    hold_array *holds = &recovery->log->holds;
+    holds->count = 0;
+    for (int32_t i = 0; i < checkpoint->hold_count; i++)
+        holds_add(holds, (struct hold){checkpoint->holds[i].first_offset,
+                                       checkpoint->holds[i].marker_offset});
+    holds_cut(holds, saved_open_offset(checkpoint), checkpoint->recovery_point);
+}
+
+/* The snapshot could not say which transactions the markers before it end, so those batches are
+ * followed once more, from where none that matters was open. */
+static bool rebuild_abort_indexes(struct recovery *recovery, struct err *err) {
+    struct log *log = recovery->log;
+    const struct checkpoint *checkpoint = &recovery->checkpoint;
+    if (recovery->unfollowed_offset == INT64_MAX)
+        return true;
+    size_t first = log_count_segments_below(log, recovery->unfollowed_offset);
+    int64_t open_offset = recovery->unfollowed_offset < checkpoint->recovery_point
+                              ? 0
+                              : saved_open_offset(checkpoint);
+    struct producers producers = {0};
+    load_holds(recovery);
+    log->wants_checkpoint = true;
+    bool ok = true;
+    for (size_t i = abort_index_find_source(log, first, open_offset); ok && i < log->segments.count;
+         i++) {
+        struct segment *segment = log->segments.items[i];
+        if (i >= first && segment->summary.has_transactions)
+            segment_forget_aborts(segment);
+        ok = abort_index_replay(&recovery->directory, &segment->summary, &producers,
+                                i >= first ? segment : NULL, &log->holds,
+                                checkpoint->recovery_point, err);
+    }
+    producers_free(&producers);
+    return ok;
+}
+
 static bool load_segments(struct recovery *recovery, int64_t max_snapshot_offset, struct err *err) {
+    recovery->unfollowed_offset = INT64_MAX;
     load_epochs(recovery);
+    load_holds(recovery);
     if (!load_producers(recovery, max_snapshot_offset, err))
         return false;
     for (size_t i = 0; i < recovery->segments.count; i++)
@@ -427,6 +485,8 @@ static bool recover(struct recovery *recovery, struct err *err) {
         if (!load_segments(recovery, end_offset, err))
             return false;
     }
+    if (!rebuild_abort_indexes(recovery, err))
+        return false;
     const struct checkpoint *checkpoint = &recovery->checkpoint;
     log->fallbacks = checkpoint_fallbacks(checkpoint);
     epochs_drop_back(&log->epochs, end_offset + 1);

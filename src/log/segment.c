@@ -21,9 +21,11 @@ struct segment *segment_new(int64_t base_offset, int64_t wall_ms) {
         .max_timestamp = NO_TIMESTAMP,
         .max_timestamp_offset = base_offset,
         .delete_horizon_ms = NO_DELETE_HORIZON,
+        .first_aborted_offset = INT64_MAX,
     };
     for (enum index_kind kind = 0; kind < INDEX_KINDS; kind++)
-        segment->indexes[kind] = (struct index){.kind = kind, .saved_bytes = -1};
+        segment->indexes[kind] = (struct index){
+            .kind = kind, .saved_bytes = kind == ABORT_INDEX ? 0 : -1, .base_offset = base_offset};
     segment->modified_ms = wall_ms;
     segment->checked[0] = (struct span){0, INT32_MAX};
     segment_cool(segment);
@@ -63,6 +65,19 @@ void segment_add_batch(struct segment *segment, const struct batch *batch,
     summary->has_transactions |= batch_has(batch, BATCH_TRANSACTIONAL);
     summary->end_offset = last_offset + 1;
     summary->size_bytes += batch->size_bytes;
+}
+
+void segment_add_abort(struct segment *segment, const struct aborted_transaction *aborted) {
+    struct segment_summary *summary = &segment->summary;
+    abort_entry_write(&segment->indexes[ABORT_INDEX].entries, aborted);
+    summary->first_aborted_offset = MIN(summary->first_aborted_offset, aborted->first_offset);
+}
+
+void segment_forget_aborts(struct segment *segment) {
+    struct index *index = &segment->indexes[ABORT_INDEX];
+    buffer_free(&index->entries);
+    *index = (struct index){ABORT_INDEX, .saved_bytes = -1, .base_offset = index->base_offset};
+    segment->summary.first_aborted_offset = INT64_MAX;
 }
 
 void segment_seal(struct segment *segment) { index_max_timestamp(segment); }
@@ -153,8 +168,9 @@ void segment_age(struct segment *segment) {
     segment->window_start = segment->window_end;
     forget_checks_before(segment, segment->tail.position);
     if (!is_being_read) {
-        index_drop_front(&segment->indexes[OFFSET_INDEX],
-                         segment->tail.offset - segment->summary.base_offset);
+        int64_t cooled = segment->tail.offset - segment->summary.base_offset;
+        index_drop_front(&segment->indexes[OFFSET_INDEX], cooled);
+        index_drop_front(&segment->indexes[ABORT_INDEX], cooled);
         index_drop_front(&segment->indexes[TIME_INDEX], INT64_MAX);
     }
     if (!segment->was_used && segment->budget)

@@ -5,6 +5,7 @@
  * Threads: hold the partition's mutex. A job keeps a reference so that it can look again later. */
 #pragma once
 
+#include "log/aborts.h"
 #include "log/descriptor.h"
 #include "log/index.h"
 #include "protocol/batch.h"
@@ -25,7 +26,8 @@ struct segment_summary {
     int64_t indexed_timestamp; /* Of the last entry in the time index. */
     int64_t first_timestamp;   /* The first batch's max timestamp. */
     int64_t max_timestamp, max_timestamp_offset;
-    int64_t delete_horizon_ms; /* The earliest. */
+    int64_t delete_horizon_ms;    /* The earliest. */
+    int64_t first_aborted_offset; /* No entry of its N.txnindex starts below it; or INT64_MAX. */
     bool has_gaps, has_transactions;
 };
 
@@ -72,9 +74,12 @@ static inline struct place segment_end(const struct segment *segment) {
 /* Takes account of a batch that is now at the end of the file. */
 void segment_add_batch(struct segment *segment, const struct batch *batch,
                        int32_t index_interval_bytes);
+void segment_add_abort(struct segment *segment, const struct aborted_transaction *aborted);
+/* Before its aborts are added again. */
+void segment_forget_aborts(struct segment *segment);
 /* No more batches will come, so the time index gets its last entry. */
 void segment_seal(struct segment *segment);
-/* A segment for the same file that ends earlier, given both of the old one's indexes in memory. Its
+/* A segment for the same file that ends earlier, given all of the old one's indexes in memory. Its
  * largest timestamp is the indexed one, unless the old one's is before the end. */
 NEVER_NULL struct segment *segment_new_front(const struct segment *whole, int64_t end_offset);
 /* The time that retention and compaction lag go by. */

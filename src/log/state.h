@@ -2,6 +2,7 @@
 #pragma once
 
 #include "log/epochs.h"
+#include "log/holds.h"
 #include "log/identity.h"
 #include "log/producers.h"
 #include "log/segment.h"
@@ -29,6 +30,7 @@ struct log {
     ARRAY(struct segment *) segments; /* Never empty. The last is the active one. */
     struct recent_batches *recent;    /* NULL while the log is idle. */
     struct producers producers;
+    hold_array holds;
     struct table newcomers; /* See transactions.c. */
     struct epochs epochs;
     int64_t start_offset; /* Of what is on disk. */
@@ -82,6 +84,8 @@ static inline int64_t log_segment_limit(const struct log *log, size_t number) {
                                             : log_end_offset(log);
 }
 
+/* How many segments end at or below the offset. */
+size_t log_count_segments_below(const struct log *log, int64_t offset);
 /* The first segment with a batch that ends at or above the offset, or NULL. */
 struct segment *log_find_segment(const struct log *log, int64_t offset);
 MUST_USE bool log_check_not_retired(const struct log *log, struct err *err);

@@ -1,6 +1,6 @@
 #include "log/tiering.h"
 
-#include "log/state.h"
+#include "log/abort_index.h"
 
 enum log_tiering log_tiering(const struct log *log) { return log->config.tiering; }
 
@@ -55,6 +55,21 @@ bool log_find_closed(struct log *log, int64_t offset, int64_t upper_offset,
     closed->later_bytes = log_sizes_from(log, segment->summary.end_offset).later_bytes;
     return log_check_not_retired(log, err) &&
            (closed->descriptor = log_open_segment(log, segment, err));
+}
+
+bool log_list_aborts(struct log *log, const struct log_outline *outline,
+                     struct closed_segment *closed, struct err *err) {
+    const struct segment_summary *summary = &closed->summary;
+    if (!summary->has_transactions)
+        return true;
+    mutex_lock(log->mutex);
+    bool ok = abort_index_search_cold(log, summary->base_offset, summary->end_offset,
+                                      &closed->aborts, err);
+    if (ok && !(log_is_uncut_since(log, outline) &&
+                log->segments.items[0]->summary.base_offset <= summary->base_offset))
+        ok = fail(err, OFFSET_OUT_OF_RANGE, "the segment has been deleted or cut");
+    mutex_unlock(log->mutex);
+    return ok;
 }
 
 void log_note_damage(struct log *log) { log->is_damaged = true; }

@@ -10,7 +10,7 @@
 #include "log/producers.h"
 #include "log/segment.h"
 
-/* Locked, but for the last. */
+/* Locked, unless they say otherwise. */
 
 enum log_tiering log_tiering(const struct log *log);
 int64_t log_local_start_offset(const struct log *log);
@@ -42,11 +42,16 @@ struct closed_segment {
     struct segment_summary summary;
     int64_t age_timestamp;
     int64_t later_bytes; /* Of the segments after it. */
+    abort_array aborts;  /* Empty until log_list_aborts(). */
 };
 
 /* The first one with a batch that ends at or above the offset, if it is closed and ends by
  * `upper_offset`. */
 MUST_USE bool log_find_closed(struct log *log, int64_t offset, int64_t upper_offset,
+                              struct closed_segment *closed, struct err *err);
+/* Worker. The aborted transactions that overlap it, in their markers' order. Fails with
+ * OFFSET_OUT_OF_RANGE if it has been deleted, or the log cut since the outline. */
+MUST_USE bool log_list_aborts(struct log *log, const struct log_outline *outline,
                               struct closed_segment *closed, struct err *err);
 /* A reader of such a segment has found it damaged. */
 void log_note_damage(struct log *log);

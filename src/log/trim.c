@@ -59,6 +59,7 @@ bool trim_files(const struct directory *directory, const struct checkpoint *chec
                     directory->path);
     const struct checkpoint_segment *last = last_segment(checkpoint);
     int64_t base_offset = last->base_offset;
+    struct file_name aborts = index_file_name(ABORT_INDEX, base_offset);
     struct start_offsets start = {checkpoint->start_offset,
                                   checkpoint->start_offset - checkpoint->tiered_span};
     return remove_the_rest(directory, checkpoint, err) &&
@@ -67,6 +68,8 @@ bool trim_files(const struct directory *directory, const struct checkpoint *chec
                     err) &&
            cut_file(directory, index_file_name(TIME_INDEX, base_offset), last->time_index_bytes,
                     err) &&
+           (last->abort_index_bytes > 0 ? cut_file(directory, aborts, last->abort_index_bytes, err)
+                                        : directory_remove(directory, aborts.text, err)) &&
            (last->size_bytes > 0 || identity_write_start_offsets(directory, start, err)) &&
            directory_sync(directory, err);
 }

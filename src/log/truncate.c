@@ -169,6 +169,8 @@ static bool find_earlier_producers(struct truncation *truncation, struct err *er
                  err->message);
         snapshot.offset = 0;
     }
+    if (snapshot.offset < truncation->log->segments.items[0]->summary.base_offset)
+        producers_close_transactions(&truncation->earlier);
     return walk(truncation, snapshot.offset, truncation->offset, replay, err);
 }
 
@@ -201,6 +203,7 @@ static void start_at(struct truncation *truncation, int64_t offset) {
 /* Locked. */
 static void cut_in_memory(struct truncation *truncation, bool is_afresh) {
     struct log *log = truncation->log;
+    int64_t open_offset = producers_first_open_offset(&log->producers);
     if (is_afresh) {
         producers_free(&log->producers);
         if (truncation->history)
@@ -222,6 +225,7 @@ static void cut_in_memory(struct truncation *truncation, bool is_afresh) {
 
     int64_t end_offset = log_end_offset(log);
     epochs_drop_back(&log->epochs, end_offset);
+    holds_cut(&log->holds, open_offset, is_afresh ? 0 : end_offset);
     log_forget_recent_batches(log);
     log->flushed_offset = MIN(log->flushed_offset, end_offset);
     log->high_watermark = MIN(log->high_watermark, end_offset);

@@ -45,6 +45,16 @@ bool fetch_attach_records(struct arena *arena, struct log_range range, struct re
     return ok;
 }
 
+static void attach_aborts(struct arena *arena, const abort_array *aborts,
+                          struct fetch_response_partition *result) {
+    result->aborted_transaction_count = (int32_t)aborts->count;
+    result->aborted_transactions =
+        fetch_response_aborted_transaction_new(arena, result->aborted_transaction_count);
+    for (size_t i = 0; i < aborts->count; i++)
+        result->aborted_transactions[i] = (struct fetch_response_aborted_transaction){
+            aborts->items[i].producer_id, aborts->items[i].first_offset};
+}
+
 struct fetch_response_partition fetch_reply_result(const struct fetch_reply *reply, int32_t index,
                                                    const struct poll_part *part) {
     struct fetch_response_partition result = fetch_response_partition_defaults;
@@ -62,6 +72,9 @@ struct fetch_response_partition fetch_reply_result(const struct fetch_reply *rep
         result.error_code = NOT_LEADER_OR_FOLLOWER; /* Which such a client knows to retry. */
     if (!part->query.is_read_committed || result.error_code != NO_ERROR)
         result.aborted_transaction_count = -1;
+    else if (part->reading.range.aborts.count > 0)
+        attach_aborts(reply->req->arena, &part->reading.range.aborts, &result);
+    free(part->reading.range.aborts.items);
     if (result.error_code == NO_ERROR) {
         result.high_watermark = part->reading.status.high_watermark;
         result.last_stable_offset = part->reading.status.last_stable_offset;

@@ -14,7 +14,8 @@ struct fetch_reply {
 
 /* The most record bytes that the reply may hold, beyond a first batch. */
 int32_t fetch_limit_bytes(const struct view *view, int32_t wanted_bytes);
-/* Takes the range, and makes it the records of a reply that lasts no longer than the arena. */
+/* Takes the range's descriptor, and makes it the records of a reply that lasts no longer than the
+ * arena. */
 MUST_USE bool fetch_attach_records(struct arena *arena, struct log_range range,
                                    struct records *records, struct err *err);
 

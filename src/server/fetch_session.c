@@ -20,7 +20,7 @@ struct partition_key {
 struct remembered {
     struct table_entry entry;
     struct fetch_target target;
-    int64_t high_watermark, log_start_offset; /* As last reported, or -1. */
+    int64_t high_watermark, last_stable_offset, log_start_offset; /* As last reported, or -1. */
     uint8_t key[];
 };
 
@@ -74,7 +74,8 @@ static bool remember(struct fetch_session *session, const struct fetch_target *t
         size_t size = key_of(target, &key);
         partition = memory_alloc(sizeof(*partition) + size);
         memcpy(partition->key, &key, size);
-        partition->high_watermark = partition->log_start_offset = -1;
+        partition->high_watermark = partition->last_stable_offset = partition->log_start_offset =
+            -1;
         table_add(&session->partitions, &partition->entry, partition->key, size);
     }
     partition->target = *target;
@@ -290,8 +291,10 @@ bool fetch_plan_report(const struct fetch_plan *plan, const struct fetch_target 
     struct remembered *partition = recall(session, target);
     if (partition) {
         has_news |= partition->high_watermark != result->high_watermark ||
+                    partition->last_stable_offset != result->last_stable_offset ||
                     partition->log_start_offset != result->log_start_offset;
         partition->high_watermark = result->high_watermark;
+        partition->last_stable_offset = result->last_stable_offset;
         partition->log_start_offset = result->log_start_offset;
         if (result->records.size > 0)
             table_move_last(&session->partitions, &partition->entry);

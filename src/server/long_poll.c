@@ -4,10 +4,8 @@
 #include "server/view.h"
 
 static void release_ranges(struct long_poll *poll) {
-    for (int32_t i = 0; i < poll->part_count; i++) {
-        shared_unref(poll->parts[i].reading.range.descriptor);
-        poll->parts[i].reading.range = (struct log_range){0};
-    }
+    for (int32_t i = 0; i < poll->part_count; i++)
+        log_range_release(&poll->parts[i].reading.range);
 }
 
 /* Reads every part afresh and sets `is_satisfied`. Returns false if it needs to block but may not.

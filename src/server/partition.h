@@ -54,7 +54,7 @@ void partition_subscribe(struct partition *partition, struct subscription *subsc
 void partition_unsubscribe(struct partition *partition, struct subscription *subscription);
 
 struct partition_query {
-    struct log_query log; /* Its upper offset is filled in here. */
+    struct log_query log; /* Its upper offset and `lists_aborts` are filled in here. */
     /* Unless at least `enough_bytes` are found, this joins the partition in the same step. */
     struct subscription *subscription;
     int64_t enough_bytes;

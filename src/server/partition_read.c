@@ -68,8 +68,7 @@ static enum log_read_result read_cold(struct partition *partition, const struct 
     }
     if (ok)
         return LOG_READ_DONE;
-    shared_unref(reading->range.descriptor);
-    reading->range = (struct log_range){0};
+    log_range_release(&reading->range);
     return LOG_READ_FAILED;
 }
 
@@ -127,6 +126,7 @@ static enum log_read_result read_once(struct partition *partition,
     struct partition_effects effects = {0};
     struct log_query log_query = query->log;
     log_query.upper_offset = -1;
+    log_query.lists_aborts = query->is_read_committed;
     if (!(query->fetch
               ? admit_follower(partition, query, reading, &log_query.upper_offset, &effects, err)
               : admit_consumer(partition, query, reading, &log_query.upper_offset, err))) {

@@ -110,5 +110,8 @@ bool partition_find_timestamp(struct partition *partition, const struct partitio
     bool ok = outline.start_offset == outline.local_start_offset ||
               search_tier(partition, search, &outline, match, err);
     arena_free(&arena);
+    /* A replica that went on from the tier may not have seen a tiered transaction end. */
+    if (ok && match->offset >= search->upper_offset)
+        *match = (struct log_match){-1, NO_TIMESTAMP, NO_EPOCH};
     return ok;
 }

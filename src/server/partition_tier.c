@@ -73,6 +73,12 @@ bool partition_find_closed(struct partition *partition, const struct partition_s
     return ok || partition_report_fault(partition, err);
 }
 
+bool partition_list_aborts(struct partition *partition, const struct partition_survey *survey,
+                           struct closed_segment *closed, struct err *err) {
+    return log_list_aborts(partition->log, &survey->outline, closed, err) ||
+           partition_report_fault(partition, err);
+}
+
 void partition_note_damage(struct partition *partition, const struct partition_survey *survey,
                            struct err *err) {
     mutex_lock(&partition->mutex);

@@ -33,6 +33,10 @@ struct log_sizes partition_note_tiered(struct partition *partition,
 MUST_USE bool partition_find_closed(struct partition *partition,
                                     const struct partition_survey *survey, int64_t offset,
                                     struct closed_segment *closed, struct err *err);
+/* Worker. As log_list_aborts(). It logs a fault of the disk. */
+MUST_USE bool partition_list_aborts(struct partition *partition,
+                                    const struct partition_survey *survey,
+                                    struct closed_segment *closed, struct err *err);
 /* A closed segment has turned out to be damaged, as `err` says. */
 void partition_note_damage(struct partition *partition, const struct partition_survey *survey,
                            struct err *err);

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { VERSION = 1, OFFSET_DIGITS = 20 };
+enum { PLAIN_VERSION = 1, ABORTS_VERSION = 2, OFFSET_DIGITS = 20 };
 
 struct object_key topic_folder(struct uuid topic_id) {
     struct object_key key;
@@ -32,7 +32,8 @@ struct object_key segment_key(struct remote_partition partition, int64_t start_o
 }
 
 const char *segment_key_parse(struct remote_partition partition, const char *key, struct uuid *id) {
-    static const char *const suffixes[] = {LOG_OBJECT, SNAPSHOT_OBJECT, MANIFEST_OBJECT};
+    static const char *const suffixes[] = {LOG_OBJECT, SNAPSHOT_OBJECT, ABORTS_OBJECT,
+                                           MANIFEST_OBJECT};
     struct object_key folder = partition_folder(partition);
     if (strncmp(key, folder.text, strlen(folder.text)) != 0)
         return NULL;
@@ -79,12 +80,17 @@ void manifest_format(const struct manifest *manifest, struct remote_partition pa
                                         (json_int_t)manifest->epochs.items[i].start_offset));
     for (size_t i = 0; i < manifest->chunks.count; i++) {
         const struct chunk *chunk = &manifest->chunks.items[i];
-        json_array_append_new(chunks,
-                              json_pack("[iIII]", chunk->size_bytes, (json_int_t)chunk->next_offset,
-                                        (json_int_t)chunk->max_timestamp, (json_int_t)chunk->crc));
+        json_t *row = json_pack("[iIII]", chunk->size_bytes, (json_int_t)chunk->next_offset,
+                                (json_int_t)chunk->max_timestamp, (json_int_t)chunk->crc);
+        if (manifest->abort_count > 0) {
+            json_array_append_new(row, json_integer(chunk->abort_count));
+            json_array_append_new(row, json_integer(chunk->aborts_crc));
+        }
+        json_array_append_new(chunks, row);
     }
     json_t *object = json_pack(
-        "{si so ss si ss sI sI sI si sI so so}", "version", VERSION, "topic",
+        "{si so ss si ss sI sI sI si sI so so}", "version",
+        manifest->abort_count > 0 ? ABORTS_VERSION : PLAIN_VERSION, "topic",
         json_of_text(partition.topic), "topic_id", uuid_format(partition.topic_id).text,
         "partition", partition.index, "segment_id", uuid_format(manifest->segment_id).text,
         "start_offset", (json_int_t)manifest->start_offset, "end_offset",
@@ -111,17 +117,21 @@ static bool read_epochs(struct manifest *manifest, json_t *array) {
     return manifest->epochs.count > 0;
 }
 
-static bool read_chunks(struct manifest *manifest, json_t *array) {
+static bool read_chunks(struct manifest *manifest, json_t *array, bool has_aborts) {
     struct chunk last = {.next_offset = manifest->start_offset};
     for (size_t i = 0; i < json_array_size(array); i++) {
-        json_int_t size, next_offset, max_timestamp, crc;
+        json_int_t size, next_offset, max_timestamp, crc, abort_count = 0, aborts_crc = 0;
         int32_t position = last.position + last.size_bytes;
-        if (json_unpack(json_array_get(array, i), "[IIII]", &size, &next_offset, &max_timestamp,
-                        &crc) != 0 ||
+        if (json_unpack(json_array_get(array, i), has_aborts ? "[IIIIII]" : "[IIII]", &size,
+                        &next_offset, &max_timestamp, &crc, &abort_count, &aborts_crc) != 0 ||
             size < BATCH_HEADER_BYTES || size > manifest->size_bytes - position ||
-            next_offset <= last.next_offset)
+            next_offset <= last.next_offset || abort_count < 0 ||
+            abort_count > MAX_SEGMENT_ABORTS - manifest->abort_count)
             return false;
-        last = (struct chunk){position, (int32_t)size, next_offset, max_timestamp, (uint32_t)crc};
+        last = (struct chunk){
+            position,      (int32_t)size,         next_offset,          max_timestamp,
+            (uint32_t)crc, manifest->abort_count, (int32_t)abort_count, (uint32_t)aborts_crc};
+        manifest->abort_count += last.abort_count;
         ARRAY_PUSH(&manifest->chunks, last);
     }
     return last.position + last.size_bytes == manifest->size_bytes &&
@@ -148,7 +158,8 @@ static bool read_members(struct manifest *manifest, json_t *object,
     manifest->max_timestamp = max_timestamp;
     manifest->size_bytes = (int32_t)size;
     manifest->snapshot_bytes = snapshot_bytes;
-    return (read_epochs(manifest, epochs) && read_chunks(manifest, chunks)) ||
+    bool has_aborts = json_integer_value(json_object_get(object, "version")) == ABORTS_VERSION;
+    return (read_epochs(manifest, epochs) && read_chunks(manifest, chunks, has_aborts)) ||
            fail(err, CORRUPT_MESSAGE, "its epochs or chunks do not fit it");
 }
 
@@ -158,9 +169,9 @@ static bool check_whole(json_t *object, struct err *err) {
     json_int_t version = json_integer_value(json_object_get(object, "version"));
     if (crc < 0 || json_object_del(object, "crc32c") != 0 || crc != checksum(object))
         return fail(err, CORRUPT_MESSAGE, "it does not match its checksum");
-    return version == VERSION ||
-           fail(err, UNSUPPORTED_VERSION, "it is of version %lld, and this release reads %d",
-                version, VERSION);
+    return version == PLAIN_VERSION || version == ABORTS_VERSION ||
+           fail(err, UNSUPPORTED_VERSION, "it is of version %lld, and this release reads up to %d",
+                version, ABORTS_VERSION);
 }
 
 struct manifest *manifest_parse(struct bytes text, struct remote_partition partition,
@@ -196,5 +207,6 @@ struct remote_segment *manifest_describe(const struct manifest *manifest) {
     segment->id = manifest->segment_id;
     segment->max_timestamp = manifest->max_timestamp;
     segment->size_bytes = manifest->size_bytes;
+    segment->lacks_aborts = manifest->abort_count == 0;
     return segment;
 }

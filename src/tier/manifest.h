@@ -2,21 +2,25 @@
  *
  *     TOPIC_ID/TOPIC-N/START-SEGMENT_ID.log        batches, as in a local segment
  *                                      .snapshot   the producers as of its end, if there are any
+ *                                      .aborts     for each chunk in turn, the aborted transactions
+ *                                                  that overlap it (log/aborts.h), if there are any
  *                                      .manifest   written last, and deleted first
  *
  * START is the first offset, in 20 digits. The manifest is a JSON object:
  *
- *     version                      1
+ *     version                      2 if there is an .aborts, and otherwise 1
  *     topic, topic_id, partition, segment_id
  *     start_offset, end_offset     the end is inclusive
  *     max_timestamp, size_bytes, snapshot_bytes
  *     epochs                       [EPOCH, START_OFFSET] for the partition's history up to its end
  *     chunks                       [SIZE_BYTES, NEXT_OFFSET, MAX_TIMESTAMP, CRC32C] for each run of
- *                                  batches, in order
+ *                                  batches, in order; version 2 adds the count and the CRC32C of
+ *                                  its entries in .aborts
  *     crc32c                       of the object without this member, and without spaces
  *
- * A chunk is what is read, checked and cached as one. The table of them takes the place of both of
- * a local segment's indexes. */
+ * A chunk is what is read, checked and cached as one. The table of them takes the place of a local
+ * segment's sparse indexes. A segment is copied only when all of its transactions have ended, so a
+ * chunk's list is complete, wherever the markers are. */
 #pragma once
 
 #include "base/arena.h"
@@ -24,11 +28,13 @@
 
 #define LOG_OBJECT ".log"
 #define SNAPSHOT_OBJECT ".snapshot"
+#define ABORTS_OBJECT ".aborts"
 #define MANIFEST_OBJECT ".manifest"
 
 enum {
     CHUNK_BYTES = 4 * 1024 * 1024, /* At most, unless it is one batch. */
     MAX_MANIFEST_BYTES = 16 * 1024 * 1024,
+    MAX_SEGMENT_ABORTS = 32 * 1024 * 1024, /* More than it could have markers. */
 };
 
 struct object_key {
@@ -47,6 +53,8 @@ struct chunk {
     int64_t next_offset; /* After its last batch. */
     int64_t max_timestamp;
     uint32_t crc;
+    int32_t first_abort, abort_count;
+    uint32_t aborts_crc;
 };
 
 struct manifest {
@@ -55,6 +63,7 @@ struct manifest {
     int64_t start_offset, end_offset, max_timestamp;
     int32_t size_bytes;
     int64_t snapshot_bytes;
+    int32_t abort_count; /* Over all chunks. */
     ARRAY(struct epoch_start) epochs;
     ARRAY(struct chunk) chunks;
 };

@@ -43,6 +43,7 @@ struct item {
     const struct manifest *manifest;
     struct descriptor *descriptor;
     ARRAY(struct stop) stops;
+    struct buffer aborts;
 };
 
 struct tier_reader {
@@ -76,6 +77,7 @@ static void free_item(struct cache_entry *entry) {
     shared_unref(item->descriptor);
     shared_unref(item->manifest);
     ARRAY_FREE(&item->stops);
+    buffer_free(&item->aborts);
     free(item->failure);
     free((void *)item->partition.topic);
     free(item);
@@ -175,6 +177,7 @@ static bool load_chunk(struct item *item, struct err *err) {
         block_new(&item->reader->blocks, item->manifest->chunks.items[number].size_bytes);
     if (!tier_read_chunk(tier, item->partition, item->manifest, number, &block->buffer,
                          tier_deadline_ms(), err) ||
+        !tier_read_aborts(tier, item->partition, item->manifest, number, &item->aborts, err) ||
         !find_stops(item, buffer_bytes(&block->buffer), err)) {
         shared_unref(&block->descriptor);
         return false;
@@ -202,7 +205,7 @@ static int64_t size_of(const struct item *item) {
         return (int64_t)(manifest->chunks.capacity * sizeof(struct chunk) +
                          manifest->epochs.capacity * sizeof(struct epoch_start));
     return block_capacity(manifest->chunks.items[item->entry.key.number].size_bytes) +
-           (int64_t)(item->stops.capacity * sizeof(struct stop));
+           (int64_t)(item->stops.capacity * sizeof(struct stop) + item->aborts.capacity);
 }
 
 static void load(struct job *job) {
@@ -259,6 +262,9 @@ static void cut_range(const struct look *look, struct item *item, struct log_que
         *range = (struct log_range){shared_ref(item->descriptor), position,
                                     item->stops.items[end - 1].position - position,
                                     item->stops.items[end - 1].next_offset};
+    if (end > first && query.lists_aborts)
+        aborts_select(buffer_bytes(&item->aborts), query.offset, range->next_offset,
+                      &range->aborts);
     cache_touch(&look->reader->chunks, &item->entry, end < item->stops.count, look->now_ms);
 }
 
@@ -312,6 +318,7 @@ static enum tier_read_result read_stretch(struct tier_reader *reader,
     if (item && result != TIER_READ_FAILED)
         read_ahead(&look, query, remote, stretch, item);
     unlock_and_submit(reader);
+    aborts_sort_by_start(&range->aborts);
     return result;
 }
 

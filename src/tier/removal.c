@@ -35,7 +35,8 @@ static bool delete_object(struct tier *tier, struct remote_partition partition, 
 
 static bool delete_objects(struct tier *tier, struct remote_partition partition,
                            const struct remote_segment *segment, struct err *err) {
-    static const char *const suffixes[] = {MANIFEST_OBJECT, SNAPSHOT_OBJECT, LOG_OBJECT};
+    static const char *const suffixes[] = {MANIFEST_OBJECT, SNAPSHOT_OBJECT, ABORTS_OBJECT,
+                                           LOG_OBJECT};
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         if (!delete_object(
                 tier, partition,

@@ -3,7 +3,10 @@
 #include "base/logger.h"
 #include "base/metrics.h"
 #include "client/deadline.h"
+#include "log/aborts.h"
 #include "protocol/crc.h"
+
+#include <inttypes.h>
 
 enum {
     STORE_TIMEOUT_MS = 10000,
@@ -97,20 +100,37 @@ struct manifest *tier_read_manifest(struct tier *tier, struct remote_partition p
     return manifest;
 }
 
+/* Replaces the buffer's contents. */
+static bool read_checked(struct tier *tier, struct object_key key, int64_t position, size_t size,
+                         uint32_t crc, struct buffer *out, int64_t deadline_ms, struct err *err) {
+    out->size = 0;
+    uint8_t *data = buffer_extend(out, size);
+    return object_store_get(tier->store, key.text, position, size, data, deadline_ms, err) &&
+           (crc32c(data, size) == crc ||
+            fail(err, CORRUPT_MESSAGE,
+                 "%s is damaged: the %zu bytes at %" PRId64 " do not match their checksum",
+                 key.text, size, position));
+}
+
 bool tier_read_chunk(struct tier *tier, struct remote_partition partition,
                      const struct manifest *manifest, size_t number, struct buffer *out,
                      int64_t deadline_ms, struct err *err) {
-    struct object_key key =
-        segment_key(partition, manifest->start_offset, manifest->segment_id, LOG_OBJECT);
     const struct chunk *chunk = &manifest->chunks.items[number];
-    out->size = 0;
-    uint8_t *data = buffer_extend(out, (size_t)chunk->size_bytes);
-    return object_store_get(tier->store, key.text, chunk->position, out->size, data, deadline_ms,
-                            err) &&
-           (crc32c(data, out->size) == chunk->crc ||
-            fail(err, CORRUPT_MESSAGE,
-                 "%s is damaged: the %d bytes at %d do not match their checksum", key.text,
-                 chunk->size_bytes, chunk->position));
+    return read_checked(
+        tier, segment_key(partition, manifest->start_offset, manifest->segment_id, LOG_OBJECT),
+        chunk->position, (size_t)chunk->size_bytes, chunk->crc, out, deadline_ms, err);
+}
+
+bool tier_read_aborts(struct tier *tier, struct remote_partition partition,
+                      const struct manifest *manifest, size_t number, struct buffer *out,
+                      struct err *err) {
+    const struct chunk *chunk = &manifest->chunks.items[number];
+    return chunk->abort_count == 0 || read_checked(tier,
+                                                   segment_key(partition, manifest->start_offset,
+                                                               manifest->segment_id, ABORTS_OBJECT),
+                                                   (int64_t)chunk->first_abort * ABORT_ENTRY_BYTES,
+                                                   (size_t)chunk->abort_count * ABORT_ENTRY_BYTES,
+                                                   chunk->aborts_crc, out, tier_deadline_ms(), err);
 }
 
 bool tier_read_producers(struct tier *tier, struct remote_partition partition,

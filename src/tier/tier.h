@@ -36,7 +36,7 @@ int64_t tier_deadline_ms(void);
 bool tier_blame(struct tier *tier, enum tier_operation operation, struct remote_partition partition,
                 const struct err *err);
 
-/* These three block, and check what they read: damage is CORRUPT_MESSAGE. */
+/* These four block, and check what they read: damage is CORRUPT_MESSAGE. */
 MUST_USE struct manifest *tier_read_manifest(struct tier *tier, struct remote_partition partition,
                                              int64_t start_offset, struct uuid id,
                                              int64_t deadline_ms, struct err *err);
@@ -44,6 +44,10 @@ MUST_USE struct manifest *tier_read_manifest(struct tier *tier, struct remote_pa
 MUST_USE bool tier_read_chunk(struct tier *tier, struct remote_partition partition,
                               const struct manifest *manifest, size_t number, struct buffer *out,
                               int64_t deadline_ms, struct err *err);
+/* Fills an empty buffer with the chunk's entries. */
+MUST_USE bool tier_read_aborts(struct tier *tier, struct remote_partition partition,
+                               const struct manifest *manifest, size_t number, struct buffer *out,
+                               struct err *err);
 /* Fills an empty `producers` with those as of the manifest's end. */
 MUST_USE bool tier_read_producers(struct tier *tier, struct remote_partition partition,
                                   const struct manifest *manifest, struct producers *producers,

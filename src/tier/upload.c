@@ -13,7 +13,7 @@ struct copy {
     struct manifest *manifest;
     int32_t position; /* Of its first batch, in the local file. */
     struct producers producers;
-    struct buffer snapshot;
+    struct buffer snapshot, aborts;
 };
 
 static struct object_key key_of(const struct copy *copy, const char *suffix) {
@@ -90,12 +90,36 @@ static void take_snapshot(struct copy *copy) {
     copy->manifest->snapshot_bytes = (int64_t)copy->snapshot.size;
 }
 
+static bool list_aborts(struct copy *copy, struct err *err) {
+    struct manifest *manifest = copy->manifest;
+    const abort_array *all = &copy->upload->segment->aborts;
+    int64_t start_offset = manifest->start_offset;
+    for (size_t i = 0; i < manifest->chunks.count; i++) {
+        struct chunk *chunk = &manifest->chunks.items[i];
+        size_t position = copy->aborts.size;
+        for (size_t j = 0; j < all->count; j++)
+            if (all->items[j].last_offset >= start_offset &&
+                all->items[j].first_offset < chunk->next_offset)
+                abort_entry_write(&copy->aborts, &all->items[j]);
+        if (copy->aborts.size / ABORT_ENTRY_BYTES > MAX_SEGMENT_ABORTS)
+            return fail(err, INVALID_RECORD, "it has over %d aborted transactions",
+                        MAX_SEGMENT_ABORTS);
+        chunk->first_abort = manifest->abort_count;
+        manifest->abort_count = (int32_t)(copy->aborts.size / ABORT_ENTRY_BYTES);
+        chunk->abort_count = manifest->abort_count - chunk->first_abort;
+        if (chunk->abort_count > 0)
+            chunk->aborts_crc = crc32c(copy->aborts.data + position, copy->aborts.size - position);
+        start_offset = chunk->next_offset;
+    }
+    return true;
+}
+
 static bool describe(struct copy *copy, struct err *err) {
     const struct log_outline *outline = copy->upload->outline;
     struct manifest *manifest = copy->manifest;
     manifest->start_offset = copy->upload->start_offset;
     manifest->max_timestamp = NO_TIMESTAMP;
-    if (!inherit_producers(copy, err) || !scan(copy, err))
+    if (!inherit_producers(copy, err) || !scan(copy, err) || !list_aborts(copy, err))
         return false;
     take_snapshot(copy);
     for (size_t i = 0;
@@ -166,6 +190,8 @@ static bool put_objects(const struct copy *copy, struct err *err) {
         put_batches(copy, err) &&
         (copy->snapshot.size == 0 ||
          put_and_read_back(copy, SNAPSHOT_OBJECT, buffer_bytes(&copy->snapshot), err)) &&
+        (copy->aborts.size == 0 ||
+         put_and_read_back(copy, ABORTS_OBJECT, buffer_bytes(&copy->aborts), err)) &&
         put_and_read_back(copy, MANIFEST_OBJECT, buffer_bytes(&manifest), err);
     buffer_free(&manifest);
     return ok || tier_blame(copy->tier, TIER_COPY, copy->upload->partition, err);
@@ -185,5 +211,6 @@ bool tier_upload(struct tier *tier, struct upload *upload, struct err *err) {
     shared_unref(copy.manifest);
     producers_free(&copy.producers);
     buffer_free(&copy.snapshot);
+    buffer_free(&copy.aborts);
     return ok;
 }

@@ -1,6 +1,7 @@
 /* tier/upload.h: copies a closed segment, or the part of it that the tier lacks.
  *
- *     the catalog hears of it -> batches -> producers -> both are read back -> manifest -> finished
+ *     the catalog hears of it -> batches, producers and aborts, all read back -> manifest ->
+ * finished
  *
  * So every object is known to the catalog before it exists, and a manifest vouches for a whole
  * copy. Threads: a worker's, and one at a time for a partition. */

@@ -33,6 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         const struct chunk *last =
             &manifest->chunks.items[manifest_find_chunk(manifest, manifest->end_offset)];
         ASSERT(last->position + last->size_bytes == manifest->size_bytes);
+        ASSERT(last->first_abort + last->abort_count == manifest->abort_count);
         shared_unref(segment);
     }
     shared_unref(manifest);
@@ -50,6 +51,10 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
     ARRAY_PUSH(&manifest->chunks, (struct chunk){0, 100, 20});
     ARRAY_PUSH(&manifest->chunks, (struct chunk){100, 200, 30});
     struct buffer seed = {0};
+    manifest_format(manifest, partition, &seed);
+    add(buffer_bytes(&seed));
+    manifest->abort_count = manifest->chunks.items[1].abort_count = 3;
+    seed.size = 0;
     manifest_format(manifest, partition, &seed);
     add(buffer_bytes(&seed));
     buffer_free(&seed);

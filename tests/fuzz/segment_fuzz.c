@@ -38,6 +38,7 @@ static void build(struct buffer *out, int64_t offset) {
     builder.header.base_offset = offset;
     builder.header.producer_id = offset % 4 == 0 ? offset : NO_PRODUCER_ID;
     builder.header.base_sequence = 0;
+    builder.header.attributes = offset % 8 == 0 ? BATCH_TRANSACTIONAL : 0;
     for (int i = 0; i < 2; i++)
         batch_builder_add(&builder,
                           &(struct record){.timestamp = offset + i,
@@ -76,6 +77,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     int64_t end_offset = log_end_offset(log), next_offset = 0;
     ASSERT(log_scan(log, 0, end_offset, check_batch, &next_offset, &err));
     ASSERT(next_offset == end_offset && (size_t)log_size_bytes(log) <= size);
+    struct log_range range;
+    struct log_query query = {0, log_last_stable_offset(log, end_offset), MIB, true, true};
+    ASSERT(query.upper_offset <= end_offset && log_read_cold(log, &query, &range, &err));
+    for (size_t i = 0; i < range.aborts.count; i++)
+        ASSERT(range.aborts.items[i].first_offset < range.aborts.items[i].last_offset);
+    log_range_release(&range);
     log_close(log);
     ASSERT((log = log_open(&options, &err)) && log_end_offset(log) == end_offset);
     log_close(log);
@@ -89,6 +96,12 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
         if (offset % 10 == 2)
             add(buffer_bytes(&out));
     }
+    for (int64_t producer_id = 0; producer_id <= 8; producer_id += 8) {
+        struct batch marker =
+            batch_build_marker(&out, producer_id, NO_EPOCH, (struct transaction_marker){0}, 0);
+        batch_stamp(&marker, 24 + producer_id, NO_EPOCH);
+    }
+    add(buffer_bytes(&out));
     memset(out.data + 512, 0, 512);
     add(buffer_bytes(&out));
     buffer_free(&out);

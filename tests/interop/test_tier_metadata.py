@@ -35,6 +35,7 @@ def test_metadata_is_kept_in_apache_kafka_whose_formatter_reads_it(new_node):
         assert f"maxTimestampMs={1009 + start}," in line
         assert f"segmentLeaderEpochs={{0={start}}}" in line
         assert f"segmentSizeInBytes={tier.SEGMENT_BYTES}" in line
+        assert "txnIdxEmpty=true" in line
     finished = [line for line in lines if "state=COPY_SEGMENT_FINISHED" in line]
     stored = {path.stem[21:] for path in tier.objects(node, topic)}
     assert {re.search(r" id=([\w-]+)", line)[1] for line in finished} == stored

@@ -9,10 +9,7 @@ enum {
     HEADER_WINDOW_BYTES = 8 * 1024,
 };
 
-void harvest_drop_range(struct visit_part *part) {
-    shared_unref(part->range.descriptor);
-    part->range = (struct log_range){0};
-}
+void harvest_drop_range(struct visit_part *part) { log_range_release(&part->range); }
 
 static void refuse(struct visit *visit, struct visit_part *part, const struct err *err) {
     part->code = err->code;
@@ -126,8 +123,12 @@ static bool next_batch(void *context, struct offset_span *span) {
     if (batch.size_bytes > limit - walk->position)
         return false;
     *span = (struct offset_span){batch.base_offset, batch_last_offset(&batch)};
-    ARRAY_PUSH(&walk->strides,
-               (struct stride){*span, walk->position, walk->position + batch.size_bytes});
+    /* With an empty span after it, the batch counts as gone, and the window archives it. */
+    if (batch_has(&batch, BATCH_CONTROL) || aborts_cover(&walk->range.aborts, &batch))
+        span->first = span->last + 1;
+    else
+        ARRAY_PUSH(&walk->strides,
+                   (struct stride){*span, walk->position, walk->position + batch.size_bytes});
     walk->position += batch.size_bytes;
     return true;
 }
@@ -151,6 +152,7 @@ struct room {
 
 static void acquire(struct visit *visit, struct visit_part *part, struct room *room) {
     struct queue *queue = part->queue;
+    aborts_sort_by_producer(&part->range.aborts);
     struct walk walk = {part->range, (int32_t)MAX(room->bytes, 0), !room->has_any};
     struct claim claim = {part->query.log.offset, next_batch, &walk, (int32_t)room->records,
                           visit->is_exact};
@@ -231,7 +233,8 @@ enum harvest_result harvest(struct visit *visit) {
     }
     if (room.has_any || found.has_error || visit->has_expired)
         return HARVEST_DONE;
-    if (is_time && found.size_bytes > 0) /* Others took those records while a worker read them. */
+    /* Those records were markers or aborted, or others took them while a worker read them. */
+    if (is_time && found.size_bytes > 0)
         waiter_wake(&visit->waiter);
     return HARVEST_NOTHING_YET;
 }

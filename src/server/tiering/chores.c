@@ -231,8 +231,10 @@ static bool copy(struct chores *chores, const struct broker_config *config, stru
         .verifies_all = config->tier_verifies_copies,
         .id = chores->upload_id,
     };
-    bool ok = tier_upload(chores->tier, &upload, err);
+    bool ok = partition_list_aborts(chores->partition, &chores->survey, &segment, err) &&
+              tier_upload(chores->tier, &upload, err);
     shared_unref(segment.descriptor);
+    ARRAY_FREE(&segment.aborts);
     chores->upload_id = upload.id;
     if (upload.has_met_damage)
         partition_note_damage(chores->partition, &chores->survey, err);

@@ -37,6 +37,7 @@ static void encode_add(const struct remote_event *event, struct buffer *out) {
         .segment_leader_epoch_count = segment->epoch_count,
         .segment_size_in_bytes = segment->size_bytes,
         .remote_log_segment_state = REMOTE_COPY_STARTED,
+        .txn_index_empty = segment->lacks_aborts,
     };
     for (int32_t i = 0; i < segment->epoch_count; i++) {
         record.segment_leader_epochs[i].leader_epoch = segment->epochs[i].leader_epoch;

@@ -29,6 +29,7 @@ struct remote_segment {
     int64_t event_ms; /* Of its last record. */
     int32_t size_bytes, broker_id;
     enum remote_state state;
+    bool lacks_aborts;           /* For the record that adds it; nothing reads it back. */
     int32_t epoch_count;         /* At least 1. */
     struct epoch_start epochs[]; /* Rising; the first starts at `start_offset`. */
 };

@@ -82,16 +82,7 @@ static struct record parse_record(struct fixture *f, char *word) {
     return record;
 }
 
-static bool finish_and_append(struct fixture *f, struct batch_builder *builder,
-                              struct batch_spec spec) {
-    builder->header.attributes = (int16_t)spec.attributes;
-    if (spec.producer != 0) {
-        builder->header.producer_id = spec.producer;
-        builder->header.producer_epoch = spec.epoch;
-        builder->header.base_sequence = spec.sequence;
-    }
-    struct batch batch =
-        batch_builder_finish(builder, (struct compression){spec.codec}, f->workspace);
+static bool append_built(struct fixture *f, struct batch batch, struct batch_spec spec) {
     mutex_lock(&f->mutex);
     if (spec.is_copied)
         batch_stamp(&batch, log_end_offset(f->log) + spec.gap, spec.leader_epoch);
@@ -107,6 +98,12 @@ static bool finish_and_append(struct fixture *f, struct batch_builder *builder,
 bool try_append_spec(struct fixture *f, struct batch_spec spec) {
     struct batch_builder builder;
     f->buffer.size = 0;
+    if (spec.attributes & BATCH_CONTROL)
+        return append_built(f,
+                            batch_build_marker(&f->buffer, spec.producer, spec.epoch,
+                                               (struct transaction_marker){spec.is_commit, 9},
+                                               f->now_ms),
+                            spec);
     batch_builder_start(&builder, &f->buffer);
     char *words = arena_text(f->t->arena, spec.records ? spec.records : ""), *rest;
     for (char *word = strtok_r(words, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
@@ -120,18 +117,20 @@ bool try_append_spec(struct fixture *f, struct batch_spec spec) {
                                                      .value = {value, spec.padding}});
         free(value);
     }
-    return finish_and_append(f, &builder, spec);
+    builder.header.attributes = (int16_t)spec.attributes;
+    if (spec.producer != 0) {
+        builder.header.producer_id = spec.producer;
+        builder.header.producer_epoch = spec.epoch;
+        builder.header.base_sequence = spec.sequence;
+    }
+    return append_built(
+        f, batch_builder_finish(&builder, (struct compression){spec.codec}, f->workspace), spec);
 }
 
 void append_marker(struct fixture *f, int64_t producer, int16_t epoch, bool is_commit) {
     struct test *t = f->t;
-    f->buffer.size = 0;
-    struct batch batch = batch_build_marker(&f->buffer, producer, epoch,
-                                            (struct transaction_marker){is_commit, 9}, f->now_ms);
-    mutex_lock(&f->mutex);
-    bool ok = log_append(f->log, &batch, f->now_ms, &f->appended, t->err);
-    mutex_unlock(&f->mutex);
-    EXPECT_OK(ok);
+    APPEND(f, .producer = producer, .epoch = epoch, .attributes = BATCH_CONTROL,
+           .is_commit = is_commit);
 }
 
 void roll(struct fixture *f) {
@@ -159,6 +158,7 @@ struct bytes take_range(struct fixture *f, struct log_range *range) {
     uint8_t *data = arena_alloc(t->arena, size);
     EXPECT_OK(file_read_at(range->descriptor->fd, range->position, data, size, t->err));
     shared_unref(range->descriptor);
+    ARRAY_FREE(&range->aborts);
     return (struct bytes){data, size};
 }
 

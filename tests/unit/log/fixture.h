@@ -43,7 +43,8 @@ struct batch_spec {
     int64_t producer; /* 0 for none. */
     int16_t epoch;
     int32_t sequence;
-    int attributes;
+    int attributes; /* With BATCH_CONTROL it is a marker. */
+    bool is_commit;
     const struct txn_guard *guard;
     /* Appended as a follower does, with this leader epoch, after a gap of so many offsets. */
     bool is_copied;

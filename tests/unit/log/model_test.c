@@ -7,13 +7,18 @@
 #include "power.h"
 
 enum { KEY_COUNT = 30, MAX_RECORDS = 4000 };
+/* The first has a new epoch for each transaction, the second keeps one, and the last has no
+ * sequences. */
+enum { IDEMPOTENT = 7, BUMPING = 8, STEADY, UNSEQUENCED, PRODUCER_LIMIT };
 
 struct model_record {
     int key, value; /* A value of -1 is a tombstone. */
     int64_t timestamp;
     int32_t leader_epoch;
-    bool is_gone;            /* Seen to have been compacted away. */
-    struct batch_spec batch; /* That it is the first of, if any. */
+    bool is_gone;                   /* Seen to have been compacted away. */
+    struct batch_spec batch;        /* That it is the first of, if any. */
+    int64_t transactional_producer; /* Or 0. */
+    bool is_marker;
 };
 
 struct model {
@@ -22,8 +27,9 @@ struct model {
     struct model_record records[MAX_RECORDS];
     int64_t start_offset, end_offset;
     int32_t leader_epoch, sequence;
-    bool loses_power, has_checkpoint;
+    bool loses_power, has_checkpoint, has_transactions;
     int64_t durable_offset;
+    int64_t high_watermark;   /* The highest that the log has been told of. */
     int64_t compacted_offset; /* No truncation goes below it. */
     int64_t forgotten_offset; /* A truncation may have forgotten the batches below it. */
 };
@@ -32,48 +38,102 @@ static int64_t below(struct model *m, int64_t bound) {
     return (int64_t)rng_below(&m->rng, (uint64_t)bound);
 }
 
+/* Goes on from the producer's last batch, whatever has been cut, and returns where that is. */
+static int64_t join_transaction(struct model *m, struct batch_spec *spec) {
+    spec->producer = BUMPING + below(m, PRODUCER_LIMIT - BUMPING);
+    spec->attributes = BATCH_TRANSACTIONAL;
+    int64_t last_offset = 0;
+    for (int64_t offset = 0; offset < m->end_offset; offset++) {
+        const struct model_record *record = &m->records[offset];
+        if (record->transactional_producer != spec->producer)
+            continue;
+        if (!record->is_marker)
+            spec->sequence++, last_offset = offset;
+        else if (spec->producer == BUMPING)
+            spec->sequence = 0, spec->epoch++;
+    }
+    if (spec->producer == UNSEQUENCED)
+        spec->sequence = NO_SEQUENCE;
+    if (below(m, spec->producer == STEADY ? 10 : 3) > 0)
+        return last_offset;
+    spec->attributes |= BATCH_CONTROL;
+    spec->is_commit = below(m, 2);
+    spec->epoch = (int16_t)(spec->epoch + (spec->producer == BUMPING));
+    return last_offset;
+}
+
+/* Of the transaction that the record is part of; INT64_MAX while that is open. */
+static int64_t marker_of(const struct model *m, int64_t offset) {
+    int64_t producer = m->records[offset].transactional_producer;
+    for (; offset < m->end_offset; offset++)
+        if (m->records[offset].is_marker && m->records[offset].transactional_producer == producer)
+            return offset;
+    return INT64_MAX;
+}
+
+static bool is_in_transaction(const struct model_record *record) {
+    return record->transactional_producer && !record->is_marker;
+}
+
+/* Whether a read_committed consumer gets it, now that the log is as it is. */
+static bool is_committed(const struct model *m, int64_t offset) {
+    if (!is_in_transaction(&m->records[offset]))
+        return !m->records[offset].is_marker;
+    int64_t marker = marker_of(m, offset);
+    return marker < INT64_MAX && m->records[marker].batch.is_commit;
+}
+
 static void append_some(struct model *m) {
     struct fixture *f = m->f;
     struct test *t = f->t;
-    int count = 1 + (int)below(m, below(m, 8) == 0 ? 40 : 3);
     struct batch_spec spec = {.records = "", .codec = below(m, 4) ? CODEC_NONE : CODEC_SNAPPY};
+    /* As in Kafka, a producer that is known only by a marker must start again from sequence 0. */
+    bool may_be_forgotten =
+        m->has_transactions && below(m, 3) > 0 && join_transaction(m, &spec) < m->forgotten_offset;
+    bool is_marker = spec.attributes & BATCH_CONTROL;
+    int count = is_marker ? 1 : 1 + (int)below(m, below(m, 8) == 0 ? 40 : 3);
     for (int i = 0; i < count; i++) {
         struct model_record *record = &m->records[m->end_offset + i];
-        int lag_ms = (int)below(m, 50);
-        *record =
-            (struct model_record){(int)below(m, KEY_COUNT), below(m, 10) ? (int)below(m, 1000) : -1,
-                                  f->now_ms - lag_ms, m->leader_epoch};
+        int lag_ms = is_marker ? 0 : (int)below(m, 50);
+        *record = (struct model_record){(int)below(m, KEY_COUNT),
+                                        below(m, 10) ? (int)below(m, 1000) : -1,
+                                        f->now_ms - lag_ms,
+                                        m->leader_epoch,
+                                        .transactional_producer = spec.producer,
+                                        .is_marker = is_marker};
         const char *value = record->value < 0 ? "" : arena_printf(t->arena, "%d", record->value);
         spec.records =
             arena_printf(t->arena, "%s %d=%s@-%d", spec.records, record->key, value, lag_ms);
     }
-    if (below(m, 3) == 0)
-        spec.producer = 7, spec.sequence = m->sequence;
+    if (!spec.producer && below(m, 3) == 0)
+        spec.producer = IDEMPOTENT, spec.sequence = m->sequence;
     disk.is_full = below(m, 40) == 0;
     struct batch_spec sent = spec;
     sent.is_copied = below(m, 2);
     sent.leader_epoch = m->leader_epoch;
     bool ok = try_append_spec(f, sent);
-    EXPECT(ok != disk.is_full);
+    EXPECT(ok != disk.is_full ||
+           (!ok && t->err->code == OUT_OF_ORDER_SEQUENCE_NUMBER && may_be_forgotten));
     disk.is_full = false;
     if (!ok)
         return;
     EXPECT_INT(f->appended.base_offset, m->end_offset);
     m->records[m->end_offset].batch = spec;
-    m->sequence += spec.producer ? count : 0;
+    m->sequence += spec.producer == IDEMPOTENT ? count : 0;
     m->end_offset += count;
 }
 
-/* A record may go only if a later one has its key, or if it is a tombstone that outlived the rest.
- */
+/* A record may go only if a later, committed one has its key, if it is a tombstone that outlived
+ * the rest, or if it was aborted. check_all() sees to markers. */
 static void expect_gone(struct model *m, int64_t offset) {
     struct model_record *record = &m->records[offset];
     if (offset < m->start_offset || record->is_gone)
         return;
     EXPECT(m->f->config.compacts);
-    bool is_superseded = false;
+    EXPECT(!is_in_transaction(record) || marker_of(m, offset) < INT64_MAX);
+    bool is_superseded = !is_committed(m, offset);
     for (int64_t later = offset + 1; later < m->end_offset && !is_superseded; later++)
-        is_superseded = m->records[later].key == record->key;
+        is_superseded = m->records[later].key == record->key && is_committed(m, later);
     EXPECT(is_superseded || record->value < 0);
     record->is_gone = true;
 }
@@ -94,8 +154,11 @@ static int64_t check_batch(struct model *m, const struct batch *batch, int64_t o
         for (; offset < record.offset; offset++)
             expect_gone(m, offset);
         EXPECT(!expected->is_gone);
-        EXPECT_INT(number_in(t, record.key), expected->key);
-        EXPECT_INT(number_in(t, record.value), expected->value);
+        EXPECT_INT(batch_has(batch, BATCH_CONTROL), expected->is_marker);
+        if (!expected->is_marker) {
+            EXPECT_INT(number_in(t, record.key), expected->key);
+            EXPECT_INT(number_in(t, record.value), expected->value);
+        }
         EXPECT_INT(record.timestamp, expected->timestamp);
         EXPECT_INT(batch->leader_epoch, expected->leader_epoch);
         offset = MAX(offset, record.offset + 1);
@@ -124,14 +187,69 @@ static int64_t check_fetch(struct model *m, int64_t offset, int32_t max_bytes) {
     return offset;
 }
 
+/* The first offset from this one on that is part of a transaction whose marker is not below the
+ * high watermark; or that. */
+static int64_t first_unstable(const struct model *m, int64_t offset, int64_t high_watermark) {
+    while (offset < high_watermark &&
+           !(is_in_transaction(&m->records[offset]) && marker_of(m, offset) >= high_watermark))
+        offset++;
+    return MIN(offset, high_watermark);
+}
+
+/* A transaction need not be known by records that have been deleted. */
+static int64_t check_stable_offset(struct model *m) {
+    int64_t lowest = MAX(m->high_watermark, m->start_offset);
+    int64_t high_watermark = lowest + below(m, m->end_offset - lowest + 1);
+    int64_t found = log_last_stable_offset(m->f->log, high_watermark);
+    EXPECT(found >= MAX(first_unstable(m, 0, high_watermark), m->start_offset));
+    EXPECT(found <= first_unstable(m, m->start_offset, high_watermark));
+    return found;
+}
+
+/* Filters one fetch as clients do, and returns the offset after it. */
+static int64_t check_committed_fetch(struct model *m, int64_t offset, int64_t stable_offset) {
+    struct test *t = m->f->t;
+    struct log_range range;
+    EXPECT_OK(try_fetch(
+        m->f, (struct log_query){offset, stable_offset, (int32_t)below(m, 2000), true, true},
+        &range));
+    size_t count = range.aborts.count, next = 0;
+    const struct aborted_transaction *aborts =
+        arena_copy(t->arena, range.aborts.items, count * sizeof(*aborts));
+    struct bytes bytes = take_range(m->f, &range);
+    bool is_aborting[PRODUCER_LIMIT] = {0};
+    struct batch batch;
+    for (size_t at = 0; at < bytes.size; at += (size_t)batch.size_bytes) {
+        EXPECT_OK(batch_parse((struct bytes){bytes.data + at, bytes.size - at}, &batch, t->err));
+        for (; next < count && aborts[next].first_offset <= batch_last_offset(&batch); next++)
+            is_aborting[aborts[next].producer_id] = true;
+        if (batch_has(&batch, BATCH_CONTROL))
+            is_aborting[batch.producer_id] &= m->records[batch.base_offset].batch.is_commit;
+        else if (batch_has(&batch, BATCH_TRANSACTIONAL))
+            EXPECT_INT(is_aborting[batch.producer_id], !is_committed(m, batch.base_offset));
+    }
+    for (size_t i = 0; i < count; i++)
+        EXPECT(aborts[i].last_offset >= offset && aborts[i].first_offset < range.next_offset);
+    return bytes.size > 0 ? range.next_offset : stable_offset;
+}
+
 static void check_all(struct model *m) {
     int32_t max_bytes = 1 + (int32_t)below(m, 3000);
+    int64_t stable_offset = check_stable_offset(m);
+    for (int64_t offset = m->start_offset; offset < stable_offset;)
+        offset = check_committed_fetch(m, offset, stable_offset);
     for (int64_t offset = m->start_offset; offset < m->end_offset;)
         offset = check_fetch(m, offset, max_bytes);
-    /* No value is left without the tombstone that deleted it. */
+    /* No value is left without the tombstone that deleted it, nor without its marker. */
     bool lost_tombstone[KEY_COUNT] = {0}, has_later[KEY_COUNT] = {0};
+    bool lost_marker[PRODUCER_LIMIT] = {0};
     for (int64_t offset = m->end_offset - 1; offset >= m->start_offset; offset--) {
         const struct model_record *record = &m->records[offset];
+        if (record->is_marker)
+            lost_marker[record->transactional_producer] = record->is_gone;
+        EXPECT(record->is_gone || !lost_marker[record->transactional_producer]);
+        if (!is_committed(m, offset))
+            continue;
         EXPECT(record->is_gone || !lost_tombstone[record->key]);
         lost_tombstone[record->key] |= record->is_gone && !has_later[record->key];
         has_later[record->key] = true;
@@ -176,9 +294,10 @@ static void lead_again(struct model *m) {
     struct fixture *f = m->f;
     struct test *t = f->t;
     for (; m->end_offset > log_end_offset(f->log); m->end_offset--)
-        if (m->records[m->end_offset - 1].batch.producer)
+        if (m->records[m->end_offset - 1].batch.producer == IDEMPOTENT)
             m->sequence = m->records[m->end_offset - 1].batch.sequence;
     m->durable_offset = MIN(m->durable_offset, m->end_offset);
+    m->high_watermark = MIN(m->high_watermark, m->end_offset);
     m->compacted_offset = MIN(m->compacted_offset, m->end_offset);
     if (m->end_offset > log_start_offset(f->log))
         EXPECT_INT(log_last_batch_epoch(f->log), m->records[m->end_offset - 1].leader_epoch);
@@ -187,7 +306,7 @@ static void lead_again(struct model *m) {
     int retries = 0;
     for (int64_t offset = m->end_offset - 1; offset >= m->forgotten_offset && retries < 5;
          offset--) {
-        if (!m->records[offset].batch.producer)
+        if (m->records[offset].batch.producer != IDEMPOTENT)
             continue;
         EXPECT_OK(try_append_spec(f, m->records[offset].batch));
         EXPECT(f->appended.is_duplicate);
@@ -273,6 +392,7 @@ static void run_job(struct model *m) {
         break;
     default:
         m->compacted_offset = f->config.compacts ? m->end_offset : 0;
+        m->high_watermark = m->end_offset;
         ok = try_clean(f, below(m, 2) ? MIB : 400);
     }
     if (crashes)
@@ -294,10 +414,13 @@ static void step(struct model *m) {
     } else if (choice < 62) {
         truncate_some(m);
     } else if (choice < 66) {
-        log_note_high_watermark(f->log, m->end_offset - below(m, MIN(m->end_offset, 30) + 1));
+        int64_t high_watermark = m->end_offset - below(m, MIN(m->end_offset, 30) + 1);
+        log_note_high_watermark(f->log, high_watermark);
+        m->high_watermark = MAX(m->high_watermark, high_watermark);
     } else if (choice < 80) {
         int64_t offset =
             m->end_offset - below(m, (m->end_offset - m->start_offset) / (choice % 2 ? 1 : 20) + 1);
+        check_committed_fetch(m, offset, check_stable_offset(m));
         for (int i = 0; i < 3; i++)
             offset = check_fetch(m, offset, (int32_t)below(m, 1500));
     } else if (choice < 86) {
@@ -322,6 +445,7 @@ static void run_seeds(struct test *t, bool loses_power) {
         struct model *m = ARENA_NEW(t->arena, struct model);
         struct fixture *f = m->f = fixture_new(t);
         m->rng = rng_from_seed(seed);
+        m->has_transactions = seed % 5 != 0;
         f->config.compacts = seed % 3 != 0;
         f->config.segment_bytes = seed % 2 ? 2000 : 9000;
         f->config.index_interval_bytes = (int32_t)below(m, 600);

@@ -37,6 +37,30 @@ TEST(manifest, version_1_is_read_and_written_alike) {
     buffer_free(&text);
 }
 
+TEST(manifest, only_aborts_call_for_version_2) {
+    struct manifest *manifest = parse(t, bytes_of_text(version_1), partition);
+    EXPECT_OK(manifest);
+    const struct remote_segment *segment = manifest_describe(manifest);
+    arena_hold(t->arena, segment);
+    EXPECT(segment->lacks_aborts);
+    manifest->abort_count = 5;
+    manifest->chunks.items[0].abort_count = 2;
+    manifest->chunks.items[1].abort_count = 3;
+    manifest->chunks.items[1].aborts_crc = UINT32_MAX;
+    struct buffer text = {0};
+    manifest_format(manifest, partition, &text);
+    const char *stored = arena_text(t->arena, buffer_text(&text));
+    buffer_free(&text);
+    EXPECT_CONTAINS(stored, "{\"version\":2,");
+    EXPECT_CONTAINS(
+        stored, "[[100,20,1600000000000,7,2,0],[200,30,1700000000000,4000000000,3,4294967295]]");
+    EXPECT_OK(manifest = parse(t, bytes_of_text(stored), partition));
+    const struct chunk *chunk = &manifest->chunks.items[1];
+    EXPECT(chunk->first_abort == 2 && chunk->abort_count == 3 && chunk->aborts_crc == UINT32_MAX);
+    arena_hold(t->arena, segment = manifest_describe(manifest));
+    EXPECT(!segment->lacks_aborts);
+}
+
 TEST(manifest, any_changed_byte_or_another_partition_is_refused) {
     uint8_t *text = arena_copy(t->arena, version_1, sizeof(version_1));
     for (size_t i = 0; i < strlen(version_1); i++) {
