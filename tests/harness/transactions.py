@@ -52,7 +52,7 @@ _NOT_READY = (
     Code.NOT_COORDINATOR,
 )
 # What a client tries again after.
-_PASSING = (
+PASSING = (
     *_NOT_READY,
     Code.CONCURRENT_TRANSACTIONS,
     Code.NOT_LEADER_OR_FOLLOWER,
@@ -150,7 +150,7 @@ class Producer:
     # What a client does
 
     def init(self, **fields: Any) -> Self:
-        self._take_identity(_insist(lambda: self.init_producer_id(**fields), "InitProducerId"))
+        self._take_identity(self.insist(lambda: self.init_producer_id(**fields), "InitProducerId"))
         return self
 
     def bump_epoch(self) -> Self:
@@ -162,7 +162,7 @@ class Producer:
             codes = self.add_partitions_to_txn({topic: partitions or [0]}).values()
             return Struct(error_code=next(filter(None, codes), Code.NONE))
 
-        _insist(attempt, "AddPartitionsToTxn")
+        self.insist(attempt, "AddPartitionsToTxn")
 
     def send(
         self, topic: Topic, records: Iterable[Record | bytes], partition: int = 0, **options: Any
@@ -172,7 +172,7 @@ class Producer:
             self.add(topic, partition)
         items = list(records)
         batch = self.batch(topic, items, partition, **options)
-        result = _insist(lambda: self.produce(topic, batch, partition), "Produce")
+        result = self.insist(lambda: self.produce(topic, batch, partition), "Produce")
         self._sequences[topic, partition] = self._sequences.get((topic, partition), 0) + len(items)
         return int(result.base_offset)
 
@@ -186,11 +186,14 @@ class Producer:
             code = self.txn_offset_commit(group, topic, offset, partition, **fields)
             return Struct(error_code=code)
 
-        _insist(attempt, "TxnOffsetCommit")
+        self.insist(attempt, "TxnOffsetCommit")
 
     def add_group(self, group: str) -> None:
-        self.routes.coordinator(group, GROUP_KEY)
-        _insist(lambda: Struct(error_code=self.add_offsets_to_txn(group)), "AddOffsetsToTxn")
+        def attempt() -> Struct:
+            self.routes.coordinator(group, GROUP_KEY)  # So that __consumer_offsets exists.
+            return Struct(error_code=self.add_offsets_to_txn(group))
+
+        self.insist(attempt, "AddOffsetsToTxn")
 
     def commit(self, *, waits: bool = True) -> None:
         self.end(True, waits=waits)
@@ -200,7 +203,7 @@ class Producer:
 
     def end(self, committed: bool, *, waits: bool = True) -> None:
         """The reply comes before the markers are written. `waits` waits for those too."""
-        reply = _insist(lambda: self.end_txn(committed), "EndTxn")
+        reply = self.insist(lambda: self.end_txn(committed), "EndTxn")
         if self.protocol == 2:
             self._take_identity(reply)
         if waits:
@@ -214,12 +217,23 @@ class Producer:
         wait_for_value(self.state, state)
 
     def state(self) -> str:
-        return str(_insist(self.describe_transactions, "DescribeTransactions").transaction_state)
+        return str(
+            self.insist(self.describe_transactions, "DescribeTransactions").transaction_state
+        )
 
     def partitions(self) -> set[tuple[str, int]]:
         """Those that the coordinator has in the transaction, by topic name and index."""
-        topics = _insist(self.describe_transactions, "DescribeTransactions").topics
+        topics = self.insist(self.describe_transactions, "DescribeTransactions").topics
         return {(topic.topic, index) for topic in topics for index in topic.partitions}
+
+    def insist(self, attempt: Callable[[], Struct], what: str) -> Struct:
+        """How every request is retried."""
+
+        def settled() -> Struct | None:
+            result = attempt()
+            return None if result.error_code in PASSING else result
+
+        return succeeded(wait_until(settled, f"{what} to be answered for good"))
 
     def batch(
         self, topic: Topic, records: Iterable[Record | bytes], partition: int = 0, **options: Any
@@ -353,14 +367,6 @@ def partition_codes(topic_results: Iterable[Struct]) -> dict[tuple[str, int], in
     }
 
 
-def _insist(attempt: Callable[[], Struct], what: str) -> Struct:
-    def settled() -> Struct | None:
-        result = attempt()
-        return None if result.error_code in _PASSING else result
-
-    return succeeded(wait_until(settled, f"{what} to be answered for good"))
-
-
 # Reading
 
 
@@ -395,10 +401,9 @@ def visible_records(fetched: Struct) -> list[Record]:
     """What a client delivers of one partition of one Fetch reply.
 
     An entry of the aborted list hides its producer's transactional batches from its first offset
-    up to that producer's next abort marker. The list is taken in the order that it came in, as the
-    least forgiving clients take it.
+    up to that producer's next abort marker.
     """
-    coming = list(fetched.aborted_transactions or [])
+    coming = sorted(fetched.aborted_transactions or [], key=lambda each: each.first_offset)
     aborting: set[int] = set()
     visible: list[Record] = []
     for batch in fetched.batches:
