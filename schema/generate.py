@@ -24,7 +24,7 @@ C_TYPES = {
 
 def count_name(array: str) -> str:
     """topics -> topic_count, entries -> entry_count, isr -> isr_count."""
-    for plural, singular in (("ies", "y"), ("xes", "x"), ("ches", "ch"), ("s", "")):
+    for plural, singular in (("ies", "y"), ("xes", "x"), ("ches", "ch"), ("us", "us"), ("s", "")):
         if array.endswith(plural):
             return f"{array.removesuffix(plural)}{singular}_count"
     return f"{array}_count"

@@ -59,7 +59,7 @@ static void list_features(struct request *req, struct api_versions_response *out
     add_feature(out, req->version, TRANSACTION_FEATURE, 0, LATEST_TRANSACTION_VERSION,
                 image_transaction_version(&view->image));
     for (size_t i = 0; i < COUNT_OF(kafka_features); i++) {
-        int16_t level = kafka_features[i].level;
+        int16_t level = kafka_feature_level(kafka_features[i], &view->image);
         if (level > 0)
             add_feature(out, req->version, kafka_features[i].name, level, level, level);
     }

@@ -5,7 +5,6 @@
 #include "controller/topics.h"
 #include "metadata/levels.h"
 #include "metadata/topic_name.h"
-#include "schema/create_topics.h"
 #include "server/dispatch.h"
 
 #define FAILURE_LOG_INTERVAL_MS (10 * SECOND_MS)
@@ -99,14 +98,29 @@ static void controller_answered(struct request *req, void *response, void *conte
     creation->done(req, creation->context);
 }
 
+void auto_create_as_given(struct request *req, const struct create_topics_request_topic *topics,
+                          int32_t count,
+                          void (*done)(struct request *req, void *response, void *context),
+                          void *context) {
+    struct create_topics_request *in = create_topics_request_new(req->arena);
+    in->topics = (struct create_topics_request_topic *)topics;
+    for (int64_t partition_count = 0; in->topic_count < count; in->topic_count++) {
+        partition_count += topics[in->topic_count].num_partitions;
+        if (partition_count > MAX_PARTITIONS_PER_REQUEST && in->topic_count > 0)
+            break; /* The client will ask for the rest again. */
+    }
+    /* The oldest version, since its reply does not describe the topics' settings. */
+    const struct api *api = req->shard->broker->apis->by_key[API_KEY_CREATE_TOPICS];
+    request_ask_controller(req, api, api->versions.min, in, CREATION_WAIT_MS, done, context);
+}
+
 void auto_create_topics(struct request *req, const char *const *names, int32_t count,
                         void (*done)(struct request *req, void *context), void *context) {
     const struct broker_config *config = request_view(req)->config;
-    struct create_topics_request *in = create_topics_request_new(req->arena);
-    in->topics =
+    struct create_topics_request_topic *topics =
         create_topics_request_topic_new(req->arena, MIN(count, MAX_PARTITIONS_PER_REQUEST));
-    int64_t partition_count = 0;
-    for (int32_t i = 0; i < count; i++) {
+    int32_t topic_count = 0;
+    for (int32_t i = 0; i < count && topic_count < MAX_PARTITIONS_PER_REQUEST; i++) {
         struct create_topics_request_topic topic = {names[i], config->num_partitions, -1};
         if (text_equal(names[i], OFFSETS_TOPIC))
             topic = offsets_topic(config, req->arena);
@@ -117,17 +131,11 @@ void auto_create_topics(struct request *req, const char *const *names, int32_t c
         if (text_equal(names[i], TRANSACTIONS_TOPIC) &&
             request_view(req)->image.level < TRANSACTIONS_LEVEL)
             continue;
-        partition_count += topic.num_partitions;
-        if (partition_count > MAX_PARTITIONS_PER_REQUEST && in->topic_count > 0)
-            break; /* The client will ask for the rest again. */
-        in->topics[in->topic_count++] = topic;
+        topics[topic_count++] = topic;
     }
     struct creation *creation = ARENA_NEW(req->arena, struct creation);
     *creation = (struct creation){done, context};
-    /* The oldest version, since its reply does not describe the topics' settings. */
-    const struct api *api = req->shard->broker->apis->by_key[API_KEY_CREATE_TOPICS];
-    request_ask_controller(req, api, api->versions.min, in, CREATION_WAIT_MS, controller_answered,
-                           creation);
+    auto_create_as_given(req, topics, topic_count, controller_answered, creation);
 }
 
 void auto_create_if_missing(struct request *req, const char *name,

@@ -1,6 +1,7 @@
 /* api/auto_create.h: creates topics that a client has asked about, on its behalf. */
 #pragma once
 
+#include "schema/create_topics.h"
 #include "server/request.h"
 
 /* Asks the controller for the topics, with the broker's defaults or, for an internal topic, with
@@ -12,3 +13,9 @@ void auto_create_topics(struct request *req, const char *const *names, int32_t c
 /* The same for one internal topic. If it exists, `done` is called at once. */
 void auto_create_if_missing(struct request *req, const char *name,
                             void (*done)(struct request *req, void *context), void *context);
+/* For topics that the client has described, which last as long as the request. `done` gets the
+ * controller's create_topics_response, for as many of them as one request may create. */
+void auto_create_as_given(struct request *req, const struct create_topics_request_topic *topics,
+                          int32_t count,
+                          void (*done)(struct request *req, void *response, void *context),
+                          void *context);

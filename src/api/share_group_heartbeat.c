@@ -1,28 +1,13 @@
+#include "api/group_answers.h"
 #include "api/handlers.h"
-#include "server/group_service.h"
 
-static void set_error(struct share_group_heartbeat_response *out, enum kafka_code code,
-                      const char *message) {
-    *out = share_group_heartbeat_response_defaults;
-    out->error_code = (int16_t)code;
-    out->error_message = message;
+static bool decide(void *context, const struct group_step *step, struct err *err) {
+    struct share_heartbeat *beat = context;
+    beat->arena = &step->call->arena;
+    return groups_share_heartbeat(step->groups, beat, step->decision, err);
 }
 
-static void decide(const struct inquiry *inquiry, int32_t item, const struct group_step *step) {
-    (void)item;
-    struct share_heartbeat beat = *(const struct share_heartbeat *)inquiry->in;
-    beat.arena = &step->call->arena;
-    struct err err;
-    if (!groups_share_heartbeat(step->groups, &beat, step->decision, &err))
-        set_error(beat.out, err.code, arena_text(beat.arena, err.message));
-}
-
-static void refuse(const struct inquiry *inquiry, int32_t item, enum kafka_code code) {
-    (void)item;
-    set_error(inquiry->out, code, NULL);
-}
-
-static const struct inquiry_kind kind = {.decide = decide, .refuse = refuse};
+static const struct heartbeat_kind kind = {ANSWER_SHAPE(share_group_heartbeat_response), decide};
 
 void handle_share_group_heartbeat(struct request *req,
                                   const struct share_group_heartbeat_request *in) {
@@ -31,12 +16,11 @@ void handle_share_group_heartbeat(struct request *req,
     if (!request_authorize(req, ACL_READ, GROUP_RESOURCE(in->group_id), &err) ||
         !request_authorize_topics(req, in->subscribed_topic_names, in->subscribed_topic_name_count,
                                   &err)) {
-        set_error(out, err.code, err.message);
-        request_reply(req, out);
+        heartbeat_refuse(req, &kind, out, &err);
         return;
     }
     struct share_heartbeat *beat = ARENA_NEW(req->arena, struct share_heartbeat);
     *beat = (struct share_heartbeat){in, out, .client_id = req->client_id,
                                      .client_host = request_client_host(req)};
-    inquire(req, &kind, in->group_id, beat, out);
+    heartbeat_send(req, &kind, in->group_id, beat, out);
 }

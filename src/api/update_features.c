@@ -11,14 +11,17 @@
 
 enum upgrade_type { UPGRADE = 1, SAFE_DOWNGRADE, UNSAFE_DOWNGRADE };
 
-static bool check_is_unchanged(const struct update_features_request_update *update,
+static bool check_is_unchanged(const struct image *image,
+                               const struct update_features_request_update *update,
                                struct err *err) {
-    for (size_t i = 0; i < COUNT_OF(kafka_features); i++)
+    for (size_t i = 0; i < COUNT_OF(kafka_features); i++) {
+        int16_t level = kafka_feature_level(kafka_features[i], image);
         if (text_equal(update->feature, kafka_features[i].name))
-            return update->max_version_level == kafka_features[i].level ||
+            return update->max_version_level == level ||
                    fail(err, INVALID_UPDATE_VERSION,
                         "%s can only be at level %d; the features that can change are " CHANGING,
-                        update->feature, kafka_features[i].level);
+                        update->feature, level);
+    }
     return fail(err, INVALID_UPDATE_VERSION,
                 "there is no feature %s; those that can change are " CHANGING, update->feature);
 }
@@ -40,7 +43,7 @@ static bool update(struct controller_call *call, const struct update_features_re
             own = next;
         else if (text_equal(next->feature, TRANSACTION_FEATURE))
             transactions = next;
-        else if (!check_is_unchanged(next, err))
+        else if (!check_is_unchanged(&call->controller->image, next, err))
             return false;
     }
     const struct controller *controller = call->controller;

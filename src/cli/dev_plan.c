@@ -293,6 +293,7 @@ static bool write_node(struct dev_plan *plan, const struct dev_node *node, struc
                                         "transaction.state.log.replication.factor=%d\n"
                                         "transaction.state.log.min.isr=%d\n"
                                         "group.initial.rebalance.delay.ms=0\n"
+                                        "group.streams.initial.rebalance.delay.ms=0\n"
                                         "replica.placer.class.name=BalancedReplicaPlacer\n",
                                         replicas, replicas, min_in_sync, replicas, min_in_sync);
     if (plan->is_tiered) /* With short pauses, so that it can be watched at work. */

@@ -15,6 +15,7 @@ static const struct property without_a_file[] = {
     {"transaction.state.log.replication.factor", "1"},
     {"transaction.state.log.min.isr", "1"},
     {"group.initial.rebalance.delay.ms", "0"},
+    {"group.streams.initial.rebalance.delay.ms", "0"},
 };
 
 /* The row for a key, or for KEY in listener.name.NAME.[MECHANISM.]KEY. */

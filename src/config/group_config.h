@@ -3,6 +3,8 @@
 
 #include "config/setting.h"
 
+enum { MAX_STANDBY_REPLICAS = 15, MAX_RACK_AWARE_TAGS = 15 };
+
 enum share_isolation { SHARE_READ_UNCOMMITTED, SHARE_READ_COMMITTED };
 
 struct share_reset {
@@ -28,6 +30,9 @@ struct broker_config;
  * as the nearer bound. */
 struct group_config group_config_resolve(const struct broker_config *broker,
                                          const struct properties *overrides);
+/* The same for streams.rack.aware.assignment.tags. */
+struct text_list group_rack_aware_tags(const struct broker_config *broker,
+                                       const struct properties *overrides, struct arena *arena);
 
 /* Both fail with INVALID_CONFIG. The first is for a group's own settings, each of which has passed
  * setting_check(); the second is for the broker's defaults. */

@@ -24,6 +24,7 @@
     .is_valid = is_not_zero, .expected = "a whole number above 0, or -1 for no limit"
 #define POOL_SIZE                                                                                  \
     AT_LEAST(-1), .is_valid = is_not_zero, .expected = "a whole number above 0, or -1 for 10"
+#define TAG_LIST .is_valid = is_tag_list, .expected = "a list of at most 15 different tags"
 #define REPLICA_LIST .is_valid = is_replica_list, .expected = "*, or a list of PARTITION:BROKER"
 
 #define JVM_TUNING "It tunes a part of Kafka that Klamm does not have."
@@ -33,9 +34,9 @@
 #define NO_JAVA "Klamm cannot load Java classes."
 #define NO_PREALLOCATION "Klamm never preallocates segments."
 #define NO_QUOTAS "Klamm has no quotas."
-#define NO_STREAMS_GROUPS "Klamm has no streams groups."
 #define NO_TWO_PHASE_COMMIT                                                                        \
     "Kafka 4.4 serves no request that asks for two-phase commit, nor does Klamm."
+#define NO_WARMUPS "Klamm's streams groups have no warm-up tasks."
 #define OWN_JOURNAL "Klamm keeps metadata in a journal of its own."
 #define OWN_METRICS "Klamm serves its metrics on http.listener."
 #define PLAINTEXT_ONLY "Klamm has neither TLS nor SASL."
@@ -77,6 +78,14 @@ static const struct setting_choice group_protocols[] = {
 static const struct setting_choice share_assignors[] = {
     {"simple", 1}, {"org.apache.kafka.coordinator.group.assignor.SimpleAssignor", 1}, {0}};
 
+static const struct setting_choice streams_assignors[] = {
+    {"sticky", 1},
+    {"org.apache.kafka.coordinator.group.streams.assignor.StickyTaskAssignor", 1},
+    {0},
+};
+
+static const struct setting_choice streams_assignor_names[] = {{"sticky", 1}, {0}};
+
 static const struct setting_choice isolation_levels[] = {
     {"read_uncommitted", SHARE_READ_UNCOMMITTED}, {"read_committed", SHARE_READ_COMMITTED}, {0}};
 
@@ -95,6 +104,17 @@ static bool is_assignor_list(const char *value) {
         good++;
     arena_free(&arena);
     return good == list.count && good > 0 && good <= COUNT_OF(names);
+}
+
+static bool is_tag_list(const char *value) {
+    struct arena arena = {0};
+    struct text_list list = text_list_split(value, &arena);
+    size_t good = 0;
+    while (good < MIN(list.count, MAX_RACK_AWARE_TAGS) && *list.items[good] &&
+           !text_list_holds((struct text_list){list.items, good}, list.items[good]))
+        good++;
+    arena_free(&arena);
+    return good == list.count;
 }
 
 static bool is_migration_policy(const char *value) {

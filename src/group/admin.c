@@ -39,7 +39,7 @@ struct filter {
     struct verdict {
         const char *name;
         bool passes;
-    } verdicts[8];
+    } verdicts[12];
 };
 
 static bool filter_admits(struct filter *filter, const char *name) {

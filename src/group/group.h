@@ -58,6 +58,11 @@ static inline enum group_kind group_kind(const struct group *group) {
     return group->modern ? group->modern->kind : CLASSIC_GROUP;
 }
 
+/* Whether its members commit and fetch offsets by their epochs. */
+static inline bool group_has_member_epochs(const struct group *group) {
+    return group_kind(group) == CONSUMER_GROUP || group_kind(group) == STREAMS_GROUP;
+}
+
 const char *group_kind_name(enum group_kind kind);
 bool group_is_empty(const struct group *group);
 /* The tombstones of all but its offsets. */

@@ -105,7 +105,8 @@ void groups_remove_if_bare(struct group *group) {
 }
 
 const char *group_kind_name(enum group_kind kind) {
-    return kind == CLASSIC_GROUP ? "classic" : kind == CONSUMER_GROUP ? "consumer" : "share";
+    static const char *const names[] = {"classic", "consumer", "share", "streams"};
+    return names[kind];
 }
 
 bool group_is_empty(const struct group *group) {

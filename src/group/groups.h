@@ -4,7 +4,7 @@
  * Its life is: new, a replay of each stored record, activate, then requests and deadlines. After
  * each decision the caller replays the records that came out and are not settled, before anything
  * else, and takes any errand (group/errand.h). Replay alone writes what is durable: the offsets,
- * consumer and share groups, and each classic group's last record. Who has joined a classic group
+ * modern groups, and each classic group's last record. Who has joined a classic group
  * since that record is held only in memory, as in Kafka; members rejoin a coordinator that has lost
  * it.
  *
@@ -17,6 +17,7 @@
 #include "metadata/image.h"
 #include "schema/consumer_group_describe.h"
 #include "schema/consumer_group_heartbeat.h"
+#include "schema/create_topics.h"
 #include "schema/describe_groups.h"
 #include "schema/heartbeat.h"
 #include "schema/join_group.h"
@@ -27,6 +28,8 @@
 #include "schema/offset_fetch.h"
 #include "schema/share_group_describe.h"
 #include "schema/share_group_heartbeat.h"
+#include "schema/streams_group_describe.h"
+#include "schema/streams_group_heartbeat.h"
 #include "schema/sync_group.h"
 
 /* A request may name one thing many times, so its size does not bound that of its answer. */
@@ -84,7 +87,7 @@ void groups_leave(struct groups *groups, const char *group_id,
                   const struct leave_group_request_member *members, int32_t count,
                   struct leave_group_response_member *results, struct decision *decision);
 
-/* Consumer and share groups. After a failure, `out` is void. A pattern has passed
+/* Consumer, share and streams groups. After a failure, `out` is void. A pattern has passed
  * pattern_check(). */
 
 struct consumer_heartbeat {
@@ -102,11 +105,28 @@ struct share_heartbeat {
     const char *client_id, *client_host;
 };
 
+struct streams_heartbeat {
+    const struct streams_group_heartbeat_request *in;
+    struct streams_group_heartbeat_response *out;
+    struct arena *arena;
+    int version;
+    const char *client_id, *client_host;
+    const struct topology *topology; /* That of `in`, if it has one. */
+    /* A result: the internal topics that the caller is to have created. */
+    struct {
+        const struct create_topics_request_topic *topics;
+        int32_t count;
+        const char **detail; /* That of their status in `out`, to add to. */
+    } missing;
+};
+
 MUST_USE bool groups_consumer_heartbeat(struct groups *groups,
                                         const struct consumer_heartbeat *beat,
                                         struct decision *decision, struct err *err);
 MUST_USE bool groups_share_heartbeat(struct groups *groups, const struct share_heartbeat *beat,
                                      struct decision *decision, struct err *err);
+MUST_USE bool groups_streams_heartbeat(struct groups *groups, struct streams_heartbeat *beat,
+                                       struct decision *decision, struct err *err);
 /* Whether a share group's offsets may be changed. Fails with GROUP_ID_NOT_FOUND or NON_EMPTY_GROUP.
  */
 MUST_USE bool groups_check_idle_share_group(struct groups *groups, const char *group_id,
@@ -154,6 +174,9 @@ MUST_USE bool groups_describe_consumer(const struct groups *groups,
 MUST_USE bool groups_describe_share(const struct groups *groups,
                                     struct share_group_describe_response_group *out,
                                     struct arena *arena, struct err *err);
+MUST_USE bool groups_describe_streams(const struct groups *groups,
+                                      struct streams_group_describe_response_group *out,
+                                      struct arena *arena, struct err *err);
 /* Sets the groups of `out` to those that pass the request's filters. */
 void groups_list(const struct groups *groups, const struct list_groups_request *in,
                  struct list_groups_response *out, struct arena *arena);

@@ -10,22 +10,6 @@
 /* Tells clients which protocol of KIP-890 to speak. Both are served at any level. */
 #define TRANSACTION_FEATURE "transaction.version"
 
-/* Tools read Kafka's features to learn what a cluster can do. These cannot be set, and nothing
- * depends on them. */
-struct kafka_feature {
-    const char *name;
-    int16_t level; /* 0 for one that Klamm lacks. */
-};
-
-static const struct kafka_feature kafka_features[] = {
-    {"metadata.version", 33}, /* 4.4-IV2, the Kafka whose behaviour Klamm has. */
-    {"eligible.leader.replicas.version", 0},
-    {"group.version", 1},
-    {"kraft.version", 0},
-    {"share.version", 1},
-    {"streams.version", 0},
-};
-
 enum {
     FIRST_LEVEL = 1,
     TIERING_LEVEL = 2, /* Topics may be tiered. An older node could not follow their partitions. */
@@ -34,6 +18,27 @@ enum {
     LATEST_LEVEL = TRANSACTIONS_LEVEL, /* A new cluster starts here. */
     TRIAL_LEVEL = LATEST_LEVEL + 1,    /* For tests of upgrades; it is never released. */
 };
+
+/* Tools read Kafka's features to learn what a cluster can do. These cannot be set, and nothing
+ * depends on them. */
+struct kafka_feature {
+    const char *name;
+    int16_t level; /* 0 for one that Klamm lacks. */
+    int16_t since; /* The level of klamm.version below which it is 0. */
+};
+
+static const struct kafka_feature kafka_features[] = {
+    {"metadata.version", 33}, /* 4.4-IV2, the Kafka whose behaviour Klamm has. */
+    {"eligible.leader.replicas.version", 0},
+    {"group.version", 1},
+    {"kraft.version", 0},
+    {"share.version", 1},
+    {"streams.version", 1, TRANSACTIONS_LEVEL},
+};
+
+static inline int16_t kafka_feature_level(struct kafka_feature feature, const struct image *image) {
+    return (int16_t)(image->level >= feature.since ? feature.level : 0);
+}
 
 static inline int16_t highest_supported_level(const struct broker_config *config) {
     return config->unstable_feature_versions_enable ? TRIAL_LEVEL : LATEST_LEVEL;

@@ -20,10 +20,9 @@ from harness.wait import now_ms, wait_for_value
 
 REPLICAS = [[1, 2], [2, 1], [1, 3], [2, 3]]
 BROKER_IN = {"a": 1, "b": 2}
-NO_STREAMS = pytest.mark.kafka_only("Klamm has no streams groups")
 CONSUMER = pytest.param(ConsumerMember, "consumer", id="consumer")
 SHARE = pytest.param(ShareMember, "share", id="share")
-STREAMS = pytest.param(StreamsMember, "streams", id="streams", marks=NO_STREAMS)
+STREAMS = pytest.param(StreamsMember, "streams", id="streams")
 
 
 @pytest.fixture(scope="module")

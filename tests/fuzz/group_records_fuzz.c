@@ -2,8 +2,12 @@
  * An input is a run of records: a byte for the key's size, one for the value's, and the two. */
 #include "fuzz.h"
 
+#include "group/errand.h"
 #include "group/modern/records.h"
 #include "group/records.h"
+#include "group/streams/streams.h"
+#include "metadata/record.h"
+#include "metadata/replay.h"
 
 enum { TOMBSTONE = 0xff, MAX_DEADLINES = 10000 };
 
@@ -20,11 +24,13 @@ static void describe_all(const struct groups *groups) {
         struct describe_groups_response_group group = {.group_id = list.groups[i].group_id};
         struct consumer_group_describe_response_group consumer = {.group_id = group.group_id};
         struct share_group_describe_response_group share = {.group_id = group.group_id};
+        struct streams_group_describe_response_group streams = {.group_id = group.group_id};
         struct err err;
         groups_describe(groups, 6, &group, &arena);
         int kind_count = (group.error_code == NO_ERROR) +
                          groups_describe_consumer(groups, &consumer, &arena, &err) +
-                         groups_describe_share(groups, &share, &arena, &err);
+                         groups_describe_share(groups, &share, &arena, &err) +
+                         groups_describe_streams(groups, &streams, &arena, &err);
         ASSERT(kind_count == 1);
     }
     arena_free(&arena);
@@ -34,12 +40,59 @@ static const struct broker_config *the_config(void) {
     static const struct broker_config *config;
     struct bytes file = bytes_of_text(
         "group.max.size=1\noffsets.retention.minutes=1\n"
+        "group.streams.num.standby.replicas=1\ngroup.streams.initial.rebalance.delay.ms=0\n"
         "offsets.retention.check.interval.ms=864000000\noffsets.topic.replication.factor=1");
     struct err err;
     if (!config)
         config = broker_config_load(&(struct config_sources){"fuzz", file}, &err);
     ASSERT(config);
     return config;
+}
+
+/* The source and the repartition topic of the seed's topology. */
+static const struct image *the_image(void) {
+    static struct image image;
+    static const char *const names[] = {"the-source-topic", "the-repartition-topic"};
+    if (image_find_topic(&image, names[0]))
+        return &image;
+    struct buffer records = {0};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct uuid id = {{(uint8_t)(1 + i)}};
+        WRITE_RECORD(&records, topic_record, .topic_id = id, .name = names[i]);
+        for (int32_t index = 0; index < 3; index++)
+            WRITE_RECORD(&records, partition_record, .topic_id = id, .partition_index = index,
+                         .leader = NO_BROKER, .last_known_leader = NO_BROKER,
+                         .replicas = &(int32_t){0}, .replica_count = 1);
+    }
+    struct err err;
+    bool is_sound = image_replay(&image, buffer_bytes(&records), &err);
+    ASSERT(is_sound);
+    buffer_free(&records);
+    return &image;
+}
+
+/* With whatever topology the seed's group now has, so that it is laid out and assigned. */
+static void join_streams_group(struct groups *groups, struct decision *decision) {
+    const struct group *group = groups_find(groups, "k");
+    if (!group || group_kind(group) != STREAMS_GROUP || !group->modern->streams->topology)
+        return;
+    struct arena arena = {0};
+    struct streams_group_heartbeat_request in = {
+        "k", "z", JOIN_EPOCH, .topology = streams_group_heartbeat_request_topology_new(&arena, 1),
+        .process_id = "q"};
+    struct streams_heartbeat beat = {&in,
+                                     streams_group_heartbeat_response_new(&arena),
+                                     &arena,
+                                     1,
+                                     "client",
+                                     "/host",
+                                     group->modern->streams->topology};
+    struct err err;
+    if (groups_streams_heartbeat(groups, &beat, decision, &err))
+        ASSERT(beat.out->active_task_count >= 0);
+    errand_free(groups_take_errand(groups));
+    replay_decision(groups, decision);
+    arena_free(&arena);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -55,11 +108,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             ASSERT(err.code == CORRUPT_MESSAGE);
     }
 
-    struct decision decision = {.max_batch_bytes = MIB};
-    groups_observe(groups, &(struct image){0}, the_config());
-    groups_activate(groups, &(struct image){0}, &decision);
+    struct rng rng = rng_from_seed(1);
+    struct decision decision = {.rng = &rng, .max_batch_bytes = MIB};
+    groups_observe(groups, the_image(), the_config());
+    groups_activate(groups, the_image(), &decision);
     replay_decision(groups, &decision);
     describe_all(groups);
+    join_streams_group(groups, &decision);
     for (int round = 0; round < 3; round++) { /* A session lasts 25 days at most. */
         decision.wall_ms = decision.now_ms += 30 * DAY_MS;
         for (int count = 0; deadline_expire_next(groups_deadlines(groups), &decision); count++) {
@@ -70,7 +125,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct arena arena = {0};
     struct list_groups_response list;
     groups_list(groups, &list_groups_request_defaults, &list, &arena);
-    /* They had no live members, and offsets of no live topic. */
+    /* They had no live members, and their offsets have expired. */
     for (int32_t i = 0; i < list.group_count; i++)
         ASSERT(strcmp(list.groups[i].group_type, "share") == 0 &&
                strcmp(list.groups[i].group_state, "Empty") == 0);
@@ -104,6 +159,36 @@ static void emit_modern_group(struct recorder to, struct bytes subscription) {
     shared_unref(matches);
 }
 
+static void emit_streams_group(struct decision *decision) {
+    const char *source = "the-source-topic", *sink = "the-repartition-topic";
+    stored_topic repartition = {sink}, changelog = {source};
+    struct streams_group_topology_value_copartition_group join = {&(int16_t){0}, 1};
+    stored_subtopology parts[] = {
+        {"0", &source, 1, .state_changelog_topics = &changelog, 1, &sink, 1,
+         .copartition_groups = &join, 1},
+        {"1", .repartition_source_topics = &repartition, 1},
+    };
+    struct err err;
+    struct streams_group streams = {
+        topology_new(&(struct streams_group_topology_value){0, parts, COUNT_OF(parts)}, &err)};
+    struct recorder to = {decision, STREAMS_GROUP, "k", &streams};
+    struct streams_group_member_metadata_value_endpoint endpoint = {"host", 80};
+    struct streams_traits traits = {0, "p", &endpoint, &(client_tag){"zone", "a"}, 1};
+    set_builder builder = {0};
+    ARRAY_PUSH(&builder, (struct set_item){task_key(ACTIVE_TASK, 1, 0), 1});
+    ARRAY_PUSH(&builder, (struct set_item){task_key(STANDBY_TASK, 0, 2)});
+    const struct partition_set *set = set_builder_finish(&builder);
+    emit_topology(to, streams.topology);
+    emit_epoch(to, 3, 7);
+    emit_assignment_epoch(to, 2, 0);
+    emit_profile(to, "a", &(member_profile){"A", "rack", "client", "/host", .traits = &traits});
+    emit_target(to, "a", set);
+    emit_progress(to, "a", &(struct progress){2, 1, MEMBER_REVOKING, set, set});
+    emit_member_removal(to, "c");
+    shared_unref(set);
+    shared_unref(streams.topology);
+}
+
 void fuzz_seeds(void (*add)(struct bytes seed)) {
     struct bytes subscription = {(const uint8_t *)"\0\0\0\0\0\1\0\1t\xff\xff\xff\xff", 13};
     struct group_metadata_value_member members[] = {
@@ -121,6 +206,7 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
     emit_group_record(&decision, "h", NULL);
     emit_modern_group((struct recorder){&decision, CONSUMER_GROUP, "i"}, subscription);
     emit_modern_group((struct recorder){&decision, SHARE_GROUP, "j"}, subscription);
+    emit_streams_group(&decision);
 
     struct buffer seed = {0};
     struct bytes key, value;

@@ -19,6 +19,8 @@ client      the everyday requests, one call each
 groups      a classic group member that moves one request at a time
 modern_groups
             the same for consumer groups (KIP-848) and share groups (KIP-932)
+streams_groups
+            the same for streams groups (KIP-1071)
 transactions
             a transactional producer of either protocol, and reading under read_committed
 errors      Kafka's error codes

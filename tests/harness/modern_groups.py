@@ -76,7 +76,7 @@ def list_groups(client: Client, **filters: Sequence[str]) -> dict[str, Struct]:
 
 
 class ModernGroup(Group):
-    """What the two kinds share. describe(), state() and member_ids() use the kind's own API."""
+    """What the kinds share. describe(), state() and member_ids() use the kind's own API."""
 
     describe_api: str
 
@@ -106,12 +106,12 @@ class ModernGroup(Group):
         """Heartbeats until `until` holds and the members have nothing left to learn or confirm."""
 
         def settled() -> bool:
-            before = [(member.epoch, member.assigned) for member in members]
+            before = [(member.epoch, member.holdings()) for member in members]
             for member in members:
                 succeeded(member.heartbeat())
             group = succeeded(self.describe())
             return (
-                before == [(member.epoch, member.assigned) for member in members]
+                before == [(member.epoch, member.holdings()) for member in members]
                 and all(member.epoch == group.group_epoch for member in members)
                 and group.group_state == "Stable"
                 and bool(until())
@@ -131,6 +131,9 @@ class ModernMember:
         self.id: str = self.join_fields.pop("member_id", new_member_id())
         self.epoch = JOIN
         self.assigned: Partitions = set()
+
+    def holdings(self) -> object:
+        return self.assigned
 
     def join(self, version: int | None = None, **fields: Any) -> Struct:
         return self.heartbeat(version, **(self.join_fields | {"member_epoch": JOIN} | fields))

@@ -145,7 +145,7 @@ static void join_group(struct group *group, struct join_call join, struct decisi
     }
 }
 
-/* The first member of a group, or of an empty consumer group, makes it a classic one. */
+/* The first member of a group, or of an empty consumer or streams group, makes it a classic one. */
 static void found_group(struct groups *groups, struct join_call join, struct decision *decision) {
     struct group *group = groups_find(groups, join.in->group_id);
     if (group) {
@@ -167,7 +167,8 @@ void groups_join(struct groups *groups, struct join_call join, struct decision *
         join_refuse(join, INVALID_SESSION_TIMEOUT, in->member_id, decision);
     } else if (group && group_kind(group) == CLASSIC_GROUP) {
         join_group(group, join, decision);
-    } else if (group && group_kind(group) == SHARE_GROUP) {
+    } else if (group && (group_kind(group) == SHARE_GROUP ||
+                         (group_kind(group) == STREAMS_GROUP && !group_is_empty(group)))) {
         join_refuse(join, INCONSISTENT_GROUP_PROTOCOL, in->member_id, decision);
     } else if (group && !group_is_empty(group)) {
         consumer_classic_join(group->modern, join, decision);

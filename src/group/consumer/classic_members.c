@@ -92,7 +92,7 @@ static bool join_as(struct modern_group *modern, struct join_call join, struct a
     }
     bool was_of_new_protocol = member && !member_is_classic(member);
     if (member && !text_equal(member->id, id))
-        reconcile_succession(member, id, decision);
+        modern_succeed(member, id, decision);
     if (!(member = modern_enrol(modern, id, &profile, decision, err)))
         return false;
     modern_advance(modern, decision);

@@ -1,5 +1,4 @@
 /* ConsumerGroupHeartbeat: joining, staying and leaving, all in one request. */
-#include "base/text.h"
 #include "group/consumer/migration.h"
 #include "group/consumer/reconcile.h"
 #include "group/modern/epoch.h"
@@ -25,14 +24,9 @@ static bool check_request(const struct groups *groups, const struct consumer_hea
         !check_not_blank(in->group_id, "GroupId", err) ||
         !check_not_blank(in->instance_id, "InstanceId", err) ||
         !check_not_blank(in->rack_id, "RackId", err) ||
-        (in->member_epoch == JOIN_EPOCH && !check_join(in, err)))
+        (in->member_epoch == JOIN_EPOCH && !check_join(in, err)) ||
+        !check_epoch_range(in->member_epoch, in->instance_id, err))
         return false;
-    if (in->member_epoch < STATIC_LEAVE_EPOCH)
-        return fail(err, INVALID_REQUEST, "MemberEpoch is %d, but must be at least -2.",
-                    in->member_epoch);
-    if (in->member_epoch == STATIC_LEAVE_EPOCH && !in->instance_id)
-        return fail(err, INVALID_REQUEST,
-                    "Only a member with an InstanceId can leave with epoch -2.");
     return !in->server_assignor ||
            consumer_assignor_find(groups->now.config, in->server_assignor) ||
            fail(err, UNSUPPORTED_ASSIGNOR,
@@ -51,52 +45,6 @@ static struct modern_group *find_or_create(struct groups *groups,
     if (group && !classic_is_empty(&group->classic))
         return upgrade(group, in->instance_id, decision, err) ? group->modern : NULL;
     return modern_create(groups, CONSUMER_GROUP, group_id, decision);
-}
-
-static struct modern_member *identify(const struct modern_group *modern,
-                                      const struct consumer_group_heartbeat_request *in,
-                                      struct err *err) {
-    if (!in->instance_id)
-        return modern_identify(modern, in->member_id, err);
-    struct modern_member *member = modern_find_static(modern, in->instance_id);
-    if (!member)
-        fail(err, UNKNOWN_MEMBER_ID, "no member has the instance id %.200s; it must join again",
-             in->instance_id);
-    else if (!text_equal(member->id, in->member_id))
-        fail(err, FENCED_INSTANCE_ID, "the instance id %.200s now belongs to member %.200s",
-             in->instance_id, member->id);
-    else
-        return member;
-    return NULL;
-}
-
-/* The previous epoch will do if it can only mean that an answer was lost. */
-static bool check_epoch(const struct modern_member *member, int32_t epoch, struct ownership owned,
-                        struct err *err) {
-    const struct progress *progress = &member->progress;
-    return epoch == progress->epoch ||
-           (epoch == progress->previous_epoch && epoch < progress->epoch && owned.is_stated &&
-            set_includes(progress->assigned, owned.partitions)) ||
-           fail(err, FENCED_MEMBER_EPOCH,
-                "the member's epoch is %d, not %d; it must give up its partitions and join again",
-                progress->epoch, epoch);
-}
-
-/* Sets `member` to the one that is joining again, if any. */
-static bool admit_joiner(struct modern_group *modern, const char *member_id,
-                         const char *instance_id, struct modern_member **member,
-                         struct decision *decision, struct err *err) {
-    struct modern_member *former = instance_id ? modern_find_static(modern, instance_id) : NULL;
-    *member = modern_find_member(modern, member_id);
-    if (!former || former == *member)
-        return *member || modern_check_room(modern, err);
-    /* A classic member does not say when it leaves. */
-    if (*member || (former->progress.epoch != STATIC_LEAVE_EPOCH && !member_is_classic(former)))
-        return fail(err, UNRELEASED_INSTANCE_ID,
-                    "the instance id %.200s is in use by member %.200s, which has not left",
-                    instance_id, former->id);
-    *member = reconcile_succession(former, member_id, decision);
-    return true;
 }
 
 /* What the request leaves out stays as it was. */
@@ -177,10 +125,8 @@ static bool stay(struct groups *groups, const struct consumer_heartbeat *beat,
             arena_text(beat->arena, uuid_format(uuid_random(decision->rng)).text);
 
     struct modern_member *member;
-    if (is_joining
-            ? !admit_joiner(modern, beat->out->member_id, in->instance_id, &member, decision, err)
-            : !(member = identify(modern, in, err)) ||
-                  !check_epoch(member, in->member_epoch, owned, err))
+    struct claim claim = {beat->out->member_id, in->instance_id, in->member_epoch};
+    if (!modern_admit(modern, claim, owned, &member, decision, err))
         return false;
     member_profile profile = profile_after(member, beat);
     member = modern_enrol(modern, beat->out->member_id, &profile, decision, err);
@@ -189,18 +135,11 @@ static bool stay(struct groups *groups, const struct consumer_heartbeat *beat,
 
 static bool leave(struct groups *groups, const struct consumer_heartbeat *beat,
                   struct decision *decision, struct err *err) {
-    struct modern_group *modern = modern_find(groups, CONSUMER_GROUP, beat->in->group_id, err);
-    struct modern_member *member = modern ? identify(modern, beat->in, err) : NULL;
-    if (!member)
-        return false;
-    beat->out->member_epoch = beat->in->member_epoch;
-    if (beat->in->member_epoch == STATIC_LEAVE_EPOCH) {
-        reconcile_absence(member, decision);
-        return true;
-    }
-    modern_dismiss(member, "it left", decision);
-    modern_regroup(modern, decision);
-    return true;
+    const struct consumer_group_heartbeat_request *in = beat->in;
+    struct modern_group *modern = modern_find(groups, CONSUMER_GROUP, in->group_id, err);
+    struct claim claim = {in->member_id, in->instance_id, in->member_epoch};
+    beat->out->member_epoch = in->member_epoch;
+    return modern && modern_leave(modern, claim, decision, err);
 }
 
 bool groups_consumer_heartbeat(struct groups *groups, const struct consumer_heartbeat *beat,

@@ -1,5 +1,7 @@
 #include "group/consumer/offsets.h"
 
+#include "group/streams/streams.h"
+
 enum { FIRST_COMMIT_VERSION_WITH_EPOCHS = 9, FIRST_COMMIT_VERSION_WITH_TOPIC_IDS = 10 };
 
 static enum kafka_code stale_code(const struct modern_member *member) {
@@ -14,6 +16,18 @@ static bool has_held_since(const struct modern_member *member, struct partition_
     return item && item->epoch <= epoch;
 }
 
+static bool has_read_since(const struct modern_member *member, const struct topic_state *topic,
+                           int32_t index, int32_t epoch) {
+    const struct streams_group *streams = member->group->streams;
+    if (!streams)
+        return has_held_since(member, (struct partition_key){topic->id, index}, epoch);
+    const struct topic_reader *reader = streams_readers(streams, topic->name);
+    while (reader &&
+           !has_held_since(member, task_key(ACTIVE_TASK, reader->subtopology, index), epoch))
+        reader = reader->next;
+    return reader != NULL;
+}
+
 /* A commit may cross a heartbeat that raises the epoch. That harms nothing for a partition which
  * the member has held all the while (KIP-1251). */
 static bool has_held_all(const struct modern_member *member, const struct offset_commit_request *in,
@@ -25,8 +39,8 @@ static bool has_held_all(const struct modern_member *member, const struct offset
                                               ? image_find_topic_by_id(image, wanted->topic_id)
                                               : image_find_topic(image, wanted->name);
         for (int32_t p = 0; topic && p < wanted->partition_count; p++) {
-            struct partition_key key = {topic->id, wanted->partitions[p].partition_index};
-            if (!has_held_since(member, key, in->generation_id_or_member_epoch))
+            if (!has_read_since(member, topic, wanted->partitions[p].partition_index,
+                                in->generation_id_or_member_epoch))
                 return false;
         }
     }

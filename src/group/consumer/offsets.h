@@ -1,4 +1,4 @@
-/* group/consumer/offsets.h: who may commit and fetch the offsets of a consumer group. */
+/* group/consumer/offsets.h: who may commit and fetch the offsets of a consumer or streams group. */
 #pragma once
 
 #include "group/group.h"

@@ -1,11 +1,6 @@
 #include "group/consumer/reconcile.h"
 
 #include "group/modern/membership.h"
-#include "group/modern/records.h"
-
-static bool may_still_own(struct ownership owned, const struct partition_set *partitions) {
-    return partitions && (!owned.is_stated || sets_meet(partitions, owned.partitions));
-}
 
 /* A target may be older than the subscription. */
 static bool is_wanted(const struct modern_member *member, struct partition_key key) {
@@ -51,9 +46,7 @@ bool reconcile(struct modern_member *member, struct ownership owned, bool has_re
                struct decision *decision, struct err *err) {
     const struct progress *now = &member->progress;
     bool is_still_revoking = may_still_own(owned, now->revoking);
-    bool is_at_target =
-        now->state == MEMBER_STABLE && now->epoch == member->group->assignment_epoch;
-    if ((is_still_revoking || is_at_target) && !has_resubscribed)
+    if ((is_still_revoking || member_is_at_target(member)) && !has_resubscribed)
         return true;
 
     set_builder assigned = {0}, revoking = {0};
@@ -78,43 +71,4 @@ bool reconcile(struct modern_member *member, struct ownership owned, bool has_re
     if (ok && next.state == MEMBER_REVOKING)
         modern_await_step(member, decision);
     return ok;
-}
-
-/* Its next run starts from epoch 0, so that is when it will have got its partitions. */
-static const struct partition_set *without_epochs(const struct partition_set *set,
-                                                  struct arena *arena) {
-    set_builder builder = {0};
-    SET_EACH(set, item)
-        ARRAY_PUSH(&builder, (struct set_item){item->key});
-    return set_builder_finish_in(&builder, arena);
-}
-
-struct modern_member *reconcile_succession(struct modern_member *former, const char *member_id,
-                                           struct decision *decision) {
-    struct modern_group *modern = former->group;
-    struct recorder to = recorder_of(modern, decision);
-    struct arena arena = {0};
-    group_note(to.group_id, decision, "%s replaces %s", member_id, former->id);
-    emit_member_removal(to, former->id);
-    emit_profile(to, member_id, &former->profile);
-    emit_target(to, member_id, former->target);
-    emit_progress(
-        to, member_id,
-        &(struct progress){.assigned = without_epochs(former->progress.assigned, &arena)});
-    arena_free(&arena);
-    groups_settle(modern->group->set, decision);
-    struct modern_member *member = modern_find_member(modern, member_id);
-    modern_renew_session(member, decision);
-    return member;
-}
-
-void reconcile_absence(struct modern_member *member, struct decision *decision) {
-    struct arena arena = {0};
-    struct progress progress = {STATIC_LEAVE_EPOCH, member->progress.previous_epoch,
-                                .assigned = without_epochs(member->progress.assigned, &arena)};
-    emit_progress(recorder_of(member->group, decision), member->id, &progress);
-    arena_free(&arena);
-    groups_settle(member->group->group->set, decision);
-    modern_end_step(member);
-    group_note(member->group->group->id, decision, "%s has left for a while", member->id);
 }

@@ -12,6 +12,9 @@ struct candidate {
     /* What it names and what its pattern matches; either may be null. Members are quickest to
      * deal with when equal lists are the same list. */
     const struct name_list *lists[2];
+    /* In a streams group; the second may be null. */
+    const struct streams_traits *traits;
+    const struct task_offsets *task_offsets;
     const struct partition_set *target;
     const struct partition_set *next; /* The result, which lasts as long as the arena. */
 };

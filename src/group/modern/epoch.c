@@ -4,11 +4,14 @@
 #include "group/modern/patterns.h"
 #include "group/modern/records.h"
 #include "group/modern/target.h"
+#include "group/streams/streams.h"
 
 void modern_notice_changes(struct modern_group *modern, struct decision *decision) {
     struct groups *groups = modern->group->set;
     patterns_drop_unused(modern, decision);
     subscriptions_refresh(&modern->subscriptions, &groups->now);
+    if (modern->streams)
+        streams_refresh(modern);
     uint64_t fingerprint = modern_fingerprint(modern);
     if (fingerprint == modern->recorded_fingerprint)
         return;
@@ -24,7 +27,8 @@ void modern_notice_changes(struct modern_group *modern, struct decision *decisio
 /* Members that come together then cost one assignment (KIP-1263). */
 static bool is_assignment_due(const struct modern_group *modern, const struct decision *decision) {
     if (modern->assignment_epoch >= modern->epoch ||
-        modern->subscriptions.unmatched_pattern_count > 0)
+        modern->subscriptions.unmatched_pattern_count > 0 ||
+        (modern->streams && decision->now_ms < modern->streams->first_assignment_at_ms))
         return false;
     int64_t rest_ms = modern_timing(modern).assignment_interval_ms;
     return modern->assigned_at_ms > decision->wall_ms ||

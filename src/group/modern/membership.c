@@ -5,6 +5,7 @@
 #include "group/modern/epoch.h"
 #include "group/modern/records.h"
 #include "group/records.h"
+#include "group/streams/streams.h"
 
 enum { INTERVAL_DURING_ERRAND_MS = 100 };
 
@@ -33,6 +34,9 @@ struct modern_group *modern_find(const struct groups *groups, enum group_kind ki
 }
 
 void modern_activate(struct modern_group *modern, const struct decision *decision) {
+    /* Members may know any epoch that an earlier coordinator reached. */
+    if (modern->streams && modern->streams->endpoint_epoch != 0)
+        modern->streams->endpoint_epoch = 1 + (int32_t)rng_below(decision->rng, INT32_MAX);
     TABLE_EACH(&modern->members, struct modern_member, member, entry) {
         modern_renew_session(member, decision);
         if (member->progress.state == MEMBER_REVOKING && !member_is_classic(member))
@@ -51,8 +55,10 @@ struct modern_member *modern_identify(const struct modern_group *modern, const c
 
 bool modern_check_room(const struct modern_group *modern, struct err *err) {
     const struct broker_config *config = modern->group->set->now.config;
-    int32_t limit = modern->kind == SHARE_GROUP ? config->group_share_max_size
-                                                : config->group_consumer_max_size;
+    const int32_t limits[] = {[CONSUMER_GROUP] = config->group_consumer_max_size,
+                              [SHARE_GROUP] = config->group_share_max_size,
+                              [STREAMS_GROUP] = config->group_streams_max_size};
+    int32_t limit = limits[modern->kind];
     return modern_member_count(modern) < (size_t)limit ||
            fail(err, GROUP_MAX_SIZE_REACHED, "the group has reached group.%s.max.size, which is %d",
                 group_kind_name(modern->kind), limit);
@@ -96,7 +102,7 @@ static bool has_profile(const struct modern_member *member, const member_profile
            text_equal(own->server_assignor, profile->server_assignor) &&
            own->rebalance_timeout_ms == profile->rebalance_timeout_ms &&
            has_same_protocols(own->classic_member_metadata, profile->classic_member_metadata) &&
-           has_same_topics(member, profile);
+           traits_equal(own->traits, profile->traits) && has_same_topics(member, profile);
 }
 
 struct modern_member *modern_enrol(struct modern_group *modern, const char *member_id,

@@ -1,4 +1,4 @@
-/* group/modern/membership.h: how members of consumer and share groups come, stay and go. Each of
+/* group/modern/membership.h: how members of modern groups come, stay and go. Each of
  * these settles its records, so the group shows them when it returns. */
 #pragma once
 

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "group/group.h"
 #include "group/modern/fingerprint.h"
+#include "group/streams/streams.h"
 
 /* A compacted log can give a partition to its next holder before it takes it from the last. */
 struct held_partition {
@@ -13,6 +14,7 @@ struct modern_group *modern_new(struct group *group, enum group_kind kind) {
     struct modern_group *modern = NEW(struct modern_group);
     modern->group = group;
     modern->kind = kind;
+    modern->streams = kind == STREAMS_GROUP ? streams_new() : NULL;
     modern->epoch = modern->assignment_epoch = FIRST_GROUP_EPOCH;
     return modern;
 }
@@ -22,6 +24,8 @@ void modern_free(struct modern_group *modern) {
         return;
     TABLE_EACH(&modern->members, struct modern_member, member, entry)
         modern_remove_member(member);
+    if (modern->streams)
+        streams_free(modern);
     subscriptions_destroy(&modern->subscriptions);
     free(modern);
 }
@@ -36,18 +40,71 @@ struct modern_member *modern_find_static(const struct modern_group *modern,
                            static_entry);
 }
 
+static struct held_partition *find_held(const struct modern_group *modern,
+                                        struct partition_key key) {
+    return TABLE_FIND(&modern->held_partitions, &key, sizeof(key), struct held_partition, entry);
+}
+
+int32_t modern_holder_count(const struct modern_group *modern, struct partition_key key) {
+    const struct held_partition *held = find_held(modern, key);
+    return held ? held->holder_count : 0;
+}
+
+static void count_holder(struct modern_group *modern, struct partition_key key, int32_t change) {
+    struct held_partition *held = find_held(modern, key);
+    if (!held) {
+        held = NEW(struct held_partition);
+        held->key = key;
+        table_add(&modern->held_partitions, &held->entry, &held->key, sizeof(held->key));
+    }
+    held->holder_count += change;
+    if (held->holder_count == 0) {
+        table_remove(&modern->held_partitions, &held->entry);
+        free(held);
+    }
+}
+
+static void count_holdings(const struct modern_member *member, const struct progress *progress,
+                           int32_t change) {
+    struct modern_group *modern = member->group;
+    const struct partition_set *sets[] = {progress->assigned, progress->revoking};
+    for (size_t i = 0; modern->kind != SHARE_GROUP && i < COUNT_OF(sets); i++) {
+        SET_EACH(sets[i], item) {
+            count_holder(modern, item->key, change);
+            if (modern->streams)
+                count_holder(modern, task_in_process(item->key, member->process), change);
+        }
+    }
+}
+
+void modern_set_progress_take(struct modern_member *member, struct progress progress) {
+    count_holdings(member, &progress, 1);
+    count_holdings(member, &member->progress, -1);
+    if (member->group->streams && !set_equal(progress.assigned, member->progress.assigned))
+        streams_note_change(member);
+    shared_unref(member->progress.assigned);
+    shared_unref(member->progress.revoking);
+    member->progress = progress;
+}
+
 struct modern_member *modern_add_member(struct modern_group *modern, const char *id) {
     struct modern_member *member = NEW(struct modern_member);
     member->group = modern;
     member->id = text_copy(id);
     member->progress.previous_epoch = LEAVE_EPOCH;
     table_add(&modern->members, &member->entry, member->id, strlen(id));
-    modern_set_profile(member, &(member_profile){.client_id = "", .client_host = ""});
+    static const struct streams_traits no_traits = {.process_id = ""};
+    member->profile.traits = modern->streams ? &no_traits : NULL;
+    modern_set_profile(
+        member,
+        &(member_profile){.client_id = "", .client_host = "", .traits = member->profile.traits});
     return member;
 }
 
 static void withdraw_profile(struct modern_member *member) {
     struct modern_group *modern = member->group;
+    if (modern->streams)
+        streams_note_change(member);
     modern->members_fingerprint -= member->fingerprint;
     modern->classic_member_count -= member_is_classic(member);
     if (member->profile.instance_id)
@@ -66,6 +123,8 @@ void modern_remove_member(struct modern_member *member) {
     withdraw_profile(member);
     table_remove(&member->group->members, &member->entry);
     shared_unref(member->target);
+    shared_unref(member->task_offsets);
+    shared_unref(member->task_end_offsets);
     free(member->id);
     free(member);
 }
@@ -94,7 +153,7 @@ static uint64_t fingerprint_member(const struct modern_member *member) {
     uint64_t fingerprint = fingerprint_add(0, member->topics->text);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         fingerprint = fingerprint_add(fingerprint, bytes_of_text(parts[i]));
-    return fingerprint;
+    return traits_fingerprint(fingerprint, profile->traits);
 }
 
 void modern_set_profile(struct modern_member *member, const member_profile *profile) {
@@ -121,7 +180,14 @@ void modern_set_profile(struct modern_member *member, const member_profile *prof
         .rebalance_timeout_ms = profile->rebalance_timeout_ms,
         .server_assignor = arena_text(arena, profile->server_assignor),
         .classic_member_metadata = copy_classic(profile->classic_member_metadata, arena),
+        .traits = traits_copy(profile->traits, arena),
     };
+    if (modern->streams) {
+        count_holdings(member, &member->progress, -1);
+        member->process = fingerprint_add(0, bytes_of_text(member->profile.traits->process_id));
+        count_holdings(member, &member->progress, 1);
+        streams_note_change(member);
+    }
     member->fingerprint = fingerprint_member(member);
     modern->members_fingerprint += member->fingerprint;
     modern->classic_member_count += member_is_classic(member);
@@ -130,43 +196,10 @@ void modern_set_profile(struct modern_member *member, const member_profile *prof
                   strlen(member->profile.instance_id));
 }
 
-static struct held_partition *find_held(const struct modern_group *modern,
-                                        struct partition_key key) {
-    return TABLE_FIND(&modern->held_partitions, &key, sizeof(key), struct held_partition, entry);
-}
-
-bool modern_is_held(const struct modern_group *modern, struct partition_key key) {
-    return find_held(modern, key) != NULL;
-}
-
-static void count_holder(struct modern_group *modern, const struct partition_set *set,
-                         int32_t change) {
-    SET_EACH(set, item) {
-        struct held_partition *held = find_held(modern, item->key);
-        if (!held) {
-            held = NEW(struct held_partition);
-            held->key = item->key;
-            table_add(&modern->held_partitions, &held->entry, &held->key, sizeof(held->key));
-        }
-        held->holder_count += change;
-        if (held->holder_count == 0) {
-            table_remove(&modern->held_partitions, &held->entry);
-            free(held);
-        }
-    }
-}
-
-void modern_set_progress_take(struct modern_member *member, struct progress progress) {
-    struct modern_group *modern = member->group;
-    if (modern->kind == CONSUMER_GROUP) {
-        count_holder(modern, progress.assigned, 1);
-        count_holder(modern, progress.revoking, 1);
-        count_holder(modern, member->progress.assigned, -1);
-        count_holder(modern, member->progress.revoking, -1);
-    }
-    shared_unref(member->progress.assigned);
-    shared_unref(member->progress.revoking);
-    member->progress = progress;
+bool modern_is_subscribed(const struct modern_group *modern, const char *topic) {
+    return modern->streams
+               ? modern_member_count(modern) > 0 && streams_readers(modern->streams, topic)
+               : subscriptions_include(&modern->subscriptions, topic);
 }
 
 const char *modern_state_name(const struct modern_group *modern) {
@@ -174,20 +207,29 @@ const char *modern_state_name(const struct modern_group *modern) {
         return "Empty";
     if (modern->kind == SHARE_GROUP)
         return "Stable";
+    if (modern->streams && !streams_is_validated(modern->streams))
+        return "NotReady";
     if (modern->epoch > modern->assignment_epoch)
         return "Assigning";
     TABLE_EACH(&modern->members, struct modern_member, member, entry) {
-        if (member->progress.state != MEMBER_STABLE ||
-            member->progress.epoch != modern->assignment_epoch)
+        if (!member_is_at_target(member))
             return "Reconciling";
     }
     return "Stable";
 }
 
-struct modern_timing modern_timing(const struct modern_group *modern) {
+struct group_config modern_config(const struct modern_group *modern) {
     const struct surroundings *now = &modern->group->set->now;
-    struct group_config config = group_config_resolve(
-        now->config, image_find_group_settings(&now->image, modern->group->id));
+    return group_config_resolve(now->config,
+                                image_find_group_settings(&now->image, modern->group->id));
+}
+
+struct modern_timing modern_timing(const struct modern_group *modern) {
+    struct group_config config = modern_config(modern);
+    if (modern->kind == STREAMS_GROUP)
+        return (struct modern_timing){
+            config.streams_session_timeout_ms, config.streams_heartbeat_interval_ms,
+            config.streams_assignment_interval_ms, config.streams_assignor_offload_enable};
     if (modern->kind == SHARE_GROUP)
         return (struct modern_timing){
             config.share_session_timeout_ms, config.share_heartbeat_interval_ms,

@@ -1,21 +1,25 @@
-/* group/modern/records.h: the records of consumer and share groups in __consumer_offsets, in
- * Kafka's formats (schema/record/consumer_group.schema and share_group.schema).
+/* group/modern/records.h: the records of consumer, share and streams groups in __consumer_offsets,
+ * in Kafka's formats (schema/record/consumer_group.schema, share_group.schema and
+ * streams_group.schema).
  *
- *   consumer  share
- *      3       11    group -> its epoch and fingerprint; a tombstone removes all the rest
- *      6       12    group -> its assignment epoch
- *      5       10    group, member -> its profile; a tombstone removes the member
- *      7       13    group, member -> its target
- *      8       14    group, member -> its progress
- *     16             group, pattern -> the topics that match
+ *   consumer  share  streams
+ *      3       11      17    group -> its epoch and fingerprint; a tombstone removes all the rest
+ *      6       12      20    group -> its assignment epoch
+ *      5       10      19    group, member -> its profile; a tombstone removes the member
+ *      7       13      21    group, member -> its target
+ *      8       14      22    group, member -> its progress
+ *     16                     group, pattern -> the topics that match
+ *                      23    group -> its topology
  *
  * A large decision is split over batches, so a crash may keep only its start, and compaction
  * reorders what remains. Replay therefore takes records in any order, and nothing depends on two
  * being kept together: a lost epoch shows in the fingerprint, lost targets in the assignment epoch,
- * and no partition is handed over while a record says that someone holds it. */
+ * and no partition is handed over while a record says that someone holds it. A topology is
+ * written once, before any member, so it alone is sure of its place. */
 #pragma once
 
 #include "group/group.h"
+#include "group/streams/topology.h"
 
 enum modern_record {
     EPOCH_RECORD,
@@ -24,6 +28,7 @@ enum modern_record {
     TARGET_RECORD,
     PROGRESS_RECORD,
     MATCHES_RECORD,
+    TOPOLOGY_RECORD,
 };
 
 /* False for a type that is none of these. */
@@ -39,6 +44,7 @@ struct recorder {
     struct decision *decision;
     enum group_kind kind;
     const char *group_id;
+    const struct streams_group *streams; /* For the records of a streams group that exists. */
 };
 
 struct recorder recorder_of(const struct modern_group *modern, struct decision *decision);
@@ -51,6 +57,7 @@ void emit_progress(struct recorder to, const char *member_id, const struct progr
 /* Null matches make a tombstone. */
 void emit_matches(struct recorder to, const char *pattern, const struct name_list *matches,
                   int64_t sequence);
+void emit_topology(struct recorder to, const struct topology *topology);
 
 void emit_member_removal(struct recorder to, const char *member_id);
 /* With its members and patterns, but not its offsets. */

@@ -1,10 +1,13 @@
 #include "group/modern/target.h"
 
 #include "base/text.h"
+#include "group/assignors/sticky.h"
 #include "group/errand.h"
 #include "group/group.h"
 #include "group/modern/casting.h"
 #include "group/modern/records.h"
+#include "group/streams/casting.h"
+#include "group/streams/streams.h"
 
 /* In partitions, members and the names that they list. This much takes about a millisecond. */
 enum { MAX_WORK_ON_LOOP = 5000 };
@@ -51,7 +54,8 @@ const struct assignor *target_assignor(const struct modern_group *modern) {
 
 struct assigning {
     struct errand errand;
-    const struct assignor *assignor;
+    const struct assignor *assignor; /* Null for a streams group, which has a brief. */
+    struct task_brief brief;
     int32_t epoch;
     struct candidate *candidates;
     int32_t count;
@@ -60,8 +64,11 @@ struct assigning {
 static void work(struct errand *errand, struct topic_gate gate) {
     (void)gate;
     const struct assigning *assigning = (struct assigning *)errand;
-    cast(assigning->assignor, assigning->candidates, assigning->count, &errand->image,
-         &errand->arena);
+    if (assigning->assignor)
+        cast(assigning->assignor, assigning->candidates, assigning->count, &errand->image,
+             &errand->arena);
+    else
+        cast_tasks(&assigning->brief, assigning->candidates, assigning->count, &errand->arena);
 }
 
 /* Members that have come since keep an empty target until the next assignment. */
@@ -85,7 +92,8 @@ static void apply(struct errand *errand, struct modern_group *modern, struct dec
     groups_settle(modern->group->set, decision);
     if (is_recorded)
         group_note(to.group_id, decision, "epoch %d: assignor %s, members %d", assigning->epoch,
-                   assigning->assignor->name, assigning->count);
+                   assigning->assignor ? assigning->assignor->name : STICKY_ASSIGNOR,
+                   assigning->count);
 }
 
 static const void *hold(struct arena *arena, const void *value) {
@@ -99,7 +107,13 @@ static struct assigning *prepare(const struct modern_group *modern) {
     struct arena *arena = &assigning->errand.arena;
     assigning->errand.work = work;
     assigning->errand.apply = apply;
-    assigning->assignor = target_assignor(modern);
+    const struct streams_group *streams = modern->streams;
+    if (streams)
+        assigning->brief = (struct task_brief){
+            hold(arena, streams->layout), streams->standby_count,
+            text_list_split(text_list_join(streams->rack_aware_tags, arena), arena)};
+    else
+        assigning->assignor = target_assignor(modern);
     assigning->epoch = modern->epoch;
     assigning->candidates = ARENA_ARRAY(arena, struct candidate, modern_member_count(modern));
     TABLE_EACH(&modern->members, struct modern_member, member, entry) {
@@ -110,14 +124,29 @@ static struct assigning *prepare(const struct modern_group *modern) {
             .rack = modern->kind == SHARE_GROUP ? NULL : arena_text(arena, member->profile.rack_id),
             .lists = {hold(arena, member->topics),
                       hold(arena, member->pattern ? member->pattern->matches : NULL)},
+            .traits = traits_copy(member->profile.traits, arena),
+            .task_offsets = hold(arena, member->task_offsets),
             .target = hold(arena, member->target),
         };
     }
     return assigning;
 }
 
+/* Each standby looks at every site, and there may be one for each member. */
+static int64_t streams_work(const struct modern_group *modern) {
+    enum { SITES_PER_UNIT = 50 };
+    const struct streams_group *streams = modern->streams;
+    int64_t per_standby = 1 + (int64_t)modern_member_count(modern) / SITES_PER_UNIT;
+    int64_t size = streams_can_run(streams) ? streams->layout->task_count : 0;
+    size *= 2 + streams->standby_count * per_standby;
+    TABLE_EACH(&modern->members, struct modern_member, member, entry)
+        size += member->task_offsets ? member->task_offsets->count : 0;
+    return size;
+}
+
 static bool is_light(const struct modern_group *modern) {
-    int64_t size = subscriptions_partition_count(&modern->subscriptions);
+    int64_t size = modern->streams ? streams_work(modern)
+                                   : subscriptions_partition_count(&modern->subscriptions);
     TABLE_EACH(&modern->members, struct modern_member, member, entry)
         size += 1 + member->topics->count + (member->pattern ? member->pattern->matches->count : 0);
     return size <= MAX_WORK_ON_LOOP;

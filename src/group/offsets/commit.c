@@ -11,7 +11,7 @@ static enum kafka_code admit(struct groups *groups, const struct offset_commit_r
     struct group *group = groups_find(groups, in->group_id);
     if (group && group_kind(group) == SHARE_GROUP)
         return GROUP_ID_NOT_FOUND;
-    if (group && group_kind(group) == CONSUMER_GROUP)
+    if (group && group_has_member_epochs(group))
         return consumer_admit_commit(group->modern, in, version);
     if (group)
         return classic_admit_commit(group, in->member_id, in->group_instance_id,

@@ -4,7 +4,7 @@
 enum kafka_code groups_admit_fetch(const struct groups *groups,
                                    const struct offset_fetch_request_group *in) {
     const struct group *group = groups_find(groups, in->group_id);
-    return group && group_kind(group) == CONSUMER_GROUP
+    return group && group_has_member_epochs(group)
                ? consumer_admit_fetch(group->modern, in->member_id, in->member_epoch)
                : NO_ERROR;
 }

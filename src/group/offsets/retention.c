@@ -23,7 +23,7 @@ void retention_drop_all_offsets(const struct group *group, struct decision *deci
 }
 
 static bool is_subscribed(const struct group *group, const char *topic) {
-    return group->modern ? subscriptions_include(&group->modern->subscriptions, topic)
+    return group->modern ? modern_is_subscribed(group->modern, topic)
                          : classic_is_subscribed(&group->classic, topic);
 }
 
@@ -31,7 +31,7 @@ static bool is_subscribed(const struct group *group, const char *topic) {
 static bool lets_offsets_expire(const struct group *group) {
     if (group_kind(group) == CLASSIC_GROUP)
         return classic_lets_offsets_expire(&group->classic);
-    return group_kind(group) == CONSUMER_GROUP &&
+    return group_has_member_epochs(group) &&
            group->modern->subscriptions.unmatched_pattern_count == 0;
 }
 

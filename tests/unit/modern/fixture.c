@@ -34,7 +34,7 @@ void run_errand(struct fixture *f) {
     take_records(f);
 }
 
-static void end_decision(struct fixture *f) {
+void end_decision(struct fixture *f) {
     take_records(f);
     while (f->errand && !f->holds_errands)
         run_errand(f);
@@ -142,6 +142,23 @@ void forget_all(struct consumer *member) {
     replace(&member->told, NULL);
     obey(member);
     member->epoch = 0;
+}
+
+void take_gains(struct consumer *member) {
+    set_builder builder = {0};
+    SET_EACH(member->owned, item)
+        ARRAY_PUSH(&builder, *item);
+    SET_EACH(member->told, item)
+        ARRAY_PUSH(&builder, *item);
+    shared_unref(member->owned);
+    member->owned = set_builder_finish(&builder);
+}
+
+void pass_time(struct fixture *f) {
+    advance_ms(f, (int64_t)rng_below(f->t->rng, rng_below(f->t->rng, 10) == 0 ? SESSION_MS : 1000));
+    for (struct consumer *member = f->members; member < f->members + MEMBER_COUNT; member++)
+        if (!group_of(f) || !modern_find_member(group_of(f), member->id))
+            forget_all(member);
 }
 
 static enum kafka_code send_heartbeat(struct fixture *f, struct consumer *member, int32_t epoch,

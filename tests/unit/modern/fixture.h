@@ -44,6 +44,8 @@ void grow_topic(struct fixture *f, const char *name, int32_t partition_count);
 void move_partition(struct fixture *f, const char *name, int32_t index, int32_t broker_id);
 void delete_topic(struct fixture *f, const char *name);
 
+/* Stores a decision's records, and runs its errand unless those are held. */
+void end_decision(struct fixture *f);
 void advance_ms(struct fixture *f, int64_t duration_ms);
 void run_errand(struct fixture *f);
 /* Loads a new machine from the log, or from only the last record of each key. */
@@ -52,6 +54,10 @@ void restart(struct fixture *f, bool is_compacted);
 /* Sends a heartbeat, and unless the answer is lost, takes it in. It acts on it only in obey(). */
 enum kafka_code beat(struct fixture *f, struct consumer *member, bool is_answer_lost);
 void obey(struct consumer *member);
+/* As clients do, it takes what it gains at once, and may be slow to give up the rest. */
+void take_gains(struct consumer *member);
+/* For a random while. A member that the coordinator has given up on stops of its own accord. */
+void pass_time(struct fixture *f);
 /* It gives up everything, and is then a stranger. */
 void forget_all(struct consumer *member);
 enum kafka_code leave(struct fixture *f, struct consumer *member, int32_t epoch);

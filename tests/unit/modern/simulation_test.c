@@ -9,17 +9,6 @@ static void expect_no_two_owners(const struct fixture *f) {
             EXPECT(!sets_meet(f->members[a].owned, f->members[b].owned));
 }
 
-/* As clients do, it takes what it gains at once, and may be slow to give up the rest. */
-static void take_gains(struct consumer *member) {
-    set_builder builder = {0};
-    SET_EACH(member->owned, item)
-        ARRAY_PUSH(&builder, *item);
-    SET_EACH(member->told, item)
-        ARRAY_PUSH(&builder, *item);
-    shared_unref(member->owned);
-    member->owned = set_builder_finish(&builder);
-}
-
 static void act_as_member(struct fixture *f, struct consumer *member) {
     static const char *const racks[] = {"r0", "r1", "r2"}, *const topics[] = {"t", "u", "v"};
     uint64_t choice = below(f, 100);
@@ -48,14 +37,6 @@ static void crash_in_a_heartbeat(struct fixture *f, struct consumer *member) {
     beat(f, member, true);
     f->log.count = safe_count + below(f, f->log.count - safe_count + 1);
     restart(f, below(f, 2));
-}
-
-/* One that the coordinator has given up on has stopped of its own accord, by the same timeouts. */
-static void pass_time(struct fixture *f) {
-    advance_ms(f, (int64_t)below(f, below(f, 10) == 0 ? SESSION_MS : 1000));
-    for (struct consumer *member = f->members; member < f->members + MEMBER_COUNT; member++)
-        if (!group_of(f) || !modern_find_member(group_of(f), member->id))
-            forget_all(member);
 }
 
 static void take_step(struct fixture *f) {
