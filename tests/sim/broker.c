@@ -116,6 +116,8 @@ void broker_receive(struct world *world, struct broker *broker, const struct mes
             violation(world, "broker %d is told that it is not registered", broker->node.id);
         break;
     case METADATA: adopt(world, broker, &message->image); break;
-    default: hosted_receive(world, broker, message);
+    case FETCH:
+    case FETCHED: hosted_receive(world, broker, message); break;
+    default: txn_leader_receive(world, broker, message);
     }
 }

@@ -9,8 +9,15 @@ static void set_state(struct replica *replica, const struct partition_state *sta
     replica_set_state(replica, state, settings, &view, now_ms);
 }
 
-const struct machines real_machines = {set_state, leader_take_fetch, leader_judge_write,
-                                       controller_register_broker, controller_alter_isr};
+const struct machines real_machines = {set_state,
+                                       leader_take_fetch,
+                                       leader_judge_write,
+                                       controller_register_broker,
+                                       controller_alter_isr,
+                                       txns_enlist,
+                                       txns_end,
+                                       txns_take_ending,
+                                       log_check_marker};
 
 /* Kafka before KIP-101. */
 static void truncate_to_watermark(struct replica *replica, const struct partition_state *state,
@@ -105,6 +112,63 @@ static bool refuse_silently(const struct controller *controller, int32_t broker_
     return ok;
 }
 
+static struct describe_transactions_response_state describe(const struct txns *txns,
+                                                            const char *id) {
+    struct arena arena = {0};
+    struct describe_transactions_response_state state = {.transactional_id = id,
+                                                         .transaction_state = ""};
+    txns_describe(txns, &state, &arena);
+    arena_free(&arena);
+    return state;
+}
+
+/* Kafka before KIP-890, where an EndTxn does not say which transaction it is for. */
+static void end_whatever_is_open(struct txns *txns, struct txn_turn *turn,
+                                 struct decision *decision) {
+    struct describe_transactions_response_state state = describe(txns, turn->transactional_id);
+    if (text_equal(state.transaction_state, "Ongoing"))
+        turn->producer.epoch = state.producer_epoch;
+    txns_end(txns, turn, decision);
+}
+
+/* A commit that comes after the timeout is taken for a repeat of the abort. */
+static void confirm_either_outcome(struct txns *txns, struct txn_turn *turn,
+                                   struct decision *decision) {
+    txns_end(txns, turn, decision);
+    if (turn->code != INVALID_TXN_STATE || !turn->is_commit)
+        return;
+    turn->is_commit = false;
+    txns_end(txns, turn, decision);
+}
+
+static struct txn_ending commit_everything(struct txns *txns, struct arena *arena) {
+    struct txn_ending ending = txns_take_ending(txns, arena);
+    ending.is_commit = true;
+    return ending;
+}
+
+static struct txn_ending skip_a_marker(struct txns *txns, struct arena *arena) {
+    struct txn_ending ending = txns_take_ending(txns, arena);
+    ending.partition_count -= ending.partition_count > 1;
+    return ending;
+}
+
+/* Kafka before KIP-1228. */
+static bool take_late_markers(const struct log *log, const struct marker_write *marker,
+                              struct err *err) {
+    struct marker_write lax = *marker;
+    lax.transaction_version = TXN_PROTOCOL_OLD;
+    return log_check_marker(log, &lax, err);
+}
+
+/* A write that its producer has given up is let in after the transaction has ended. */
+static void vouch_for_the_fenced(struct txns *txns, const struct image *image,
+                                 struct txn_enlistment *enlistment, struct decision *decision) {
+    txns_enlist(txns, image, enlistment, decision);
+    if (enlistment->codes[0] == PRODUCER_FENCED)
+        enlistment->codes[0] = NO_ERROR;
+}
+
 const struct planted_bug planted_bugs[] = {
     {"truncate-to-watermark", {.set_state = truncate_to_watermark}},
     {"advance-below-minimum", {.set_state = advance_below_minimum}},
@@ -115,6 +179,12 @@ const struct planted_bug planted_bugs[] = {
     {"skip-broker-epochs", {.alter_isr = skip_broker_epochs}},
     {"skip-partition-epoch", {.alter_isr = skip_partition_epoch}},
     {"refuse-silently", {.alter_isr = refuse_silently}},
+    {"end-whatever-is-open", {.end = end_whatever_is_open}},
+    {"confirm-either-outcome", {.end = confirm_either_outcome}},
+    {"commit-everything", {.take_ending = commit_everything}},
+    {"skip-a-marker", {.take_ending = skip_a_marker}},
+    {"take-late-markers", {.check_marker = take_late_markers}},
+    {"vouch-for-the-fenced", {.enlist = vouch_for_the_fenced}},
     {NULL},
 };
 

@@ -6,8 +6,10 @@
 #include "controller/brokers.h"
 #include "controller/replicas.h"
 #include "disk.h"
+#include "log/transactions.h"
 #include "replica/follower.h"
 #include "replica/leader.h"
+#include "txn/txns.h"
 
 struct machines {
     /* replica_set_state(), with the log itself in reach. */
@@ -18,6 +20,10 @@ struct machines {
     __typeof__(leader_judge_write) *judge_write;
     __typeof__(controller_register_broker) *register_broker;
     __typeof__(controller_alter_isr) *alter_isr;
+    __typeof__(txns_enlist) *enlist;
+    __typeof__(txns_end) *end;
+    __typeof__(txns_take_ending) *take_ending;
+    __typeof__(log_check_marker) *check_marker;
 };
 
 extern const struct machines real_machines;

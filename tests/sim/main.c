@@ -6,7 +6,8 @@
 #include <inttypes.h>
 
 static int usage(void) {
-    fputs("usage: simulate [--trace] [--plant BUG] FIRST_SEED [COUNT]\nbugs:", stderr);
+    fputs("usage: simulate [--transactions] [--trace] [--plant BUG] FIRST_SEED [COUNT]\nbugs:",
+          stderr);
     for (const struct planted_bug *bug = planted_bugs; bug->name; bug++)
         fprintf(stderr, " %s", bug->name);
     fputc('\n', stderr);
@@ -20,6 +21,8 @@ int main(int argc, char **argv) {
     for (; next < argc && argv[next][0] == '-'; next++) {
         if (text_equal(argv[next], "--trace"))
             options.trace = stdout;
+        else if (text_equal(argv[next], "--transactions"))
+            options.has_transactions = true;
         else if (text_equal(argv[next], "--plant") &&
                  (options.machines = planted_bug_find(argv[next + 1])))
             next++;
@@ -40,6 +43,7 @@ int main(int argc, char **argv) {
     }
 #define X(name) printf("%12" PRId64 " " #name "\n", counters.name);
     SIM_COUNTERS(X)
+    SIM_TXN_COUNTERS(X)
 #undef X
     printf("%" PRId64 " of %" PRId64 " seeds failed\n", failed_count, count);
     return failed_count > 0;

@@ -349,6 +349,8 @@ void nemesis_start(struct world *world) {
         network->late_percent[kind] = chance(world, 60) ? 0 : (int)random_between(world, 1, 10);
     if (chance(world, 50))
         network->late_percent[PROPOSE] = 100;
+    if (world->txn && chance(world, 40))
+        network->late_percent[TXN_MARK] = network->late_percent[TXN_END] = 30;
     world->fault_mask = (uint32_t)rng_next(&world->rng);
     world->fault_mask |= (uint32_t)rng_next(&world->rng);
     world->max_calm_ms = random_between(world, 60, 400);

@@ -12,6 +12,8 @@ void hosted_close(struct hosted *hosted) {
         replica_free(&hosted->replica);
     hosted->is_open = hosted->log.leads = false;
     ARRAY_FREE(&hosted->writes);
+    txn_leader_free(hosted->txn_leader);
+    hosted->txn_leader = NULL;
 }
 
 void hosted_erase(struct hosted *hosted) {
@@ -40,6 +42,16 @@ static void judge_writes(struct world *world, struct broker *broker, int32_t ind
     }
     if (count > 0)
         ARRAY_REMOVE(&hosted->writes, 0, count);
+    if (world->txn)
+        txn_leader_tend(world, broker, index);
+}
+
+struct entry hosted_append(struct world *world, struct hosted *hosted) {
+    struct entry entry = {hosted->replica.leader_epoch, world->next_value++};
+    ARRAY_PUSH(&hosted->log.entries, entry);
+    struct replica_log log = disk_log_view(&hosted->log);
+    leader_appended(&hosted->replica, &log, log.end_offset - 1, world->now_ms);
+    return entry;
 }
 
 static void produce(struct world *world, struct hosted *hosted) {
@@ -47,13 +59,11 @@ static void produce(struct world *world, struct hosted *hosted) {
     struct err err;
     if (!leader_check_write(&hosted->replica, NO_EPOCH, wants_all_acks, &err))
         return;
-    struct entry entry = {hosted->replica.leader_epoch, world->next_value++};
-    ARRAY_PUSH(&hosted->log.entries, entry);
-    struct replica_log log = disk_log_view(&hosted->log);
-    leader_appended(&hosted->replica, &log, log.end_offset - 1, world->now_ms);
+    struct entry entry = hosted_append(world, hosted);
     if (wants_all_acks)
-        ARRAY_PUSH(&hosted->writes,
-                   (struct pending_write){{entry.epoch, true, log.end_offset}, entry.value});
+        ARRAY_PUSH(
+            &hosted->writes,
+            (struct pending_write){{entry.epoch, true, disk_log_end(&hosted->log)}, entry.value});
 }
 
 /* By retention, or all that are committed, as DeleteRecords may ask. */
@@ -229,7 +239,7 @@ void hosted_tick(struct world *world, struct broker *broker, int32_t index) {
     if (replica->role == REPLICA_LEADER) {
         if (chance(world, 60))
             produce(world, hosted);
-        if (chance(world, 1))
+        if (chance(world, 1) && !world->txn) /* There, a leader learns all from its log. */
             delete_old_records(world, hosted);
         review(world, broker, index);
         judge_writes(world, broker, index);

@@ -22,14 +22,19 @@ static void choose_machines(struct world *world) {
     PLANT(judge_write);
     PLANT(register_broker);
     PLANT(alter_isr);
+    PLANT(enlist);
+    PLANT(end);
+    PLANT(take_ending);
+    PLANT(check_marker);
 #undef PLANT
 }
 
 static void build(struct world *world) {
     char session[64];
     snprintf(session, sizeof(session), "broker.session.timeout.ms=%d", SESSION_MS);
-    const char *const overrides[] = {session, "min.insync.replicas=2",
-                                     "leader.imbalance.check.interval.seconds=3"};
+    const char *const overrides[] = {
+        session, "min.insync.replicas=2", "leader.imbalance.check.interval.seconds=3",
+        "transaction.abort.timed.out.transaction.cleanup.interval.ms=50"};
     struct err err;
     world->config = broker_config_load(
         &(struct config_sources){.overrides = overrides, .override_count = COUNT_OF(overrides)},
@@ -42,6 +47,11 @@ static void build(struct world *world) {
 
     world->broker_count = (int32_t)random_between(world, 3, MAX_SIM_BROKERS);
     world->partition_count = (int32_t)random_between(world, 1, MAX_SIM_PARTITIONS);
+    if (world->options->has_transactions) {
+        world->partition_count = MAX_SIM_PARTITIONS;
+        world->txn = NEW(struct txn_world);
+        world->txn->protocol = chance(world, 70) ? TXN_PROTOCOL_2 : TXN_PROTOCOL_OLD;
+    }
     world->sync_percent = (int)random_between(world, 0, 4);
     bool waits_for_sync = chance(world, 15);
     for (int32_t id = 0; id < NODE_COUNT; id++)
@@ -91,17 +101,38 @@ static void play(struct world *world) {
             violation(world, "no progress: the brokers do not join");
     while (run_until(world, world->now_ms + 100) && !partition_in(world, &world->journal.image, 0))
         ;
+    if (world->txn)
+        clients_start(world);
     nemesis_start(world);
     run_until(world, world->now_ms + STORM_MS);
     nemesis_heal(world);
     /* Pauses and late messages outlast the storm. */
     run_until(world, world->now_ms + CALM_MS);
     int32_t first_value = world->next_value + 1;
+    int32_t first_number = world->txn ? (int32_t)world->txn->transactions.count : 0;
     int64_t deadline_ms = world->now_ms + RECOVERY_MS;
-    for (const char *lack;
-         run_until(world, world->now_ms + 50) && (lack = check_recovery(world, first_value));)
-        if (world->now_ms > deadline_ms)
-            violation(world, "no progress: %s", lack);
+    const char *lack = NULL;
+    while (run_until(world, world->now_ms + 50) && world->now_ms <= deadline_ms) {
+        lack = check_recovery(world, first_value);
+        if (!lack && world->txn)
+            lack = check_transactions_recover(world, first_number);
+        if (!lack)
+            break;
+    }
+    if (world->txn)
+        check_transactions(world);
+    if (lack)
+        violation(world, "no progress: %s", lack);
+}
+
+static void txn_world_free(struct txn_world *txn) {
+    if (!txn)
+        return;
+    ARRAY_FREE(&txn->payloads);
+    ARRAY_FREE(&txn->transactions);
+    ARRAY_FREE(&txn->clients);
+    arena_free(&txn->arena);
+    free(txn);
 }
 
 static void demolish(struct world *world) {
@@ -116,6 +147,7 @@ static void demolish(struct world *world) {
     for (int32_t i = 0; i < world->partition_count; i++)
         ARRAY_FREE(&world->committed[i]);
     world_drop_events(world);
+    txn_world_free(world->txn);
     image_free(&world->journal.image);
     shared_unref(world->config);
     free(world);

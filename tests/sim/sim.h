@@ -3,7 +3,8 @@
  * The controller, the metadata and the replicas' state machines are the product's. Around them are
  * small models of what the server does (voter.c, broker.c, replication.c), of the network (world.c)
  * and of the disk (disk.c). For a while nemesis.c injects faults and an operator's requests; then
- * all is healed and the cluster must recover. checker.c looks at it after every event. */
+ * all is healed and the cluster must recover. checker.c looks at it after every event. A run may
+ * also have transactions: see txn_world.h. */
 #pragma once
 
 #include "base/base.h"
@@ -27,9 +28,19 @@
     X(completed_reassignments)                                                                     \
     X(mended_replicas)
 
+/* The same, of runs with transactions. */
+#define SIM_TXN_COUNTERS(X)                                                                        \
+    X(committed_transactions)                                                                      \
+    X(transaction_timeouts)                                                                        \
+    X(fenced_producers)                                                                            \
+    X(endings_taken_over)                                                                          \
+    X(late_ends_refused)                                                                           \
+    X(late_markers_refused)
+
 struct sim_counters {
 #define X(name) int64_t name;
     SIM_COUNTERS(X)
+    SIM_TXN_COUNTERS(X)
 #undef X
 };
 
@@ -38,6 +49,7 @@ struct sim_options {
     const struct machines *machines; /* NULL for the product's own. */
     FILE *trace;                     /* May be NULL. */
     struct sim_counters *counters;   /* Added to. */
+    bool has_transactions;           /* See txn_world.h. */
 };
 
 struct sim_result {

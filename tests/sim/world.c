@@ -45,6 +45,8 @@ void violation(struct world *world, const char *format, ...) {
 }
 
 struct node *node_of(struct world *world, int32_t id) {
+    if (id == CLIENTS_NODE)
+        return &world->clients;
     return id < MAX_SIM_BROKERS ? &world->brokers[id].node
                                 : &world->voters[id - MAX_SIM_BROKERS].node;
 }
@@ -112,7 +114,7 @@ static void event_free(struct world *world, struct event *event) {
 
 static void run_event(struct world *world, const struct event *event) {
     struct node *node = event->node;
-    uint64_t what = (uint64_t)(node ? node->id + 1 : 0) * 16 +
+    uint64_t what = (uint64_t)(node ? node->id + 1 : 0) * (MESSAGE_KIND_COUNT + 1) +
                     (event->message ? event->message->kind : MESSAGE_KIND_COUNT);
     world->result.fingerprint =
         (world->result.fingerprint ^ ((uint64_t)world->now_ms << 8 | what)) * 0x100000001b3;
@@ -121,6 +123,8 @@ static void run_event(struct world *world, const struct event *event) {
         event->action(world, node);
     else if (node->id < MAX_SIM_BROKERS)
         broker_receive(world, &world->brokers[node->id], event->message);
+    else if (node->id == CLIENTS_NODE)
+        clients_receive(world, event->message);
     else
         voter_receive(world, &world->voters[node->id - MAX_SIM_BROKERS], event->message);
 }

@@ -4,6 +4,7 @@
 #include "base/heap.h"
 #include "machines.h"
 #include "sim.h"
+#include "txn_world.h"
 
 #define TOPIC "events"
 #define CLUSTER_ID "simulated"
@@ -12,7 +13,8 @@ enum {
     MAX_SIM_BROKERS = 5,
     VOTER_COUNT = 3,
     MAX_SIM_PARTITIONS = 3,
-    NODE_COUNT = MAX_SIM_BROKERS + VOTER_COUNT,
+    CLIENTS_NODE = MAX_SIM_BROKERS + VOTER_COUNT, /* All transactional producers run on it. */
+    NODE_COUNT,
     MAX_FETCHED = 8,
     SESSION_MS = 600,
     MAX_LAG_MS = 400,
@@ -37,6 +39,15 @@ enum message_kind {
     REPORT,
     FETCH,
     FETCHED,
+    TXN_INIT,
+    TXN_ADD,
+    TXN_WRITE,
+    TXN_END,
+    TXN_ANSWERED,
+    TXN_ENLIST,
+    TXN_ENLISTED,
+    TXN_MARK,
+    TXN_MARKED,
     MESSAGE_KIND_COUNT,
 };
 
@@ -59,6 +70,7 @@ struct message {
     struct replica_reply reply;
     struct entry entries[MAX_FETCHED];
     int32_t entry_count;
+    struct txn_call txn;
 };
 
 struct pending_write {
@@ -74,6 +86,7 @@ struct hosted {
     bool is_open;
     struct replica replica;
     ARRAY(struct pending_write) writes;
+    struct txn_leader *txn_leader; /* NULL unless it leads, in a run with transactions. */
     int64_t fetch_number, next_fetch_ms, next_call_ms;
 };
 
@@ -140,6 +153,8 @@ struct world {
     int sync_percent; /* The chance of a sync at each tick of a broker. */
     struct broker brokers[MAX_SIM_BROKERS];
     struct voter_node voters[VOTER_COUNT];
+    struct node clients;
+    struct txn_world *txn; /* NULL in a run without transactions. */
     struct journal journal;
     struct uuid topic_id;
     int32_t next_value;
@@ -205,6 +220,8 @@ void broker_call_controller(struct world *world, struct broker *broker, struct m
 /* replication.c */
 
 void hosted_update(struct world *world, struct broker *broker, int32_t index);
+/* As its leader. Returns the entry, which has the next value. */
+struct entry hosted_append(struct world *world, struct hosted *hosted);
 void hosted_close(struct hosted *hosted);
 void hosted_erase(struct hosted *hosted);
 void hosted_tick(struct world *world, struct broker *broker, int32_t index);

@@ -75,3 +75,29 @@ TEST(features, an_older_release_can_read_the_metadata_again_after_a_downgrade) {
     EXPECT_OK(set_level(f, FIRST_LEVEL, true));
     EXPECT_OK(older_release_reads(t, snapshot_of(f, &f->controller.image)));
 }
+
+static bool set_transaction_version(struct fixture *f, int16_t level, bool allows_downgrade) {
+    return settle(f,
+                  controller_set_transaction_version(&f->controller, f->controller.image.level,
+                                                     level, allows_downgrade, &f->step, f->t->err));
+}
+
+TEST(features, transaction_version_is_kept_only_at_a_level_that_has_transactions) {
+    struct fixture *f = PLAIN_CLUSTER();
+    const struct image *image = &f->controller.image;
+    EXPECT_OK(set_level(f, TIERING_LEVEL, true));
+    EXPECT_INT(image_transaction_version(image), 0);
+    EXPECT_ERROR(set_transaction_version(f, 1, false), INVALID_UPDATE_VERSION, "0 to 0 at level 2");
+    EXPECT_OK(set_level(f, TRANSACTIONS_LEVEL, false));
+    EXPECT_INT(image_transaction_version(image), 2);
+    EXPECT_ERROR(set_transaction_version(f, 1, false), INVALID_UPDATE_VERSION, "as a downgrade");
+    EXPECT_OK(set_transaction_version(f, 1, true));
+
+    struct image loaded = {0};
+    EXPECT_OK(image_replay(&loaded, snapshot_of(f, image), t->err));
+    EXPECT_INT(image_transaction_version(&loaded), 1);
+    image_free(&loaded);
+    EXPECT_OK(set_level(f, TIERING_LEVEL, true));
+    EXPECT_OK(image_replay_within(&loaded, snapshot_of(f, image), TIERING_LEVEL, t->err));
+    image_free(&loaded);
+}
