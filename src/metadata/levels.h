@@ -15,8 +15,9 @@ enum {
     TIERING_LEVEL = 2, /* Topics may be tiered. An older node could not follow their partitions. */
     /* Transactions and streams groups. An older node could not load their records. */
     TRANSACTIONS_LEVEL = 3,
-    LATEST_LEVEL = TRANSACTIONS_LEVEL, /* A new cluster starts here. */
-    TRIAL_LEVEL = LATEST_LEVEL + 1,    /* For tests of upgrades; it is never released. */
+    ACCESS_LEVEL = 4,               /* The metadata may hold ACLs, credentials and quotas. */
+    LATEST_LEVEL = ACCESS_LEVEL,    /* A new cluster starts here. */
+    TRIAL_LEVEL = LATEST_LEVEL + 1, /* For tests of upgrades; it is never released. */
 };
 
 /* Tools read Kafka's features to learn what a cluster can do. These cannot be set, and nothing

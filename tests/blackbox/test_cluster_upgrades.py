@@ -8,7 +8,7 @@ from harness.wait import wait_for_value
 
 NEWER = "unstable.feature.versions.enable"
 FEATURE = "klamm.version"
-LATEST, NEXT = 3, 4
+LATEST, NEXT = 4, 5
 
 own_feature = pytest.mark.klamm_only("klamm.version is Klamm's own")
 

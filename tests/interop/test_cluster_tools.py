@@ -100,10 +100,10 @@ def test_features_describes_raises_and_lowers_the_level(new_node):
         words = row.split()
         return int(words[words.index("FinalizedVersionLevel:") + 1])
 
-    assert "was upgraded to 4" in features("upgrade", "--feature", "klamm.version=4")
+    assert "was upgraded to 5" in features("upgrade", "--feature", "klamm.version=5")
+    assert level() == 5
+    assert "was downgraded to 4" in features("downgrade", "--feature", "klamm.version=4")
     assert level() == 4
-    assert "was downgraded to 3" in features("downgrade", "--feature", "klamm.version=3")
-    assert level() == 3
 
 
 def test_reassign_partitions_runs_a_plan_of_klamms(shared_cluster, pytestconfig, tmp_path):
