@@ -1,20 +1,15 @@
 #include "net/curl_library.h"
 
-#include <dlfcn.h>
+#include "os/library.h"
+
 #include <pthread.h>
 
 static struct curl_library library;
 static struct err failure;
 
-static bool find(void *handle, const char *name, void *slot) {
-    void *function = dlsym(handle, name);
-    memcpy(slot, (const void *)&function, sizeof(function));
-    return function != NULL;
-}
-
 static void load(void) {
     void *handle = dlopen("libcurl.so.4", RTLD_LAZY | RTLD_LOCAL);
-#define FIND(name) &&find(handle, "curl_" #name, (void *)&library.name)
+#define FIND(name) &&library_find(handle, "curl_" #name, (void *)&library.name)
     if (!(handle CURL_FUNCTIONS(FIND)))
         fail(&failure, INVALID_CONFIG,
              "this needs libcurl 7.68 or later (%s); on Debian or Ubuntu, run `apt-get "
