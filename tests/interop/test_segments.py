@@ -7,9 +7,9 @@ import pytest
 
 from harness import batches, kafka
 from harness.batches import Record, build
-from harness.client import MAX_TIMESTAMP, produce_body, produced_partition, succeeded
-from harness.errors import Code
+from harness.client import MAX_TIMESTAMP, succeeded
 from harness.node import Program
+from harness.transactions import Producer, fetch_committed
 from harness.wait import now_ms, wait_until
 
 HOUR_MS = 3_600_000
@@ -86,37 +86,33 @@ def test_dump_log_finds_segments_indexes_and_snapshots_valid(new_node):
     assert re.findall(r"^producerId: .* lastSequence: (\d+) ", output, re.M)[-1] == "119"
 
 
-def fill_transactional(client, topic):
-    """A committed transaction, an aborted one, and one that is left open at offset 4."""
-    name = {"transactional_id": "story"}
+def fill_transactional(topic, node):
+    """A committed transaction, two aborted ones that overlap, and one left open at offset 6."""
+    first, second = Producer(node, 1).init(), Producer(node, 2).init()
+    first.send(topic, [b"committed"])
+    first.commit()
+    first.send(topic, [b"aborted"])
+    second.send(topic, [b"aborted"])
+    second.abort()
+    first.abort()
+    first.send(topic, [b"open"])
+    return first, second
 
-    def until_done(api, version, code_of=lambda reply: reply.error_code, **fields):
-        def attempt():
-            reply = client.call(api, version, **fields)
-            return code_of(reply) == Code.NONE and reply
 
-        return wait_until(attempt, api)
-
-    until_done("FindCoordinator", 3, key="story", key_type=1)
-    granted = until_done("InitProducerId", 2, transaction_timeout_ms=900_000, **name)
-    producer = {"producer_id": granted.producer_id, "producer_epoch": granted.producer_epoch}
-    added = {f"v3_and_below_{key}": value for key, value in (name | producer).items()}
-    for sequence, committed in enumerate([True, False, None]):
-        until_done(
-            "AddPartitionsToTxn",
-            3,
-            lambda r: (
-                r.results_by_topic_v3_and_below[0].results_by_partition[0].partition_error_code
-            ),
-            v3_and_below_topics=[{"name": topic.name, "partitions": [0]}],
-            **added,
-        )
-        batch = build([b"value"], flags=batches.TRANSACTIONAL, base_sequence=sequence, **producer)
-        succeeded(
-            produced_partition(client.call("Produce", 11, **produce_body(topic, batch), **name))
-        )
-        if committed is not None:
-            until_done("EndTxn", 3, committed=committed, **name, **producer)
+def test_dump_log_reads_markers_and_the_index_of_aborted_transactions(new_node):
+    node = new_node().start()
+    topic = node.client().create_topic()
+    first, second = fill_transactional(topic, node)
+    node.stop()
+    (log,) = node.segments(topic.name)
+    files = f"{log},{log.with_suffix('.txnindex')}"
+    output = kafka.run(kafka.SCRIPT, "dump-log", "--deep-iteration", "--files", files)
+    markers = re.findall(r"^\| offset: (\d+) .* endTxnMarker: (\w+) coordinatorEpoch", output, re.M)
+    assert markers == [("1", "COMMIT"), ("4", "ABORT"), ("5", "ABORT")]
+    assert re.findall(r"^version: .*", output, re.M) == [
+        f"version: 0 producerId: {second.id} firstOffset: 3 lastOffset: 4 lastStableOffset: 2",
+        f"version: 0 producerId: {first.id} firstOffset: 2 lastOffset: 5 lastStableOffset: 6",
+    ]
 
 
 def observe(client, topic, first_ms):
@@ -133,6 +129,10 @@ def observe(client, topic, first_ms):
         ],
         "offset of each time": [client.list_offsets(topic, time).offset for time in times],
         "last stable offset": client.list_offsets(topic, -1, isolation_level=1).offset,
+        "aborted": sorted(
+            (each.first_offset, each.producer_id)
+            for each in fetch_committed(client, topic, start).aborted_transactions
+        ),
         "producers": sorted(sorted(producer.items()) for producer in producers),
     }
 
@@ -148,9 +148,10 @@ def test_partitions_that_kafka_wrote_are_served_as_kafka_served_them(new_node):
     sources = [client.create_topic(config) for config in configs]
     last_batch = fill_plain(client, sources[0], first_ms)
     fill_compacted(client, sources[1], first_ms)
-    fill_transactional(client, sources[2])
+    fill_transactional(sources[2], original)
     expected = [observe(client, source, first_ms) for source in sources]
-    assert expected[2]["last stable offset"] == 4
+    assert expected[2]["last stable offset"] == 6
+    assert [offset for offset, _ in expected[2]["aborted"]] == [2, 3]
     original.stop()
 
     node = new_node({"log.cleaner.enable": "false"}).start()

@@ -231,3 +231,77 @@ TEST(aborts, too_many_unreplicated_markers_only_delay_the_stable_offset) {
     EXPECT_INT(holds_first_offset(&holds, last + 6), INT64_MAX);
     ARRAY_FREE(&holds);
 }
+
+struct race {
+    struct fixture *f;
+    atomic_bool is_over;
+    atomic_int next_role, high_watermark;
+};
+
+/* Producer 1 aborts all that it writes, and producer 2 commits it. */
+static bool check_a_fetch(struct log *log, int64_t high_watermark, int64_t *offset,
+                          struct err *err) {
+    mutex_lock(log->mutex);
+    int64_t stable_offset = log_last_stable_offset(log, high_watermark);
+    mutex_unlock(log->mutex);
+    struct log_range range;
+    if (!log_read_cold(log, &(struct log_query){*offset, stable_offset, 500, true, true}, &range,
+                       err))
+        return false;
+    *offset = range.next_offset < stable_offset ? range.next_offset : 0;
+    uint8_t data[500];
+    bool ok = range.size_bytes == 0 || descriptor_read(range.descriptor, range.position, data,
+                                                       (size_t)range.size_bytes, err);
+    aborts_sort_by_producer(&range.aborts);
+    struct batch batch;
+    for (int32_t at = 0; ok && at < range.size_bytes; at += batch.size_bytes) {
+        ASSERT(batch_parse_header(data + at, &batch, err));
+        ASSERT(batch_has(&batch, BATCH_CONTROL) ||
+               aborts_cover(&range.aborts, &batch) == (batch.producer_id == 1));
+    }
+    log_range_release(&range);
+    return ok;
+}
+
+static void *work(void *argument) {
+    struct race *race = argument;
+    struct log *log = race->f->log;
+    struct err err;
+    int64_t offset = 0;
+    for (int role = race->next_role++; !race->is_over; sched_yield()) {
+        struct cleaner_options options = {race->high_watermark, START_MS, MIB};
+        if (!(role == 0 ? log_clean(log, &options, &err)
+                        : check_a_fetch(log, options.high_watermark, &offset, &err)))
+            assertion_failed(__FILE__, __LINE__, err.message);
+    }
+    return NULL;
+}
+
+TEST(aborts, a_list_fits_its_batches_while_they_are_compacted_and_indexes_come_and_go) {
+    struct fixture *f = fixture_new(t);
+    f->config.compacts = true;
+    f->config.segment_bytes = 1000;
+    f->config.delete_retention_ms = 0;
+    reopen(f);
+    struct race race = {.f = f};
+    pthread_t threads[3];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        threads[i] = thread_start("job", work, &race);
+    bool ok = true;
+    for (int i = 1; ok && i <= 1000; i++) {
+        int64_t producer = 1 + i % 2;
+        ok = TRY_APPEND(f, arena_printf(t->arena, "%d=v", i % 20), .producer = producer,
+                        .sequence = NO_SEQUENCE, .is_commit = producer == 2,
+                        .attributes = i % 7 == 0 ? BATCH_CONTROL : BATCH_TRANSACTIONAL);
+        race.high_watermark = i;
+        mutex_lock(&f->mutex);
+        log_tick(f->log, START_MS + i * MINUTE_MS);
+        mutex_unlock(&f->mutex);
+        sched_yield();
+    }
+    race.is_over = true;
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        thread_join(threads[i]);
+    EXPECT_OK(ok);
+    EXPECT(!strstr(test_logged(t), "WARN"));
+}

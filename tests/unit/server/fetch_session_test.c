@@ -35,3 +35,19 @@ TEST(fetch_session, a_full_cache_gives_up_only_a_session_that_has_been_idle_for_
     EXPECT_ERROR(fetch(t, sessions, idle, 1, 3 * MINUTE_MS) >= 0, FETCH_SESSION_ID_NOT_FOUND,
                  "there is no session");
 }
+
+TEST(fetch_session, a_new_last_stable_offset_is_reported_once) {
+    struct fetch_sessions *sessions = cache_of(t, 1);
+    struct fetch_request *in = fetch_request_new(t->arena);
+    in->session_id = fetch(t, sessions, 0, 0, 0);
+    in->session_epoch = 1;
+    struct fetch_plan plan;
+    EXPECT_OK(fetch_sessions_plan(sessions, in, 12, 0, t->rng, t->arena, &plan, t->err));
+    struct fetch_response_partition result = fetch_response_partition_defaults;
+    result.high_watermark = 9;
+    for (result.last_stable_offset = 3; result.last_stable_offset < 5;
+         result.last_stable_offset++) {
+        EXPECT(fetch_plan_report(&plan, plan.targets, &result));
+        EXPECT(!fetch_plan_report(&plan, plan.targets, &result));
+    }
+}
