@@ -14,6 +14,8 @@ struct newcomer {
     int16_t epoch;
 };
 
+enum { MAX_NEWCOMERS = 1024 }; /* Beyond it the oldest is forgotten. */
+
 static struct newcomer *find_newcomer(const struct log *log, int64_t id) {
     return TABLE_FIND(&log->newcomers, &id, sizeof(id), struct newcomer, entry);
 }
@@ -26,6 +28,11 @@ static void forget_newcomer(struct log *log, struct newcomer *newcomer) {
 static void note_newcomer(struct log *log, const struct batch *batch, int64_t wall_ms) {
     struct newcomer *newcomer = find_newcomer(log, batch->producer_id);
     if (!newcomer) {
+        TABLE_EACH(&log->newcomers, struct newcomer, oldest, entry) {
+            if (table_count(&log->newcomers) < MAX_NEWCOMERS)
+                break;
+            forget_newcomer(log, oldest);
+        }
         newcomer = NEW(struct newcomer);
         *newcomer = (struct newcomer){.id = batch->producer_id, .epoch = NO_EPOCH};
         table_add(&log->newcomers, &newcomer->entry, &newcomer->id, sizeof(newcomer->id));

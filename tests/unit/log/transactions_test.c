@@ -1,5 +1,7 @@
 #include "fixture.h"
 
+#include "log/state.h"
+
 #define TRY_WRITE(f, ...)                                                                          \
     TRY_APPEND(f, __VA_ARGS__, .producer = 1, .attributes = BATCH_TRANSACTIONAL)
 #define WRITE(f, ...) EXPECT_OK(TRY_WRITE(f, __VA_ARGS__))
@@ -62,6 +64,18 @@ TEST(transactions, a_new_producer_starts_with_the_lowest_sequence_that_it_has_of
     guard.is_version_2 = false;
     WRITE(f, "a", .sequence = 7, .guard = &guard);
     WRITE(f, "b", .sequence = 8, .guard = &guard);
+}
+
+TEST(transactions, producers_that_never_get_to_write_are_few_and_expire) {
+    struct fixture *f = fixture_new(t);
+    reopen(f);
+    struct txn_guard guard;
+    bool is_open;
+    for (struct batch batch = {0}; batch.producer_id < 2000; batch.producer_id++)
+        EXPECT_OK(log_begin_guard(f->log, &batch, f->now_ms, &is_open, &guard, t->err));
+    EXPECT_INT(table_count(&f->log->newcomers), 1024);
+    log_tick(f->log, START_MS + DAY_MS);
+    EXPECT_INT(table_count(&f->log->newcomers), 0);
 }
 
 TEST(transactions, batches_without_a_sequence_are_never_retries) {
