@@ -4,7 +4,6 @@
 #include "api/topic_lookup.h"
 #include "base/repeats.h"
 #include "os/clock.h"
-#include "os/pool.h"
 
 enum special_timestamp {
     LATEST = -1,
@@ -33,7 +32,6 @@ struct questions {
     struct question *items;
     int32_t count;
     struct request *req;
-    struct job job;
     int64_t deadline_ms;
     bool needs_store;
 };
@@ -93,8 +91,8 @@ static bool answer_or_defer(struct request *req, bool is_read_committed, struct 
 
 /* The first round, in the read pool, leaves what needs the tier's store for a second, in the search
  * pool. */
-static void search_logs(struct job *job) {
-    struct questions *questions = CONTAINER_OF(job, struct questions, job);
+static void search_logs(void *context) {
+    struct questions *questions = context;
     int64_t store_deadline_ms = questions->needs_store ? questions->deadline_ms : 0;
     questions->needs_store = false;
     for (struct question *question = questions->items;
@@ -121,23 +119,20 @@ static void search_logs(struct job *job) {
     }
 }
 
-static void round_ended(struct job *job) {
-    struct questions *questions = CONTAINER_OF(job, struct questions, job);
-    struct shard *shard = questions->req->shard;
+static void round_ended(void *context) {
+    struct questions *questions = context;
+    struct request *req = questions->req;
     if (questions->needs_store)
-        pool_submit(shard->broker->search_pool, job, search_logs, shard->loop, round_ended);
-    else
-        request_finish_part(questions->req);
+        request_add_pooled_part(req, req->shard->broker->search_pool, search_logs, NULL, questions);
 }
 
 static void start_search(struct request *req, struct questions *questions, int32_t timeout_ms) {
-    const struct broker_config *config = request_hold_view(req)->config;
+    const struct broker_config *config = request_view(req)->config;
     questions->req = req;
     questions->deadline_ms = add_saturating(
         clock_now_ms(), timeout_ms > 0 ? timeout_ms : config->remote_list_offsets_timeout_ms);
-    request_add_part(req);
-    pool_submit(req->shard->broker->read_pool, &questions->job, search_logs, req->shard->loop,
-                round_ended);
+    request_add_pooled_part(req, req->shard->broker->read_pool, search_logs, round_ended,
+                            questions);
 }
 
 static int compare_questions(const void *left, const void *right) {

@@ -61,7 +61,7 @@ void request_finish_part(struct request *req) {
 struct blocking_part {
     struct job job;
     struct request *req;
-    void (*work)(void *context);
+    void (*work)(void *context), (*then)(void *context);
     void *context;
 };
 
@@ -71,16 +71,23 @@ static void run_blocking_part(struct job *job) {
 }
 
 static void finish_blocking_part(struct job *job) {
-    request_finish_part(CONTAINER_OF(job, struct blocking_part, job)->req);
+    struct blocking_part *part = CONTAINER_OF(job, struct blocking_part, job);
+    if (part->then)
+        part->then(part->context);
+    request_finish_part(part->req);
+}
+
+void request_add_pooled_part(struct request *req, struct pool *pool, void (*work)(void *context),
+                             void (*then)(void *context), void *context) {
+    struct blocking_part *part = ARENA_NEW(req->arena, struct blocking_part);
+    *part = (struct blocking_part){.req = req, .work = work, .then = then, .context = context};
+    request_hold_view(req);
+    request_add_part(req);
+    pool_submit(pool, &part->job, run_blocking_part, req->shard->loop, finish_blocking_part);
 }
 
 void request_add_blocking_part(struct request *req, void (*work)(void *context), void *context) {
-    struct blocking_part *part = ARENA_NEW(req->arena, struct blocking_part);
-    *part = (struct blocking_part){.req = req, .work = work, .context = context};
-    request_hold_view(req);
-    request_add_part(req);
-    pool_submit(req->shard->broker->read_pool, &part->job, run_blocking_part, req->shard->loop,
-                finish_blocking_part);
+    request_add_pooled_part(req, req->shard->broker->read_pool, work, NULL, context);
 }
 
 void request_reply_when_done(struct request *req, const void *response) {

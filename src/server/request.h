@@ -87,4 +87,8 @@ void request_finish_part(struct request *req);
 /* Adds a part that is finished when `work` has run in the read pool. It may use what the handler
  * found in the view and fill in the response, but not use the arena. */
 void request_add_blocking_part(struct request *req, void (*work)(void *context), void *context);
+/* The same in any pool. `then`, unless it is NULL, runs on the loop afterwards, and may add parts.
+ */
+void request_add_pooled_part(struct request *req, struct pool *pool, void (*work)(void *context),
+                             void (*then)(void *context), void *context);
 void request_reply_when_done(struct request *req, const void *response);
