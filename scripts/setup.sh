@@ -99,11 +99,12 @@ need_go() {
 
 # Puts the Python tools of tests/requirements.txt on the PATH.
 need_python_tools() {
-  local venv=$root/build/venv
-  if ! cmp -s "$root/tests/requirements.txt" "$venv/installed.txt"; then
+  local venv=$root/build/venv stamp
+  stamp=$venv/installed-$(sha256sum <"$root/tests/requirements.txt" | cut -c1-16)
+  if [[ ! -f $stamp ]]; then
     python3 -m venv --clear "$venv"
     "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$root/tests/requirements.txt" >&2
-    cp "$root/tests/requirements.txt" "$venv/installed.txt"
+    touch "$stamp"
   fi
   PATH=$venv/bin:$PATH
 }

@@ -5,6 +5,7 @@ broker    a running Node, shared between tests: use names of your own and undo w
 client    a Client connected to `broker`
 topic     a new topic of one partition on `broker`
 new_node  new_node(settings) makes a Node for this test alone; call start() on it
+security  security.secure(node or cluster, protocol) secures its listeners, before it starts
 
 cluster         a running Cluster for this test alone: the brokers 1, 2 and 3 and the controller 101
 shared_cluster  the same, shared by a file's tests. Nodes that one leaves down are brought back for
@@ -37,6 +38,7 @@ from harness.minio import Minio
 from harness.mock_aws import MockS3
 from harness.node import QUICK_SETTINGS, Node, NodeError, Program
 from harness.object_store import ObjectStore
+from harness.security import Security
 
 
 def pytest_addoption(parser):
@@ -211,6 +213,11 @@ def new_node(request, program, tmp_path_factory):
             return node
 
         yield make
+
+
+@pytest.fixture(scope="session")
+def security(tmp_path_factory):
+    return Security(tmp_path_factory.mktemp("security"))
 
 
 @pytest.fixture

@@ -23,6 +23,10 @@ streams_groups
             the same for streams groups (KIP-1071)
 transactions
             a transactional producer of either protocol, and reading under read_committed
+security    secured listeners, and how each kind of client logs in to them
+certificates
+            authorities and what they issue, as PEM, PKCS12 and JKS
+sasl        a client's side of PLAIN, SCRAM and OAUTHBEARER
 errors      Kafka's error codes
 wait        waiting on conditions
 

@@ -483,8 +483,9 @@ class Cluster:
         return next((node for node in self.nodes if node.id == node_id and node.is_serving), None)
 
     def _ask(self, node: Node | None, question: Callable[[Client], T]) -> T:
+        node = node or self._some_broker()
         try:
-            with Client((node or self._some_broker()).address) as client:
+            with Client(node.address, login=node.login) as client:
                 return question(client)
         except (OSError, RefusedError):
             self.check()  # A node's death says more than the connection that it broke.

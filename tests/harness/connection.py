@@ -4,8 +4,9 @@ import collections
 import dataclasses
 import select
 import socket
+import ssl
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from harness import codec
@@ -14,6 +15,9 @@ from harness.wait import PATIENCE_S
 from harness.wire import MalformedError, Reader
 
 CLIENT_ID = "harness"
+
+# Takes a new connection through TLS and SASL, as security.Login does.
+LogIn = Callable[["Connection"], None]
 
 
 class ClosedError(ConnectionError):
@@ -44,12 +48,20 @@ def split_address(address: str) -> tuple[str, int]:
 class Connection:
     """Wherever a version is optional, it defaults to the newest that Kafka serves."""
 
-    def __init__(self, address: str, timeout_s: float = PATIENCE_S) -> None:
+    def __init__(
+        self, address: str, timeout_s: float = PATIENCE_S, *, login: LogIn | None = None
+    ) -> None:
         self.address = address
         self.socket = socket.create_connection(split_address(address), timeout=timeout_s)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._correlation_id = 0
         self._unanswered: collections.deque[Request] = collections.deque()
+        try:
+            if login:
+                login(self)
+        except BaseException:
+            self.close()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -116,15 +128,18 @@ class Connection:
 
     def has_reply(self, within_s: float = 0) -> bool:
         """Whether bytes, or the end of the stream, are there to read."""
+        if isinstance(self.socket, ssl.SSLSocket) and self.socket.pending():
+            return True
         poller = select.poll()
         poller.register(self.socket, select.POLLIN)
         return bool(poller.poll(within_s * 1000))
 
     def is_closed_without_reply(self) -> bool:
         """Waits for the broker's next move, and says whether that was to hang up."""
+        can_peek = not isinstance(self.socket, ssl.SSLSocket)
         try:
-            return self.socket.recv(1, socket.MSG_PEEK) == b""
-        except ConnectionResetError:
+            return self.socket.recv(1, socket.MSG_PEEK if can_peek else 0) == b""
+        except (ConnectionResetError, ssl.SSLError):
             return True
 
     def _read(self, size: int) -> bytes:

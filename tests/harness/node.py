@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from harness import kafka, processes
 from harness.client import Client
-from harness.connection import Connection
+from harness.connection import Connection, LogIn
 from harness.errors import Code
 from harness.wait import wait_until
 
@@ -22,6 +22,8 @@ from harness.wait import wait_until
 Settings = Mapping[str, str | int | None]
 
 NODE_ID = 1
+# Klamm's setting. Kafka's storage tool is given the same entries.
+FIRST_USERS = "sasl.scram.initial.users"
 ETCD_PORT_OFFSET = 1300
 START_TIMEOUT_S = 180
 STOP_TIMEOUT_S = 90
@@ -284,6 +286,8 @@ class Node(Process):
         self.ready: dict[str, Any] = {}  # Klamm's ready file.
         self.wrapper: Sequence[str] = ()  # For every launch; see launch().
         self.format_args: Sequence[str] = ()  # For Kafka's storage tool.
+        self.login: LogIn | None = None  # At `address`, if that is secured.
+        self.controller_login: LogIn | None = None
         self._ports = list(reserve_voter_ports())
         self._clients: list[Client] = []
         self.controller_address, self.etcd_peer_address = (port.address for port in self._ports)
@@ -340,9 +344,10 @@ class Node(Process):
     def memory_bytes(self, field: str = "VmRSS") -> int:
         return processes.memory_bytes(self.pid, field)
 
-    def client(self) -> Client:
+    def client(self, login: LogIn | None = None, address: str | None = None) -> Client:
         """A new connection, which is closed when the node ends or by close_clients()."""
-        self._clients.append(Client(self.address))
+        login = login or (None if address else self.login)
+        self._clients.append(Client(address or self.address, login=login))
         return self._clients[-1]
 
     def close_clients(self) -> None:
@@ -366,7 +371,7 @@ class Node(Process):
         `wrapper` is a command, such as taskset, that ends by executing its arguments.
         """
         args = [self.write_properties()] if args is None else args
-        words = ["serve", *args, *([] if self.is_klamm else self.format_args)]
+        words = ["serve", *args, *([] if self.is_klamm else self._storage_args())]
         self._spawn(words, env, [*self.wrapper, *wrapper])
 
     def wait_until_ready(self) -> None:
@@ -404,13 +409,19 @@ class Node(Process):
     def _ended(self) -> None:
         self.close_clients()
 
+    def _storage_args(self) -> Sequence[str]:
+        if not (self.is_controller and (users := self.settings.get(FIRST_USERS))):
+            return self.format_args
+        first = self.format_args or ["--cluster-id", "a2xhbW0tdGVzdHMta2Fmaw"]
+        return [*first, *(f"--add-scram={entry}" for entry in str(users).split(";"))]
+
     def _kafka_serves(self) -> bool:
         try:
             if not self.is_broker:
-                with Connection(self.controller_address) as connection:
+                with Connection(self.controller_address, login=self.controller_login) as connection:
                     reply = connection.call("DescribeCluster", endpoint_type=2)
                 return bool(reply.error_code == Code.NONE and reply.controller_id >= 0)
-            with Connection(self.address) as connection:
+            with Connection(self.address, login=self.login) as connection:
                 metadata = connection.call("Metadata", topics=None)
         except OSError:
             return False
