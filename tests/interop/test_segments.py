@@ -99,6 +99,7 @@ def fill_transactional(topic, node):
     return first, second
 
 
+@pytest.mark.full
 def test_dump_log_reads_markers_and_the_index_of_aborted_transactions(new_node):
     node = new_node().start()
     topic = node.client().create_topic()
