@@ -2,15 +2,15 @@
 #include "cli/invocation.h"
 #include "cli/lines.h"
 #include "cli/output.h"
-#include "client/producer.h"
-#include "os/clock.h"
+#include "client/deadline.h"
+#include "client/transaction.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <unistd.h>
 
-enum { READ_BYTES = 256 * 1024 };
+enum { READ_BYTES = 256 * 1024, ABORT_PATIENCE_MS = 5000 };
 
 struct production {
     struct producer *producer;
@@ -19,6 +19,7 @@ struct production {
     struct bytes separator, null_marker; /* Each may be null. */
     size_t max_line_bytes;
     int64_t line_count;
+    bool has_ended; /* The input, as opposed to a signal. */
 };
 
 static struct bytes or_null(const struct production *production, const uint8_t *start,
@@ -80,8 +81,8 @@ static bool send_lines(struct production *production, struct buffer *input, size
 /* After a signal, a line that has not all arrived is left out. */
 static bool send_input(struct production *production, struct err *err) {
     struct buffer input = {0};
-    bool ok = true, has_ended = false;
-    while (ok && !has_ended && lines_wait(STDIN_FILENO, POLLIN)) {
+    bool ok = true;
+    while (ok && !production->has_ended && lines_wait(STDIN_FILENO, POLLIN)) {
         size_t held = input.size;
         ssize_t count = read(STDIN_FILENO, buffer_reserve(&input, READ_BYTES), READ_BYTES);
         if (count < 0) {
@@ -90,8 +91,8 @@ static bool send_input(struct production *production, struct err *err) {
             continue;
         }
         input.size += (size_t)count;
-        has_ended = count == 0;
-        if (has_ended && held > 0)
+        production->has_ended = count == 0;
+        if (production->has_ended && held > 0)
             buffer_append(&input, "\n", 1);
         ok = send_lines(production, &input, held, err);
     }
@@ -99,21 +100,50 @@ static bool send_input(struct production *production, struct err *err) {
     return ok;
 }
 
+/* The lines before a bad one are delivered. If they are not, that is the earlier failure. */
+static bool send_plainly(struct production *production, int64_t *count, struct err *err) {
+    bool ok = send_input(production, err);
+    ok = producer_flush(production->producer, INT64_MAX, err) && ok;
+    *count = producer_delivered_count(production->producer);
+    return ok || fail(err, err->code, "%s; records acknowledged: %" PRId64, err->message, *count);
+}
+
+static bool send_as_transaction(struct production *production, int64_t patience_ms, int64_t *count,
+                                struct err *err) {
+    struct producer *producer = production->producer;
+    *count = 0;
+    if (transaction_begin(producer, err) && send_input(production, err) &&
+        (production->has_ended || fail(err, UNKNOWN_SERVER_ERROR, "interrupted")) &&
+        producer_flush(producer, INT64_MAX, err) &&
+        transaction_commit(producer, deadline_in(patience_ms), err)) {
+        *count = producer_delivered_count(producer);
+        return true;
+    }
+    /* If this fails, the coordinator aborts it at transaction.timeout.ms. */
+    (void)!transaction_abort(producer, deadline_in(ABORT_PATIENCE_MS), &(struct err){0});
+    return fail(err, err->code, "%s; %s", err->message,
+                transaction_is_in_doubt(producer) ? "either all records are committed, or none"
+                                                  : "no record is committed");
+}
+
 static bool produce(struct invocation *call, struct production *production) {
+    const struct client_config *config = &call->config;
     struct err *err = &call->err;
-    if (!producer_find_topic(production->producer, production->topic, err))
+    if (!producer_find_topic(production->producer, production->topic, err) ||
+        (config->transactional_id &&
+         !transaction_init(production->producer, deadline_in(config->max_block_ms), err)))
         return false;
     if (isatty(STDIN_FILENO))
         command_note("each line becomes a record in %s; end with Ctrl-D", production->topic);
     lines_catch_signals();
-    /* The lines before a bad one are delivered. If they are not, that is the earlier failure. */
-    bool ok = send_input(production, err);
-    ok = producer_flush(production->producer, INT64_MAX, err) && ok;
-    int64_t count = producer_delivered_count(production->producer);
+    int64_t count;
+    bool ok = config->transactional_id
+                  ? send_as_transaction(production, config->max_block_ms, &count, err)
+                  : send_plainly(production, &count, err);
     if (call->wants_json)
         output_json_print_take(json_pack("{so sI}", "topic", json_of_text(production->topic),
                                          "records", (json_int_t)count));
-    return ok || fail(err, err->code, "%s; records acknowledged: %" PRId64, err->message, count);
+    return ok;
 }
 
 int command_produce(int argc, char **argv) {

@@ -66,6 +66,22 @@ static bool settle_idempotence(const struct properties *properties, struct clien
                                     MAX_IDEMPOTENT_IN_FLIGHT);
 }
 
+static bool settle_transactions(const struct properties *properties, struct client_config *config,
+                                struct err *err) {
+    if (config->transactional_id && !*config->transactional_id)
+        config->transactional_id = NULL;
+    if (!config->transactional_id)
+        return true;
+    const struct property *property = properties_find(properties, "transactional.id");
+    if (strlen(config->transactional_id) > INT16_MAX)
+        return setting_reject(property, err, "at most %d bytes", INT16_MAX);
+    return config->enable_idempotence ||
+           setting_reject(property, err,
+                          "none, unless enable.idempotence is true, acks is all, retries is above "
+                          "0 and max.in.flight.requests.per.connection is at most %d",
+                          MAX_IDEMPOTENT_IN_FLIGHT);
+}
+
 bool client_config_parse(const struct properties *properties, struct arena *arena,
                          struct client_config *config, struct err *err) {
     *config = (struct client_config){0};
@@ -78,5 +94,6 @@ bool client_config_parse(const struct properties *properties, struct arena *aren
                           arena);
     }
     return read_bootstrap_servers(properties, arena, config, err) &&
-           settle_idempotence(properties, config, err);
+           settle_idempotence(properties, config, err) &&
+           settle_transactions(properties, config, err);
 }

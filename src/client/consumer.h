@@ -32,7 +32,9 @@ struct consumer_options {
     const struct consumer_start *starts; /* No partition twice. */
     size_t start_count;
 
-    bool stops_at_end;    /* Of each partition, as it is when the consumer gets it. */
+    bool stops_at_end; /* Of each partition, as it is when the consumer gets it. */
+    /* Under read_committed, an end is past any open transactions, so these are waited out. */
+    bool awaits_transactions;
     bool returns_at_news; /* A poll also ends when consumer_progress() may have changed. */
     /* For a patient consumer, unless it is 0: a leader that is this late with a reply is taken to
      * be frozen, so that the other partitions do not wait behind it, and its successor is found

@@ -175,7 +175,16 @@ static int compare_aborted(const void *a, const void *b) {
     return COMPARE(left->first_offset, right->first_offset);
 }
 
-/* A transaction is aborted from the first offset that the reply gives to its producer's marker. */
+static size_t place_among_aborting(const struct fetch_call *fetch, int64_t producer_id) {
+    size_t place = 0;
+    while (place < fetch->aborting_producers.count &&
+           fetch->aborting_producers.items[place] != producer_id)
+        place++;
+    return place;
+}
+
+/* A transaction is aborted from the first offset that the reply gives to its producer's marker.
+ * The reply may also list earlier ones of that producer, whose markers it does not hold. */
 static bool is_aborted(struct fetch_call *fetch, const struct fetch_response_partition *result,
                        const struct batch *batch) {
     for (; fetch->next_aborted < result->aborted_transaction_count; fetch->next_aborted++) {
@@ -183,19 +192,16 @@ static bool is_aborted(struct fetch_call *fetch, const struct fetch_response_par
             &result->aborted_transactions[fetch->next_aborted];
         if (next->first_offset > batch_last_offset(batch))
             break;
-        ARRAY_PUSH(&fetch->aborting_producers, next->producer_id);
+        if (place_among_aborting(fetch, next->producer_id) == fetch->aborting_producers.count)
+            ARRAY_PUSH(&fetch->aborting_producers, next->producer_id);
     }
-    for (size_t i = 0; batch_has(batch, BATCH_TRANSACTIONAL) && i < fetch->aborting_producers.count;
-         i++) {
-        if (fetch->aborting_producers.items[i] != batch->producer_id)
-            continue;
-        struct transaction_marker marker;
-        if (batch_has(batch, BATCH_CONTROL) && record_read_marker(batch, &marker) &&
-            !marker.is_commit)
-            ARRAY_REMOVE(&fetch->aborting_producers, i, 1);
-        return true;
-    }
-    return false;
+    size_t place = place_among_aborting(fetch, batch->producer_id);
+    if (!batch_has(batch, BATCH_TRANSACTIONAL) || place == fetch->aborting_producers.count)
+        return false;
+    struct transaction_marker marker;
+    if (batch_has(batch, BATCH_CONTROL) && record_read_marker(batch, &marker) && !marker.is_commit)
+        ARRAY_REMOVE(&fetch->aborting_producers, place, 1);
+    return true;
 }
 
 static bool take_records(struct consumer *consumer, const struct cursor *cursor,

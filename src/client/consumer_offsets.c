@@ -14,9 +14,12 @@ static bool is_due(const struct cursor *cursor, int64_t now_ms) {
 static struct list_offsets_request make_request(struct consumer *consumer, int32_t leader,
                                                 int64_t now_ms, struct arena *arena) {
     int32_t count = (int32_t)consumer->cursors.count;
+    enum client_isolation isolation = consumer->options.awaits_transactions
+                                          ? CLIENT_READ_UNCOMMITTED
+                                          : consumer->config->isolation_level;
     struct list_offsets_request request = {
         .replica_id = -1,
-        .isolation_level = (int8_t)consumer->config->isolation_level,
+        .isolation_level = (int8_t)isolation,
         .topics = list_offsets_request_topic_new(arena, (int32_t)consumer->topics.count),
     };
     struct list_offsets_request_partition *next = list_offsets_request_partition_new(arena, count);

@@ -2,11 +2,14 @@
 
 #include "schema/find_coordinator.h"
 
+enum { GROUP_KEY, TRANSACTION_KEY };
+
 static bool find_coordinator(struct group_route *route, struct arena *arena, int64_t deadline_ms,
                              struct err *err) {
     struct find_coordinator_request request = find_coordinator_request_defaults;
     struct find_coordinator_response response;
     request.key = route->group_id;
+    request.key_type = route->is_for_transactions ? TRANSACTION_KEY : GROUP_KEY;
     struct exchange exchange = {EXCHANGE(find_coordinator, 1, 3, &request, &response),
                                 .arena = arena};
     if (!client_call(route->client, ANY_BROKER, &exchange, deadline_ms, err) ||

@@ -1,4 +1,5 @@
-/* client/group_route.h: reaches the broker that has a group, wherever that moves. */
+/* client/group_route.h: reaches the broker that has a group or a transactional id, wherever that
+ * moves. */
 #pragma once
 
 #include "client/client.h"
@@ -8,6 +9,7 @@ struct group_route {
     const char *group_id;
     bool is_known;
     int32_t broker_id;
+    bool is_for_transactions; /* `group_id` is then a transactional id. */
 };
 
 /* As client_call(), after finding the coordinator if need be. */

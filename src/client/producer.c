@@ -71,14 +71,16 @@ void producer_close(struct producer *producer) {
     free(producer);
 }
 
-static bool check_running(const struct producer *producer, struct err *err) {
+bool producer_check_running(const struct producer *producer, struct err *err) {
     if (producer->has_failed)
         *err = producer->failure;
-    return !producer->has_failed;
+    else if (producer->transaction.is_doomed)
+        *err = producer->transaction.doom;
+    return !producer->has_failed && !producer->transaction.is_doomed;
 }
 
 static bool may_wait(const struct producer *producer, struct err *err) {
-    return check_running(producer, err) &&
+    return producer_check_running(producer, err) &&
            (!producer->is_interrupted || fail(err, UNKNOWN_SERVER_ERROR, "interrupted"));
 }
 
@@ -122,12 +124,12 @@ static bool await_partition(struct producer *producer, struct producer_topic *to
         }
         condition_wait(&producer->progress, &producer->mutex, MIN(deadline_ms, warning_ms));
     }
-    return topic->queues.count > (size_t)partition && check_running(producer, err);
+    return topic->queues.count > (size_t)partition && producer_check_running(producer, err);
 }
 
 static struct producer_topic *known_topic(struct producer *producer, const char *name,
                                           int32_t partition, struct err *err) {
-    if (!check_running(producer, err))
+    if (!producer_check_running(producer, err))
         return NULL;
     struct producer_topic *topic =
         TABLE_FIND_TEXT(&producer->topics, name, struct producer_topic, entry);
@@ -157,7 +159,7 @@ bool producer_find_topic(struct producer *producer, const char *topic, struct er
 static bool await_deliveries(struct producer *producer, int64_t limit_bytes, int64_t deadline_ms,
                              struct err *err) {
     if (producer->buffered_bytes <= limit_bytes || producer->has_failed)
-        return check_running(producer, err);
+        return producer_check_running(producer, err);
     producer->hurry_count++;
     client_wake(producer->client);
     bool ok = true;
@@ -168,7 +170,7 @@ static bool await_deliveries(struct producer *producer, int64_t limit_bytes, int
     }
     if (--producer->hurry_count == 0)
         producer->awaited_bytes = 0;
-    return ok && check_running(producer, err);
+    return ok && producer_check_running(producer, err);
 }
 
 /* It waits for more room than it needs, so that it is not woken for each batch. */
@@ -244,6 +246,8 @@ static bool send_locked(struct producer *producer, const char *name, int32_t par
     struct producer_topic *topic = known_topic(producer, name, MAX(partition, 0), err);
     if (!topic || !await_room(producer, alone_bytes, err))
         return false;
+    if (config->transactional_id && producer->transaction.phase != PHASE_OPEN)
+        return fail(err, INVALID_TXN_STATE, "transactional.id is set, but no transaction is open");
     int32_t count = (int32_t)topic->queues.count;
     if (partition == ANY_PARTITION && record->key.data)
         partition = partition_of_key(record->key, count);
@@ -275,7 +279,7 @@ bool producer_flush(struct producer *producer, int64_t deadline_ms, struct err *
 
 bool producer_check(struct producer *producer, struct err *err) {
     mutex_lock(&producer->mutex);
-    bool ok = check_running(producer, err);
+    bool ok = producer_check_running(producer, err);
     mutex_unlock(&producer->mutex);
     return ok;
 }
@@ -288,9 +292,9 @@ void producer_take_deliveries(struct producer *producer, delivery_array *deliver
     mutex_unlock(&producer->mutex);
 }
 
-void producer_drop_refused(struct producer *producer) {
+void producer_drop_refused(struct producer *producer, bool drops_refused) {
     mutex_lock(&producer->mutex);
-    producer->drops_refused = true;
+    producer->drops_refused = drops_refused;
     mutex_unlock(&producer->mutex);
 }
 

@@ -2,7 +2,8 @@
  * the config says otherwise.
  *
  * The first record that cannot be delivered stops the producer, and every later call reports why.
- * So with acks=all a partition gets its records in order, once each, and without gaps.
+ * So with acks=all a partition gets its records in order, once each, and without gaps. With a
+ * transactional.id, see client/transaction.h too.
  * Threads: any. */
 #pragma once
 
@@ -24,8 +25,8 @@ typedef ARRAY(struct delivery) delivery_array;
 
 /* The config is borrowed. */
 struct producer *producer_open(const struct client_config *config);
-/* From now on a record that a broker will never take is dropped and logged; the rest go on. */
-void producer_drop_refused(struct producer *producer);
+/* While it is set, a record that a broker will never take is dropped and logged; the rest go on. */
+void producer_drop_refused(struct producer *producer, bool drops_refused);
 /* Drops what has not been delivered, so flush first. Takes NULL. */
 void producer_close(struct producer *producer);
 
@@ -38,7 +39,7 @@ MUST_USE bool producer_send(struct producer *producer, const char *topic, int32_
                             const struct record *record, void *receipt, struct err *err);
 /* Waits until no record is left to deliver. Each is held to delivery.timeout.ms in any case. */
 MUST_USE bool producer_flush(struct producer *producer, int64_t deadline_ms, struct err *err);
-/* Fails if it has stopped. */
+/* Fails if it has stopped, or its transaction can only be aborted. */
 MUST_USE bool producer_check(struct producer *producer, struct err *err);
 /* Replaces the array's contents with the deliveries since the last call. */
 void producer_take_deliveries(struct producer *producer, delivery_array *deliveries);

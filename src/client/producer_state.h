@@ -1,5 +1,5 @@
-/* client/producer_state.h: what producer.c, which fills batches, shares with sender.c, which
- * delivers them. The mutex guards it all, but for the bytes of a closed batch: those are the
+/* client/producer_state.h: what the caller's side, in producer.c and transaction.c, shares with
+ * the sender. The mutex guards it all, but for the bytes of a closed batch: those are the
  * sender's. */
 #pragma once
 
@@ -36,6 +36,7 @@ struct batch_queue {
     bool may_pipeline;
     int64_t resume_ms;
     char *last_problem;
+    bool is_in_transaction; /* The coordinator has been told of it. */
 };
 
 struct producer_topic {
@@ -48,6 +49,30 @@ struct producer_topic {
     size_t sticky_index;
     int64_t sticky_bytes;
 };
+
+/* The caller asks for a phase that ends in -ING, and the sender ends it. */
+enum transaction_phase {
+    PHASE_NEW,
+    PHASE_INITIALIZING,
+    PHASE_READY,
+    PHASE_OPEN,
+    PHASE_COMMITTING,
+    PHASE_ABORTING,
+};
+
+struct transaction {
+    enum transaction_phase phase;
+    enum transaction_phase asked; /* The same, but a step lasts until the caller has seen it end. */
+    bool is_doomed;               /* It can only be aborted. */
+    struct err doom;
+    bool may_have_committed; /* The coordinator has been asked to, and has not answered. */
+    struct err problem;      /* With the last call to the coordinator, unless it is NO_ERROR. */
+};
+
+/* Whether its records are no longer worth sending. */
+static inline bool transaction_is_lost(const struct transaction *transaction) {
+    return transaction->is_doomed || transaction->phase == PHASE_ABORTING;
+}
 
 struct producer {
     const struct client_config *config;
@@ -63,7 +88,11 @@ struct producer {
     bool wants_metadata, drops_refused, is_interrupted, is_closing, has_failed;
     bool has_new_topic; /* Someone waits for one that has not been looked up. */
     struct err failure;
+    struct transaction transaction;
 };
+
+/* With the mutex. Fails if it has stopped, or its transaction is doomed. */
+MUST_USE bool producer_check_running(const struct producer *producer, struct err *err);
 
 struct pending_batch *pending_batch_new(int64_t created_ms);
 void pending_batch_free(struct pending_batch *batch);

@@ -1,10 +1,9 @@
 /* The producer's thread: takes batches that are ready, sends them to their leaders, and deals with
  * the replies. It holds the mutex except while it compresses, sends or waits. */
+#include "client/sender.h"
 #include "base/logger.h"
 #include "base/text.h"
 #include "client/deadline.h"
-#include "client/producer_state.h"
-#include "schema/init_producer_id.h"
 #include "schema/produce.h"
 
 enum { FIRST_WARNED_ATTEMPT = 5, ATTEMPTS_PER_WARNING = 60 };
@@ -30,189 +29,45 @@ struct shipment {
     struct arena arena;
 };
 
-struct sender {
-    struct producer *producer;
-    const struct client_config *config;
-    struct client *client;
-    struct workspace *workspace;
-    struct list shipments; /* Oldest first. */
-    int64_t producer_id;
-    int16_t producer_epoch;
-    int setup_failures;
-    struct err setup_problem;
-    int64_t next_setup_ms, metadata_expiry_ms;
-    int64_t wake_ms; /* The next moment at which time alone gives it something to do. */
-};
-
-static void stop_producer(struct sender *sender, const struct err *why) {
-    if (!sender->producer->has_failed)
-        sender->producer->failure = *why;
-    sender->producer->has_failed = true;
-}
-
-/* True if the moment has come; otherwise the sender will wake for it. */
-static bool has_come(struct sender *sender, int64_t moment_ms, int64_t now_ms) {
-    if (moment_ms > now_ms)
-        sender->wake_ms = MIN(sender->wake_ms, moment_ms);
-    return moment_ms <= now_ms;
-}
-
-/* Metadata and the producer id */
-
-static void apply_metadata(struct sender *sender, struct producer_topic *topic,
-                           const struct metadata_response_topic *found) {
-    while (topic->queues.count < (size_t)found->partition_count) {
-        struct batch_queue *queue = NEW(struct batch_queue);
-        *queue = (struct batch_queue){.topic = topic, .index = (int32_t)topic->queues.count};
-        ARRAY_PUSH(&topic->queues, queue);
-    }
-    bool lacks_leader = false;
-    for (int32_t i = 0; i < found->partition_count; i++) {
-        int32_t leader = found->partitions[i].leader_id;
-        topic->queues.items[i]->leader = client_knows_broker(sender->client, leader) ? leader : -1;
-        lacks_leader |= topic->queues.items[i]->leader < 0;
-    }
-    if (lacks_leader)
-        client_turn_away(sender->client, ANY_BROKER);
-}
-
-static bool refresh_metadata(struct sender *sender, bool is_for_all, struct arena *arena,
-                             struct err *err) {
-    struct producer *producer = sender->producer;
-    size_t capacity = table_count(&producer->topics);
-    struct text_list names = {ARENA_ARRAY(arena, const char *, capacity)};
-    TABLE_EACH(&producer->topics, struct producer_topic, topic, entry) {
-        if ((topic->queues.count > 0 || topic->waiter_count > 0) &&
-            (is_for_all || !topic->has_been_looked_up))
-            names.items[names.count++] = topic->name;
-    }
-    producer->wants_metadata = producer->wants_metadata && !is_for_all;
-    producer->has_new_topic = false;
-    struct metadata_response metadata;
-    mutex_unlock(&producer->mutex);
-    bool may_create = !sender->config->never_creates_topics;
-    bool is_answered =
-        client_metadata(sender->client, &names, may_create, arena, INT64_MAX, &metadata, err);
-    mutex_lock(&producer->mutex);
-
-    bool ok = is_answered;
-    for (size_t i = 0; i < names.count; i++) {
-        struct producer_topic *topic =
-            TABLE_FIND_TEXT(&producer->topics, names.items[i], struct producer_topic, entry);
-        const struct metadata_response_topic *found =
-            is_answered ? client_find_topic(&metadata, topic->name, err) : NULL;
-        topic->has_been_looked_up = true;
-        if (found)
-            apply_metadata(sender, topic, found);
-        else
-            topic->problem = *err;
-        ok = ok && found;
-    }
-    producer->wants_metadata = producer->wants_metadata || !ok;
-    if (is_for_all || sender->metadata_expiry_ms == INT64_MAX)
-        sender->metadata_expiry_ms = deadline_in(sender->config->metadata_max_age_ms);
-    return ok;
-}
-
-/* At once and alone, so that a caller with many topics neither backs off nor asks about them all
- * for each. Returns whether there were any. */
-static bool look_up_new_topics(struct sender *sender) {
-    if (!sender->producer->has_new_topic)
-        return false;
-    struct arena arena = {0};
-    struct err err;
-    if (!refresh_metadata(sender, false, &arena, &err))
-        sender->next_setup_ms =
-            MAX(sender->next_setup_ms, deadline_in(client_backoff_ms(sender->client, 1)));
-    arena_free(&arena);
-    pthread_cond_broadcast(&sender->producer->progress);
-    return true;
-}
-
-static bool request_producer_id(struct sender *sender, struct arena *arena, struct err *err) {
-    struct init_producer_id_request request = init_producer_id_request_defaults;
-    struct init_producer_id_response response;
-    request.transactional_id = NULL;
-    request.transaction_timeout_ms = INT32_MAX;
-    struct exchange exchange = {EXCHANGE(init_producer_id, 0, 4, &request, &response),
-                                .arena = arena};
-    mutex_unlock(&sender->producer->mutex);
-    bool ok = client_call(sender->client, ANY_BROKER, &exchange, INT64_MAX, err) &&
-              client_check_code(response.error_code, NULL, err);
-    mutex_lock(&sender->producer->mutex);
-    if (ok) {
-        sender->producer_id = response.producer_id;
-        sender->producer_epoch = response.producer_epoch;
-        return true;
-    }
-    err_add_context(err, "getting a producer id");
-    if (!kafka_code_is_retriable(err->code))
-        stop_producer(sender, err);
-    return false;
-}
-
-static bool lacks_producer_id(const struct sender *sender) {
-    return sender->config->enable_idempotence && sender->producer_id == NO_PRODUCER_ID;
-}
-
-/* Makes one attempt at whatever is missing and due. True if it let go of the mutex. */
-static bool set_up(struct sender *sender) {
-    struct producer *producer = sender->producer;
-    int64_t now_ms = clock_now_ms();
-    bool needs_id = lacks_producer_id(sender) && producer->buffered_bytes > 0;
-    bool needs_metadata =
-        producer->wants_metadata || has_come(sender, sender->metadata_expiry_ms, now_ms);
-    if (!(needs_metadata && has_come(sender, sender->next_setup_ms, now_ms)) &&
-        !(needs_id &&
-          (sender->setup_failures == 0 || has_come(sender, sender->next_setup_ms, now_ms))))
-        return look_up_new_topics(sender);
-    struct arena arena = {0};
-    struct err *problem = &sender->setup_problem;
-    bool ok = !needs_metadata || refresh_metadata(sender, true, &arena, problem);
-    ok = (!needs_id || request_producer_id(sender, &arena, problem)) && ok;
-    arena_free(&arena);
-    sender->setup_failures = ok ? 0 : sender->setup_failures + 1;
-    sender->next_setup_ms = deadline_in(client_backoff_ms(sender->client, sender->setup_failures));
-    pthread_cond_broadcast(&producer->progress);
-    return true;
-}
-
 /* Sending */
 
 static void check_expiry(struct sender *sender, const struct batch_queue *queue,
                          const struct pending_batch *oldest, int64_t now_ms) {
-    if (!has_come(sender, oldest->created_ms + sender->config->delivery_timeout_ms, now_ms))
+    if (!sender_is_due(sender, oldest->created_ms + sender->config->delivery_timeout_ms, now_ms))
         return;
     struct err err;
     err_set(&err, REQUEST_TIMED_OUT,
             "%s-%d has not taken its records within delivery.timeout.ms, %d ms: %s",
             queue->topic->name, queue->index, sender->config->delivery_timeout_ms,
-            sender->setup_failures > 0 ? sender->setup_problem.message
-            : queue->last_problem      ? queue->last_problem
-            : queue->leader < 0        ? "it has no leader"
-                                       : "its leader has not answered");
-    stop_producer(sender, &err);
+            sender->setup_failures > 0          ? sender->setup_problem.message
+            : sender->coordination.failures > 0 ? sender->producer->transaction.problem.message
+            : queue->last_problem               ? queue->last_problem
+            : queue->leader < 0                 ? "it has no leader"
+                                                : "its leader has not answered");
+    sender_fail(sender, &err);
 }
 
 /* The batch that this partition may send now, or NULL. */
 static struct pending_batch *ready_batch(struct sender *sender, struct batch_queue *queue,
                                          int64_t now_ms) {
     struct pending_batch *batch = LIST_FIRST_ITEM(&queue->batches, struct pending_batch, link);
-    if (!batch)
+    if (!batch || transaction_is_lost(&sender->producer->transaction))
         return NULL;
     check_expiry(sender, queue, batch, now_ms);
     if (queue->leader < 0)
         sender->producer->wants_metadata = true;
     bool must_drain = !queue->may_pipeline || queue->in_flight_to != queue->leader;
-    if (queue->leader < 0 || lacks_producer_id(sender) ||
-        (queue->in_flight_count > 0 && must_drain) || !has_come(sender, queue->resume_ms, now_ms))
+    if (queue->leader < 0 || sender_lacks_producer_id(sender) || !sender_may_write(sender, queue) ||
+        (queue->in_flight_count > 0 && must_drain) ||
+        !sender_is_due(sender, queue->resume_ms, now_ms))
         return NULL;
     while (batch && batch->is_in_flight)
         batch = LIST_ITEM(batch->link.next, struct pending_batch, link);
-    if (!batch || batch->is_closed || sender->producer->hurry_count > 0)
+    if (!batch || batch->is_closed || sender->producer->hurry_count > 0 ||
+        sender->producer->transaction.phase == PHASE_COMMITTING)
         return batch;
     int64_t linger_end_ms = add_saturating(batch->created_ms, sender->config->linger_ms);
-    return has_come(sender, linger_end_ms, now_ms) ? batch : NULL;
+    return sender_is_due(sender, linger_end_ms, now_ms) ? batch : NULL;
 }
 
 /* The unsent request for a broker, or NULL if that broker can take no more for now. */
@@ -243,6 +98,8 @@ static void assign_sequence(struct sender *sender, struct pending_batch *batch, 
     batch->builder.header.producer_id = sender->producer_id;
     batch->builder.header.producer_epoch = sender->producer_epoch;
     batch->builder.header.base_sequence = sequence;
+    if (sender->config->transactional_id)
+        batch->builder.header.attributes |= BATCH_TRANSACTIONAL;
 }
 
 static bool load_queue(struct sender *sender, struct batch_queue *queue, int64_t now_ms) {
@@ -257,6 +114,7 @@ static bool load_queue(struct sender *sender, struct batch_queue *queue, int64_t
     }
     batch->is_in_flight = true;
     batch->attempts++;
+    sender->coordination.may_be_open = true;
     queue->in_flight_count++;
     queue->in_flight_to = queue->leader;
     shipment->size_bytes += batch->buffer.size;
@@ -303,6 +161,7 @@ static void send_shipment(struct sender *sender, struct shipment *shipment) {
     struct produce_request *request = &shipment->request;
     int32_t count = (int32_t)shipment->parcels.count;
     *request = produce_request_defaults;
+    request->transactional_id = config->transactional_id;
     request->acks = (int16_t)config->acks;
     request->timeout_ms = config->request_timeout_ms;
     request->topic_data = produce_request_topic_new(&shipment->arena, count);
@@ -331,6 +190,8 @@ static void send_shipment(struct sender *sender, struct shipment *shipment) {
         .timeout_ms = config->request_timeout_ms,
         .done = shipment_done,
     };
+    if (sender->coordination.brokers_add_partitions)
+        shipment->exchange.versions = (struct version_range){12, 12};
     if (config->acks == ACKS_NONE)
         shipment->exchange.response_type = NULL;
     shipment->is_sent = true;
@@ -370,7 +231,7 @@ static void split(struct sender *sender, struct batch_queue *queue, struct pendi
     pending_batch_free(whole);
 }
 
-static void release(struct sender *sender, struct batch_queue *queue, struct pending_batch *batch) {
+void sender_release(struct sender *sender, struct batch_queue *queue, struct pending_batch *batch) {
     sender->producer->buffered_bytes -= batch->charged_bytes;
     list_remove(&queue->batches, &batch->link);
     pending_batch_free(batch);
@@ -379,7 +240,7 @@ static void release(struct sender *sender, struct batch_queue *queue, struct pen
 /* Those behind it, none of which is in flight or has arrived, close the gap in the sequence. */
 static void drop(struct sender *sender, struct batch_queue *queue, struct pending_batch *refused) {
     queue->next_sequence = MAX(refused->builder.header.base_sequence, 0);
-    release(sender, queue, refused);
+    sender_release(sender, queue, refused);
     LIST_EACH(&queue->batches, struct pending_batch, batch, link) {
         if (!batch->has_sequence)
             break;
@@ -429,7 +290,7 @@ static void settle_failure(struct sender *sender, struct batch_queue *queue,
                             "a record of about %zu bytes is over the topic's max.message.bytes",
                             batch->buffer.size);
         err_add_context(err, "writing to %s-%d", queue->topic->name, queue->index);
-        stop_producer(sender, err);
+        sender_fail(sender, err);
     }
 }
 
@@ -492,8 +353,9 @@ static void settle_shipment(struct sender *sender, struct shipment *shipment) {
             queue->may_pipeline =
                 sender->config->enable_idempotence || sender->config->acks == ACKS_NONE;
         text_replace(&queue->last_problem, NULL);
+        sender->coordination.is_open = true;
         note_deliveries(sender->producer, &shipment->parcels.items[i]);
-        release(sender, queue, batch);
+        sender_release(sender, queue, batch);
     }
 }
 
@@ -525,13 +387,14 @@ static void take_turn(struct sender *sender, size_t turn) {
         mutex_lock(&producer->mutex);
         sender->wake_ms = 0; /* More may be ready. */
     }
-    if (!producer->has_failed && !set_up(sender)) {
+    if (!producer->has_failed && !(sender_set_up(sender) || sender_coordinate(sender))) {
         mutex_unlock(&producer->mutex);
         client_wait(sender->client, sender->wake_ms);
         mutex_lock(&producer->mutex);
     }
     settle_replies(sender);
-    if (producer->buffered_bytes <= producer->awaited_bytes || producer->has_failed)
+    if (producer->buffered_bytes <= producer->awaited_bytes || producer->has_failed ||
+        producer->transaction.is_doomed)
         pthread_cond_broadcast(&producer->progress);
 }
 
@@ -544,6 +407,8 @@ void *sender_run(void *argument) {
         .workspace = workspace_new(),
         .producer_id = NO_PRODUCER_ID,
         .metadata_expiry_ms = INT64_MAX,
+        .coordination.route = {producer->client, producer->config->transactional_id,
+                               .is_for_transactions = true},
     };
     mutex_lock(&producer->mutex);
     for (size_t turn = 0; !producer->is_closing && !producer->has_failed; turn++)

@@ -125,7 +125,7 @@ def test_markers_are_skipped_and_aborted_records_on_request(cli, cluster, isolat
         build([b"plain"], base_offset=10),
         build([b"cut short"], base_offset=11)[:-3],
     ]
-    cluster.aborted = [{"producer_id": 1, "first_offset": 0}]
+    cluster.aborted = [{"producer_id": 1, "first_offset": 0}] * 2  # One marker ends both.
     level = properties({"isolation.level": isolation})
     assert cli.lines(*FROM_THE_START, "-n", len(expected), *level) == expected
 

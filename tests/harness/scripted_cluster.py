@@ -19,7 +19,10 @@ from harness.errors import Code
 from harness.wire import Reader
 
 TOPIC = "scripted"
-APIS = ("ApiVersions", "Metadata", "InitProducerId", "Produce", "Fetch", "CreateTopics")
+APIS = (
+    *("ApiVersions", "Metadata", "InitProducerId", "Produce", "Fetch", "CreateTopics"),
+    *("FindCoordinator", "AddPartitionsToTxn", "EndTxn"),
+)
 
 Reply = dict[str, Any]
 
@@ -34,6 +37,8 @@ class ScriptedCluster:
         self.log: list[bytes] = []  # Whole batches, in order.
         self.aborted: list[dict[str, int]] = []
         self.max_versions = {api: codec.versions(api)[-1] for api in APIS}
+        self.features: dict[str, int] = {}
+        self.versions: dict[str, int] = {}  # Of each API's last request.
         self.script: dict[str, Callable[[int, Struct], Reply]] = {}
         self._next_sequence: int | None = None
         self._lock = threading.Lock()
@@ -80,20 +85,23 @@ class ScriptedCluster:
             }
         return {"responses": [{"topic": TOPIC, "partitions": [result]}]}
 
-    def _metadata(self) -> Reply:
-        brokers = [
+    def brokers(self) -> list[Reply]:
+        return [
             {"node_id": broker, "host": "127.0.0.1", "port": server.server_address[1]}
             for broker, server in enumerate(self._servers)
         ]
+
+    def _metadata(self) -> Reply:
         topic = {"name": TOPIC, "partitions": [{"leader_id": self.leader}]}
-        return {"brokers": brokers, "topics": [topic]}
+        return {"brokers": self.brokers(), "topics": [topic]}
 
     def _api_versions(self) -> Reply:
         keys = [
             {"api_key": codec.message(f"{api}Request").api_key, "max_version": version}
             for api, version in self.max_versions.items()
         ]
-        return {"api_keys": keys}
+        features = [{"name": name, "max_version_level": at} for name, at in self.features.items()]
+        return {"api_keys": keys, "finalized_features": features}
 
     def _reply(self, broker: int, api: str, request: Struct) -> Reply:
         usual: dict[str, Callable[[int, Struct], Reply]] = {
@@ -113,6 +121,7 @@ class ScriptedCluster:
         header = struct.pack(">i", correlation_id)
         if version > self.max_versions[api]:
             return header + response.encode(0, {"error_code": Code.UNSUPPORTED_VERSION})
+        self.versions[api] = version
         reader = Reader(payload)
         codec.message("RequestHeader").read(2 if version in definition.flexible else 1, reader)
         reply = self._reply(broker, api, definition.read(version, reader))

@@ -51,7 +51,7 @@ static struct loan *lend(klamm_context *context, enum client_role role,
                          const struct consumer_options *options, struct err *err) {
     struct properties all = client_settings_defaults(context->unit, role);
     properties_set(&all, "allow.auto.create.topics", "false");
-    if (!add_properties(&all, properties, count, err)) {
+    if (!add_properties(&all, properties, count, err) || !client_settings_check(&all, err)) {
         properties_free(&all);
         return NULL;
     }

@@ -188,7 +188,7 @@ void source_run(klamm_context *context, struct err *err) {
     if (loan) {
         source.producer = loan->producer;
         if (pipeline_tolerates_all(source.pipeline))
-            producer_drop_refused(source.producer);
+            producer_drop_refused(source.producer, true);
         context->source = &source;
     }
     if (loan && context_start(context, source.class->start, source.class->stop, err)) {

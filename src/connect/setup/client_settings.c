@@ -56,6 +56,9 @@ struct properties client_settings_for(const struct worker_config *worker,
 }
 
 bool client_settings_check(const struct properties *properties, struct err *err) {
+    const struct property *id = properties_find(properties, "transactional.id");
+    if (id && *id->value)
+        return setting_reject(id, err, "none. The worker names its own transactions.");
     struct arena arena = {0};
     struct client_config config;
     bool ok = client_config_parse(properties, &arena, &config, err);

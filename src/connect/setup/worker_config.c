@@ -3,6 +3,7 @@
 #include "base/logger.h"
 #include "base/text.h"
 #include "config/setting_rows.h"
+#include "connect/setup/client_settings.h"
 
 #include <strings.h>
 
@@ -126,7 +127,8 @@ static bool read_values(struct worker_config *config, struct err *err) {
             setting_store(&rows[i], property ? property->value : rows[i].default_value, config,
                           &config->arena);
     }
-    if (!client_config_parse(&config->properties, &config->arena, &config->client, err))
+    if (!client_settings_check(&config->properties, err) ||
+        !client_config_parse(&config->properties, &config->arena, &config->client, err))
         return false;
     config->client.is_patient = true;
     config->client.session_timeout_ms = config->session_timeout_ms;
