@@ -226,7 +226,7 @@ typedef struct klamm_source_class {
     /* Emits and marks what is ready, or else rests. It should return within a second or so. */
     klamm_error *(*poll)(void *state);
     /* Between polls and before `stop`, for records with a receipt that a broker has taken; those of
-     * one partition come in order. May be NULL. */
+     * one partition come in order. In a transaction, once that is committed. May be NULL. */
     void (*delivered)(void *state, const klamm_delivery *delivery);
     /* Every mark so far has been stored. May be NULL. */
     void (*committed)(void *state);
@@ -234,6 +234,13 @@ typedef struct klamm_source_class {
     /* Vets an operator's edit. The offset is a map, or null to remove it. May be NULL. */
     klamm_error *(*check_offset)(const klamm_config *config, const klamm_value *partition,
                                  const klamm_value *offset);
+    /* NULL if the source delivers exactly once with these settings, or else the reason that it does
+     * not. It then promises that a task which starts from its offsets emits just what came after
+     * them, and that if a poll marks after its last record, its marks cover every record so far.
+     * The worker commits only after such a poll. May be NULL, which promises nothing. */
+    klamm_error *(*check_exactly_once)(const klamm_config *config);
+    /* Whether it can end its own transactions with these settings. May be NULL, for no. */
+    bool (*sets_boundaries)(const klamm_config *config);
 } klamm_source_class;
 
 /* Transforms, converts and copies the record, waiting if brokers are behind. Return its error. */
@@ -247,6 +254,20 @@ KLAMM_HOST_API klamm_error *klamm_source_mark(klamm_context *context, const klam
 KLAMM_HOST_API klamm_error *klamm_source_offset(klamm_context *context,
                                                 const klamm_value *partition, klamm_arena *arena,
                                                 klamm_value *offset);
+
+typedef enum klamm_transactions {
+    KLAMM_TRANSACTIONS_NONE = 0,      /* Records are delivered at least once. */
+    KLAMM_TRANSACTIONS_BY_WORKER = 1, /* It commits records and marks together, between polls. */
+    KLAMM_TRANSACTIONS_BY_SOURCE = 2, /* The task does, by the next two functions. */
+} klamm_transactions;
+
+/* When a transaction is lost, or a poll fails with one half written, the task is stopped and
+ * started again. So is one that is paused in the middle of its own. */
+KLAMM_HOST_API klamm_transactions klamm_source_transactions(const klamm_context *context);
+/* For `poll`: commits the records and marks since the last transaction ended. Return its error. */
+KLAMM_HOST_API klamm_error *klamm_source_commit(klamm_context *context);
+/* The same, but the records are aborted. The marks are still stored, so they are not read again. */
+KLAMM_HOST_API klamm_error *klamm_source_abort(klamm_context *context);
 
 /* Sinks */
 

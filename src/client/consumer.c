@@ -41,7 +41,7 @@ struct consumer *consumer_open(const struct client_config *config,
         consumer->topics = consumer_copy_names(options->topics.items, options->topics.count,
                                                &consumer->topics_arena);
     if (config->group_id && options->start_count == 0)
-        consumer->participant = participant_open(config, &consumer->route);
+        consumer->participant = participant_open(config, &consumer->route, NULL);
     ASSERT(consumer->participant || !options->wants_topic);
     return consumer;
 }

@@ -21,19 +21,37 @@ struct participant {
     pthread_t thread;
     bool is_leader;
     atomic_bool is_silent;
+    _Atomic int64_t *session_end_ms; /* May be null. It is written with the mutex. */
 
     pthread_mutex_t mutex; /* For the rest. Only the owner's thread writes the identity. */
     char *member_id;
-    int32_t generation; /* NO_GENERATION while joining. */
+    int32_t generation;      /* NO_GENERATION while joining. */
+    int32_t last_generation; /* The same, but it stays through a join. */
     bool must_join;
     int64_t last_poll_ms;
 };
+
+/* What the coordinator answered to a request that was sent at that time. */
+static void note_session(struct participant *participant, const char *member_id, int code,
+                         int64_t sent_ms) {
+    _Atomic int64_t *end_ms = participant->session_end_ms;
+    mutex_lock(&participant->mutex);
+    if (end_ms && text_equal(member_id, participant->member_id)) {
+        if (code == NO_ERROR || code == REBALANCE_IN_PROGRESS)
+            *end_ms = MAX(*end_ms, sent_ms + participant->config->session_timeout_ms);
+        else if (code == UNKNOWN_MEMBER_ID)
+            *end_ms = 0;
+    }
+    mutex_unlock(&participant->mutex);
+}
 
 static bool send_heartbeat(struct participant *participant, struct arena *arena, struct err *err) {
     const struct client_config *config = participant->config;
     struct heartbeat_request request = {config->group_id, 0, NULL, config->group_instance_id};
     mutex_lock(&participant->mutex);
-    request.generation_id = participant->generation;
+    /* A member needs none while its join is parked, but would not know that it is still heard. */
+    request.generation_id =
+        participant->session_end_ms ? participant->last_generation : participant->generation;
     request.member_id = arena_text(arena, participant->member_id);
     bool is_stuck = clock_now_ms() - participant->last_poll_ms > config->max_poll_interval_ms;
     mutex_unlock(&participant->mutex);
@@ -43,9 +61,12 @@ static bool send_heartbeat(struct participant *participant, struct arena *arena,
     struct heartbeat_response response;
     struct exchange exchange = {EXCHANGE(heartbeat, 3, 4, &request, &response), .arena = arena};
     struct group_route *route = &participant->heartbeat_route;
-    if (group_route_call(route, &exchange, deadline_in(config->session_timeout_ms / 2), err) &&
-        group_route_check(route, response.error_code, err))
-        return true;
+    int64_t sent_ms = clock_now_ms();
+    if (group_route_call(route, &exchange, sent_ms + config->session_timeout_ms / 2, err)) {
+        note_session(participant, request.member_id, response.error_code, sent_ms);
+        if (group_route_check(route, response.error_code, err))
+            return true;
+    }
     if (kafka_code_is_retriable(err->code) || err->code == BROKER_NOT_AVAILABLE)
         return false;
     /* A lasting problem shows again in the join, where it can be reported. */
@@ -77,15 +98,16 @@ static void *send_heartbeats(void *argument) {
     return NULL;
 }
 
-struct participant *participant_open(const struct client_config *config,
-                                     struct group_route *route) {
+struct participant *participant_open(const struct client_config *config, struct group_route *route,
+                                     _Atomic int64_t *session_end_ms) {
     struct participant *participant = NEW(struct participant);
     participant->config = config;
     participant->route = route;
     participant->heartbeat_route =
         (struct group_route){client_new_take(config, loop_new()), config->group_id};
     participant->member_id = text_copy("");
-    participant->generation = NO_GENERATION;
+    participant->session_end_ms = session_end_ms;
+    participant->generation = participant->last_generation = NO_GENERATION;
     participant->must_join = true;
     mutex_init(&participant->mutex);
     participant->thread = thread_start("klamm-heartbeat", send_heartbeats, participant);
@@ -148,6 +170,8 @@ static void set_identity(struct participant *participant, const char *member_id,
     mutex_lock(&participant->mutex);
     text_replace(&participant->member_id, member_id);
     participant->generation = generation;
+    if (generation != NO_GENERATION || !*participant->member_id)
+        participant->last_generation = generation;
     participant->must_join = generation == NO_GENERATION;
     participant->last_poll_ms = clock_now_ms();
     mutex_unlock(&participant->mutex);
@@ -202,11 +226,13 @@ static bool synchronize(struct participant *participant, const struct group_prot
     }
     struct sync_group_response response;
     struct exchange exchange = {EXCHANGE(sync_group, 3, 5, &request, &response), .arena = arena};
+    int64_t sent_ms = clock_now_ms();
     if (!call_parked(participant, &exchange, err) ||
         !group_route_check(participant->route, response.error_code, err))
         return false;
     *assignment = response.assignment;
     set_identity(participant, joined->member_id, joined->generation_id);
+    note_session(participant, joined->member_id, NO_ERROR, sent_ms);
     return true;
 }
 
@@ -233,8 +259,10 @@ static bool try_to_join(struct participant *participant, const struct group_prot
             return true;
         if (err->code == MEMBER_ID_REQUIRED && !had_id && *participant->member_id)
             continue;
-        if (err->code == UNKNOWN_MEMBER_ID)
+        if (err->code == UNKNOWN_MEMBER_ID) {
+            note_session(participant, participant->member_id, UNKNOWN_MEMBER_ID, 0);
             set_identity(participant, "", NO_GENERATION);
+        }
         if (err->code == UNKNOWN_MEMBER_ID && had_id && protocol->tells_of_eviction)
             return false;
         /* The group moved on meanwhile. That is no fault, however often it happens. */

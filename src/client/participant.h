@@ -27,8 +27,10 @@ struct member_identity {
     bool is_leader;
 };
 
-/* Both are borrowed. */
-struct participant *participant_open(const struct client_config *config, struct group_route *route);
+/* All are borrowed. `session_end_ms`, unless it is NULL, is kept at the earliest time at which the
+ * group could put this member out for its silence, or at 0 once it has. */
+struct participant *participant_open(const struct client_config *config, struct group_route *route,
+                                     _Atomic int64_t *session_end_ms);
 /* Leaves the group, unless the member is static. Takes NULL. */
 void participant_close(struct participant *participant);
 

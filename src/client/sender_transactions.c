@@ -45,6 +45,9 @@ static struct err explained(const struct sender *sender, const struct err *why) 
                 "outlasted transaction.timeout.ms, %d ms",
                 why->message, sender->config->transactional_id,
                 sender->config->transaction_timeout_ms);
+    else if (err.code == INVALID_TXN_STATE)
+        err_set(&err, err.code, "%s; it may have outlasted transaction.timeout.ms, %d ms",
+                why->message, sender->config->transaction_timeout_ms);
     else if (err.code == COORDINATOR_NOT_AVAILABLE)
         err_set(&err, err.code, "%s; check the broker's transaction.state.log.replication.factor",
                 why->message);

@@ -14,4 +14,6 @@ struct services {
     struct status_store *statuses;
     struct source_offsets *offsets;
     const char *worker_id; /* The HOST:PORT at which other workers reach its REST API. */
+    /* Until then, no other worker can have been given this one's units. The seat keeps it. */
+    _Atomic int64_t *session_end_ms;
 };

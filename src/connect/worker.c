@@ -27,6 +27,7 @@ struct worker {
     klamm_admin *admin;
     char *cluster_id, *id;
     struct services services;
+    _Atomic int64_t session_end_ms;
     struct log_level log_level;
     struct rest *rest;
     struct herder *herder;
@@ -92,17 +93,19 @@ static void make_parts(struct worker *worker) {
     worker->services = (struct services){
         .config = config,
         .classes = worker->classes,
-        .configs = config_store_new_take(is_distributed
-                                             ? topic_log_new(config->config_topic, &config->client)
-                                             : local_log_new(NULL)),
-        .statuses = status_store_new_take(is_distributed
-                                              ? topic_log_new(config->status_topic, &config->client)
-                                              : local_log_new(NULL)),
+        .configs = config_store_new_take(
+            is_distributed ? topic_log_new(config->config_topic, &config->client, KEEP_LATE_WRITES)
+                           : local_log_new(NULL)),
+        .statuses = status_store_new_take(
+            is_distributed ? topic_log_new(config->status_topic, &config->client, KEEP_LATE_WRITES)
+                           : local_log_new(NULL)),
         .offsets = source_offsets_new_take(
-            is_distributed ? topic_log_new(config->offset_topic, &config->client)
+            is_distributed ? topic_log_new(config->offset_topic, &config->client, DROP_LATE_WRITES)
                            : local_log_new(config->offset_file)),
         .worker_id = worker->id,
+        .session_end_ms = &worker->session_end_ms,
     };
+    worker->session_end_ms = is_distributed ? 0 : INT64_MAX;
     worker->herder = herder_open(&worker->services);
     if (is_distributed)
         worker->seat = seat_new(&worker->services, worker->herder);
@@ -172,7 +175,7 @@ static bool start(struct worker *worker, struct err *err) {
     const struct services *services = &worker->services;
     struct patience patience = {INT64_MAX, &worker->is_stopping};
     struct config_listener listener = {configs_changed, set_log_level, worker};
-    if (!reach_cluster(worker, err) || !source_offsets_start(services->offsets, patience, err) ||
+    if (!reach_cluster(worker, err) || !source_offsets_start(services->offsets, err) ||
         !status_store_start(services->statuses, patience, err) ||
         !config_store_start(services->configs, listener, patience, err) ||
         (worker->seat && !join_group(worker, err)))

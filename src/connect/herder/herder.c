@@ -123,7 +123,8 @@ static void begin_stop(const struct pass *pass, struct slot *slot) {
 static void review(const struct pass *pass, struct slot *slot) {
     const struct connector *connector = config_view_find(&pass->view, slot->unit.connector);
     if (config_view_settings(&pass->view, slot->unit) != slot->settings ||
-        !is_assigned(pass, slot->unit)) {
+        !is_assigned(pass, slot->unit) ||
+        (slot->runner && runner_is_outdated(slot->runner, connector))) {
         begin_stop(pass, slot);
     } else if (is_asked_to_restart(pass, slot, connector)) {
         slot->is_restarting = true;

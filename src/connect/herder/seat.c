@@ -208,7 +208,8 @@ void seat_start(struct seat *seat, void (*on_failure)(void *context, const struc
                 void *context) {
     seat->give_up = on_failure;
     seat->context = context;
-    seat->participant = participant_open(&seat->services->config->client, &seat->route);
+    seat->participant = participant_open(&seat->services->config->client, &seat->route,
+                                         seat->services->session_end_ms);
     seat->thread = thread_start("klamm-member", take_part, seat);
 }
 

@@ -1,7 +1,9 @@
 #include "connect/rest/call.h"
 
+#include "admin/operation.h"
 #include "base/text.h"
 #include "client/deadline.h"
+#include "connect/topic_creation.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -102,6 +104,19 @@ const struct connector *call_connector(struct rest_call *call, const char *prefi
     if (!connector)
         reply_error(call, 404, "%s%s%s", prefix, call->name, suffix);
     return connector;
+}
+
+klamm_admin *call_open_admin(void *context, const struct properties *properties, struct err *err) {
+    struct rest_call *call = context;
+    ASSERT(!call->admin);
+    if (!(call->admin = admin_of_properties(properties, err)))
+        return NULL;
+    mutex_lock(&call->rest->admins_mutex);
+    list_append(&call->rest->admin_calls, &call->link);
+    if (*call->subjects->is_stopping)
+        admin_interrupt(call->admin);
+    mutex_unlock(&call->rest->admins_mutex);
+    return call->admin;
 }
 
 void call_end_change(struct rest_call *call, const char *connector) {

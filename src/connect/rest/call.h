@@ -67,6 +67,9 @@ MUST_USE bool call_check_members(struct rest_call *call, const json_t *object,
 const struct connector *call_connector(struct rest_call *call, const char *prefix,
                                        const char *suffix);
 
+/* Gives a rest_call its one admin client. */
+klamm_admin *call_open_admin(void *context, const struct properties *properties, struct err *err);
+
 /* Lets other changes go on. In a standalone worker it then waits a little for this one to take
  * effect, as Kafka's does. The view is renewed. */
 void call_end_change(struct rest_call *call, const char *connector);

@@ -1,6 +1,8 @@
 /* The routes that read, alter and reset a connector's offsets (KIP-875). */
 #include "connect/rest/sink_offsets.h"
 #include "connect/sdk/error.h"
+#include "connect/store/connector_offsets.h"
+#include "connect/store/fence.h"
 
 static void free_spec(void *spec) { spec_free(spec); }
 
@@ -21,12 +23,25 @@ static bool is_sink(const struct spec *spec) {
     return spec->connector->class->kind == KLAMM_KIND_SINK;
 }
 
-static json_t *list_source_offsets(struct rest_call *call) {
+static void close_offsets(void *offsets) { connector_offsets_close(offsets); }
+
+/* They are up to date, and last as long as the call. */
+static struct connector_offsets *read_source_offsets(struct rest_call *call,
+                                                     const struct spec *spec) {
     struct err err;
-    if (source_offsets_catch_up(call->services->offsets, call->patience, &err))
-        return source_offsets_list(call->services->offsets, call->name);
+    struct connector_offsets *offsets =
+        connector_offsets_open(call->services, spec, call->name, call_open_admin, call, &err);
+    if (offsets)
+        arena_defer(&call->arena, close_offsets, offsets);
+    if (offsets && connector_offsets_catch_up(offsets, call->patience, &err))
+        return offsets;
     refuse_for(call, &err);
     return NULL;
+}
+
+static json_t *list_source_offsets(struct rest_call *call, const struct spec *spec) {
+    struct connector_offsets *offsets = read_source_offsets(call, spec);
+    return offsets ? connector_offsets_list(offsets) : NULL;
 }
 
 void rest_get_offsets(struct rest_call *call) {
@@ -34,7 +49,7 @@ void rest_get_offsets(struct rest_call *call) {
     const struct spec *spec = connector ? read_spec(call, connector) : NULL;
     json_t *entries = !spec           ? NULL
                       : is_sink(spec) ? sink_offsets_list(call, spec)
-                                      : list_source_offsets(call);
+                                      : list_source_offsets(call, spec);
     if (entries)
         reply_take(call, 200, json_pack("{so}", "offsets", entries));
 }
@@ -75,12 +90,58 @@ static bool check_source_entry(struct rest_call *call, const struct spec *spec,
            refuse(call, 400, "%s", err.message);
 }
 
-static bool write_source_offsets(struct rest_call *call, const json_t *entries) {
-    struct source_offsets *store = call->services->offsets;
+static void close_fence(void *fence) { fence_close(fence); }
+
+static bool check_still_stopped(struct rest_call *call, const struct connector *stopped,
+                                struct err *err) {
+    if (!config_store_catch_up(call->services->configs, call->patience, err))
+        return false;
+    struct config_view view = config_store_view(call->services->configs);
+    const struct connector *now = config_view_find(&view, call->name);
+    bool is_same = now && now->target_position == stopped->target_position;
+    config_view_free(&view);
+    return is_same || fail(err, UNKNOWN_SERVER_ERROR, "the connector has been resumed meanwhile");
+}
+
+/* A task on a worker that was taken for dead could still commit. The edit is then made under the
+ * first task's id, so that it is whole or absent, and cannot come after tasks have started again.
+ */
+static bool fence_tasks(struct rest_call *call, const struct spec *spec,
+                        struct producer **transaction) {
+    const struct worker_config *worker = call->services->config;
+    const struct connector *connector = config_view_find(&call->view, call->name);
     struct err err;
-    return (source_offsets_catch_up(store, call->patience, &err) &&
-            source_offsets_write(store, call->name, entries, call->patience, &err)) ||
-           refuse_for(call, &err);
+    for (int32_t task = 1; task < connector->unfenced_count; task++) {
+        if (!fence_off(worker, spec, (struct unit){call->name, task}, call->patience, &err))
+            return refuse_for(call, &err);
+    }
+    struct fence *fence =
+        fence_open(worker, spec, (struct unit){call->name, 0}, call->patience, &err);
+    if (!fence)
+        return refuse_for(call, &err);
+    arena_defer(&call->arena, close_fence, fence);
+    *transaction = fence->producer;
+    return check_still_stopped(call, connector, &err) || refuse_for(call, &err);
+}
+
+/* With no entries, it removes all that there are. */
+static bool write_source_offsets(struct rest_call *call, const struct spec *spec,
+                                 const json_t *entries) {
+    struct producer *transaction = NULL;
+    if (call->services->config->exactly_once == EXACTLY_ONCE_ENABLED &&
+        !fence_tasks(call, spec, &transaction))
+        return false;
+    struct connector_offsets *offsets = read_source_offsets(call, spec);
+    if (!offsets)
+        return false;
+    json_t *removals = entries ? NULL : connector_offsets_list(offsets);
+    for (size_t i = 0; i < json_array_size(removals); i++)
+        json_object_del(json_array_get(removals, i), "offset");
+    struct err err;
+    bool ok = connector_offsets_write(offsets, entries ? entries : removals, transaction,
+                                      call->patience, &err);
+    json_decref(removals);
+    return ok || refuse_for(call, &err);
 }
 
 static void reply_done(struct rest_call *call, const char *how) {
@@ -113,21 +174,13 @@ void rest_alter_offsets(struct rest_call *call) {
             return;
     }
     if (is_sink(spec) ? sink_offsets_alter(call, spec, entries)
-                      : write_source_offsets(call, entries))
+                      : write_source_offsets(call, spec, entries))
         reply_done(call, "altered");
-}
-
-static bool reset_source_offsets(struct rest_call *call) {
-    json_t *entries = list_source_offsets(call);
-    for (size_t i = 0; i < json_array_size(entries); i++)
-        json_object_del(json_array_get(entries, i), "offset");
-    bool ok = entries && write_source_offsets(call, entries);
-    json_decref(entries);
-    return ok;
 }
 
 void rest_reset_offsets(struct rest_call *call) {
     const struct spec *spec = await_stopped(call);
-    if (spec && (is_sink(spec) ? sink_offsets_reset(call, spec) : reset_source_offsets(call)))
+    if (spec &&
+        (is_sink(spec) ? sink_offsets_reset(call, spec) : write_source_offsets(call, spec, NULL)))
         reply_done(call, "reset");
 }

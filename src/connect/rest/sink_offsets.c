@@ -1,10 +1,8 @@
 #include "connect/rest/sink_offsets.h"
 
-#include "admin/operation.h"
 #include "base/text.h"
 #include "connect/sdk/error.h"
 #include "connect/setup/client_settings.h"
-#include "connect/topic_creation.h"
 
 /* Gives the call its admin client, and returns the group's id. */
 static const char *reach_group(struct rest_call *call, const struct spec *spec) {
@@ -18,19 +16,10 @@ static const char *reach_group(struct rest_call *call, const struct spec *spec) 
     if (servers) /* The group is in the cluster that the sink reads. */
         properties_put(&admin, *servers);
     struct err err;
-    call->admin = admin_of_properties(&admin, &err);
+    bool ok = call_open_admin(call, &admin, &err) || refuse_for(call, &err);
     properties_free(&consumer);
     properties_free(&admin);
-    if (!call->admin) {
-        refuse_for(call, &err);
-        return NULL;
-    }
-    mutex_lock(&call->rest->admins_mutex);
-    list_append(&call->rest->admin_calls, &call->link);
-    if (*call->subjects->is_stopping)
-        admin_interrupt(call->admin);
-    mutex_unlock(&call->rest->admins_mutex);
-    return group_id;
+    return ok ? group_id : NULL;
 }
 
 /* A group that does not exist has no offsets, which is all that any of these needs to know. */

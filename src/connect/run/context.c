@@ -49,10 +49,28 @@ void klamm_log(const klamm_context *context, klamm_level level, const char *form
     buffer_free(&text);
 }
 
+static klamm_admin *lend_admin(void *context, const struct properties *properties,
+                               struct err *err) {
+    struct loan *loan = loan_open_take(context, ROLE_ADMIN, properties_copy(properties), NULL, err);
+    return loan ? loan->admin : NULL;
+}
+
+bool context_open_offsets(klamm_context *context, struct err *err) {
+    if (context->offsets)
+        return true;
+    const struct link *last_loan = context->loans.last;
+    context->offsets = connector_offsets_open(context->services, context->spec,
+                                              context->unit.connector, lend_admin, context, err);
+    if (context->loans.last != last_loan)
+        loan_close(LIST_ITEM(context->loans.last, struct loan, link));
+    return context->offsets != NULL;
+}
+
 static bool refresh_offsets(klamm_context *context, struct err *err) {
     struct patience patience = {INT64_MAX, &context->is_stopping};
-    context->has_fresh_offsets = context->has_fresh_offsets ||
-                                 source_offsets_catch_up(context->services->offsets, patience, err);
+    context->has_fresh_offsets =
+        context->has_fresh_offsets || (context_open_offsets(context, err) &&
+                                       connector_offsets_catch_up(context->offsets, patience, err));
     return context->has_fresh_offsets;
 }
 
@@ -63,7 +81,7 @@ klamm_error *klamm_source_offset(klamm_context *context, const klamm_value *part
     json_t *key = json_of_flat_value(partition, &err), *stored = NULL;
     bool ok = key && refresh_offsets(context, &err);
     if (ok) {
-        stored = source_offsets_get(context->services->offsets, context->unit.connector, key);
+        stored = connector_offsets_get(context->offsets, key);
         ok = json_to_flat_value(stored, &arena->arena, offset, &err) ||
              err_prefix(&err, "the stored offset of %s", json_text(key, 0, &arena->arena));
     }
@@ -80,6 +98,23 @@ bool context_check_running(const klamm_context *context, struct err *err) {
 
 bool context_check_kept(const klamm_context *context, struct err *err) {
     return !context->is_abandoned || fail(err, UNKNOWN_SERVER_ERROR, "it has been left behind");
+}
+
+bool context_is_in_touch(klamm_context *context) {
+    bool is_held = clock_now_ms() >= *context->services->session_end_ms;
+    if (is_held != context->is_held && !context->is_stopping)
+        klamm_log(context, is_held ? KLAMM_WARN : KLAMM_INFO, "%s",
+                  is_held ? "held, since the worker has not heard from its group within "
+                            "session.timeout.ms"
+                          : "going on, since the worker has heard from its group");
+    context->is_held = is_held;
+    return !is_held;
+}
+
+bool context_await_touch(klamm_context *context, struct err *err) {
+    while (!context->is_stopping && !context_is_in_touch(context))
+        context_wait(context, deadline_in(TOUCH_CHECK_MS));
+    return context_check_running(context, err);
 }
 
 void context_wait(klamm_context *context, int64_t deadline_ms) {

@@ -6,7 +6,10 @@
 #include "connect/run/runner.h"
 #include "connect/sdk/error.h"
 #include "connect/setup/spec.h"
+#include "connect/store/connector_offsets.h"
 #include "os/thread.h"
+
+enum { TOUCH_CHECK_MS = 50 };
 
 struct klamm_context {
     const struct services *services;
@@ -19,6 +22,8 @@ struct klamm_context {
     pthread_t thread;
     atomic_bool is_stopping, is_abandoned, must_plan;
     _Atomic enum target_state target;
+    /* Of the commit whose fencing a transactional task goes by; else 0. The next commit ends it. */
+    _Atomic int64_t commit_position;
 
     /* The thread's own. */
     struct spec *spec; /* Null until context_prepare(). */
@@ -27,7 +32,9 @@ struct klamm_context {
     int64_t rest_until_ms;
     int trouble_count; /* Retriable errors in a row. */
     int64_t warning_due_ms;
+    struct connector_offsets *offsets; /* Null until context_open_offsets(). */
     bool has_fresh_offsets;
+    bool is_held;      /* It has said that the worker is out of touch. */
     struct plan *plan; /* At most one of these three is set. */
     struct source *source;
     struct sink *sink;
@@ -52,6 +59,13 @@ static inline const klamm_class *context_class(const klamm_context *context) {
 MUST_USE bool context_check_running(const klamm_context *context, struct err *err);
 /* Fails once the herder has gone on without it, since another may then have its work. */
 MUST_USE bool context_check_kept(const klamm_context *context, struct err *err);
+/* False while the worker has not heard from its group for so long that another may have been given
+ * the unit. It then reads and stores nothing, until it is either confirmed or stopped. */
+bool context_is_in_touch(klamm_context *context);
+/* Waits for that. */
+MUST_USE bool context_await_touch(klamm_context *context, struct err *err);
+/* Unless they are open. */
+MUST_USE bool context_open_offsets(klamm_context *context, struct err *err);
 /* Until the deadline, or news from the herder. */
 void context_wait(klamm_context *context, int64_t deadline_ms);
 /* Records the state, if it is new. */

@@ -2,7 +2,9 @@
  * that are stored. While it is paused or stopped, the plug-in is not running. */
 #include "base/text.h"
 #include "client/deadline.h"
+#include "client/transaction.h"
 #include "connect/run/context.h"
+#include "connect/store/fence.h"
 
 enum { WRITE_TIMEOUT_MS = 60000 };
 
@@ -132,19 +134,36 @@ static bool is_stored(const struct plan *plan, const struct connector *connector
 }
 
 /* A plan for a connector that has been changed, stopped or deleted meanwhile is dropped. */
-static bool store_plan(klamm_context *context, const struct plan *plan, struct err *err) {
+static bool check_plan_is_news(klamm_context *context, const struct plan *plan,
+                               struct patience patience, bool *is_news, struct err *err) {
     struct config_store *store = context->services->configs;
-    struct patience patience = {deadline_in(WRITE_TIMEOUT_MS), &context->is_stopping};
-    if (!config_store_catch_up(store, patience, err))
+    if (!context_await_touch(context, err) || !config_store_catch_up(store, patience, err))
         return false;
     struct config_view view = config_store_view(store);
     const struct connector *connector = config_view_find(&view, context->unit.connector);
-    bool ok = true;
-    if (connector && connector->settings == context->settings &&
-        connector->target != TARGET_STOPPED && !is_stored(plan, connector))
-        ok = config_store_set_tasks(store, connector->name, plan->tasks.items, plan->tasks.count,
-                                    patience, err);
+    *is_news = connector && connector->settings == context->settings &&
+               connector->target != TARGET_STOPPED && !is_stored(plan, connector);
     config_view_free(&view);
+    return true;
+}
+
+/* fencing.c says why a source's tasks are stored behind a fence. */
+static bool store_plan(klamm_context *context, const struct plan *plan, struct err *err) {
+    const struct services *services = context->services;
+    struct patience patience = {deadline_in(WRITE_TIMEOUT_MS), &context->is_stopping};
+    bool is_news, ok = check_plan_is_news(context, plan, patience, &is_news, err);
+    struct fence *fence = NULL;
+    if (ok && is_news && services->config->exactly_once != EXACTLY_ONCE_DISABLED &&
+        context_class(context)->kind == KLAMM_KIND_SOURCE)
+        ok = (fence = fence_open(services->config, context->spec, context->unit, patience, err)) &&
+             check_plan_is_news(context, plan, patience, &is_news, err);
+    if (ok && is_news)
+        ok = config_store_set_tasks(services->configs, context->unit.connector, plan->tasks.items,
+                                    plan->tasks.count, fence ? fence->producer : NULL, patience,
+                                    err);
+    fence_close(fence);
+    if (!ok && transaction_was_taken_away(err))
+        err->code = PLUGIN_FAILED_FOR_NOW;
     return ok;
 }
 

@@ -18,6 +18,7 @@ static void *run(void *argument) {
     if (!context->is_stopping)
         context_report_failure(context, err.message);
     loans_close(context, ALL_LOANS);
+    connector_offsets_close(context->offsets);
     mutex_lock(&context->mutex);
     context->progress.is_finished = true;
     mutex_unlock(&context->mutex);
@@ -64,6 +65,11 @@ void runner_follow(klamm_context *runner, const struct connector *connector) {
     if (atomic_exchange(&runner->target, connector->target) != connector->target || has_lost_tasks)
         bring_news(runner);
     mutex_unlock(&runner->mutex);
+}
+
+bool runner_is_outdated(const klamm_context *runner, const struct connector *connector) {
+    int64_t position = runner->commit_position;
+    return position > 0 && position < connector->commit_position;
 }
 
 struct runner_progress runner_progress(klamm_context *runner) {

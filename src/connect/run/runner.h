@@ -21,6 +21,9 @@ klamm_context *runner_start(const struct services *services, const struct connec
                             struct unit unit, int32_t generation, struct runner_listener listener);
 /* Tells it of the connector as that is now. */
 void runner_follow(klamm_context *runner, const struct connector *connector);
+/* Whether it writes transactions, and will be fenced since its connector's tasks are stored anew.
+ */
+bool runner_is_outdated(const klamm_context *runner, const struct connector *connector);
 struct runner_progress runner_progress(klamm_context *runner);
 
 /* Asks it to commit what it can, and finish. */

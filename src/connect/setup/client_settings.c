@@ -55,13 +55,43 @@ struct properties client_settings_for(const struct worker_config *worker,
     return properties;
 }
 
-bool client_settings_check(const struct properties *properties, struct err *err) {
-    const struct property *id = properties_find(properties, "transactional.id");
-    if (id && *id->value)
-        return setting_reject(id, err, "none. The worker names its own transactions.");
+struct properties client_settings_for_store(const struct worker_config *worker,
+                                            const struct properties *connector, const char *name) {
+    struct properties properties =
+        client_settings_for(worker, connector, (struct unit){name, NO_TASK}, ROLE_PRODUCER);
+    properties_set(&properties, "max.block.ms", "5000"); /* A stop cannot interrupt these waits. */
+    return properties;
+}
+
+static bool is_taken(const struct properties *properties, struct err *err) {
     struct arena arena = {0};
     struct client_config config;
     bool ok = client_config_parse(properties, &arena, &config, err);
     arena_free(&arena);
     return ok;
+}
+
+bool client_settings_check(const struct properties *properties, struct err *err) {
+    const struct property *id = properties_find(properties, "transactional.id");
+    if (id && *id->value)
+        return setting_reject(id, err, "none. The worker names its own transactions.");
+    return is_taken(properties, err);
+}
+
+bool client_settings_check_transactional(const struct properties *properties, struct err *err) {
+    struct properties copy = properties_copy(properties);
+    client_settings_make_transactional(&copy, "any");
+    bool ok = client_settings_check(properties, err) &&
+              (is_taken(&copy, err) ||
+               fail(err, INVALID_CONFIG,
+                    "with exactly.once.source.support enabled, a source's producer needs acks=all, "
+                    "retries above 0 and max.in.flight.requests.per.connection at most 5"));
+    properties_free(&copy);
+    return ok;
+}
+
+/* As in Kafka, this overrules enable.idempotence. */
+void client_settings_make_transactional(struct properties *properties, const char *id) {
+    properties_set(properties, "transactional.id", id);
+    properties_set(properties, "enable.idempotence", "true");
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "connect/setup/client_settings.h"
+#include "connect/setup/delivery.h"
 
 enum { MAX_ALIASES = 100, SHORTEST_HIDDEN_SECRET = 4 };
 
@@ -253,6 +254,17 @@ static void check_sink_topics(struct spec *spec) {
 
 /* Clients */
 
+static bool check_client(const struct worker_config *worker, const struct properties *connector,
+                         enum client_role role, struct err *err) {
+    struct properties all =
+        client_settings_for(worker, connector, (struct unit){"", NO_TASK}, role);
+    bool ok = role == ROLE_PRODUCER && worker->exactly_once == EXACTLY_ONCE_ENABLED
+                  ? client_settings_check_transactional(&all, err)
+                  : client_settings_check(&all, err);
+    properties_free(&all);
+    return ok;
+}
+
 static void check_overrides(const struct builder *builder, enum client_role role) {
     struct spec *spec = builder->spec;
     const char *prefix = client_override_prefix(role), *last_key = NULL;
@@ -275,11 +287,8 @@ static void check_overrides(const struct builder *builder, enum client_role role
     }
     if (!last_key || spec->common->complaints.count > complaint_count)
         return;
-    struct properties all =
-        client_settings_for(builder->worker, &spec->properties, (struct unit){"", NO_TASK}, role);
-    if (!client_settings_check(&all, &err))
+    if (!check_client(builder->worker, &spec->properties, role, &err))
         klamm_config_reject(spec->common, last_key, "%s*: %s", prefix, err.message);
-    properties_free(&all);
 }
 
 static void check_clients(const struct builder *builder, bool is_source) {
@@ -287,7 +296,7 @@ static void check_clients(const struct builder *builder, bool is_source) {
     bool has_dead_letters =
         !is_source && *klamm_config_text(spec->common, "errors.deadletterqueue.topic.name");
     if (is_source || has_dead_letters)
-        check_overrides(builder, ROLE_PRODUCER);
+        check_overrides(builder, is_source ? ROLE_PRODUCER : ROLE_DEAD_LETTER_PRODUCER);
     if (!is_source)
         check_overrides(builder, ROLE_CONSUMER);
     if (!is_source || spec->topic_groups.count > 0) /* A sink's offsets are edited with one. */
@@ -354,6 +363,8 @@ struct spec *spec_new(const struct worker_config *worker, const struct classes *
     for (klamm_part part = KLAMM_PART_KEY; part <= KLAMM_PART_HEADER; part++)
         add_converter(&builder, part);
     check_clients(&builder, class->kind == KLAMM_KIND_SOURCE);
+    if (class->kind == KLAMM_KIND_SOURCE)
+        delivery_check(spec, worker);
     return spec;
 }
 
@@ -421,10 +432,7 @@ bool spec_check_worker(const struct worker_config *worker, const struct classes 
         config_free(config);
     }
     bool ok = true;
-    for (enum client_role role = ROLE_PRODUCER; ok && role <= ROLE_ADMIN; role++) {
-        struct properties all = client_settings_for(worker, NULL, (struct unit){"", NO_TASK}, role);
-        ok = client_settings_check(&all, err);
-        properties_free(&all);
-    }
+    for (enum client_role role = ROLE_PRODUCER; ok && role <= ROLE_ADMIN; role++)
+        ok = check_client(worker, NULL, role, err);
     return ok;
 }

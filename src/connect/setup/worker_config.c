@@ -55,6 +55,22 @@ static bool read_policy(struct worker_config *config, struct err *err) {
         "All, None, Principal or Allowlist");
 }
 
+static bool read_exactly_once(struct worker_config *config, struct err *err) {
+    static const char *const names[] = {"disabled", "preparing", "enabled"};
+    const struct property *property =
+        properties_find(&config->properties, "exactly.once.source.support");
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcasecmp(config->exactly_once_name, names[i]) != 0)
+            continue;
+        config->exactly_once = (enum exactly_once)i;
+        return i == EXACTLY_ONCE_DISABLED || worker_is_distributed(config) ||
+               setting_reject(property, err,
+                              "disabled. Only a distributed worker, which has a group.id, keeps "
+                              "offsets where a transaction can hold them.");
+    }
+    return setting_reject(property, err, "disabled, preparing or enabled");
+}
+
 static bool add_listeners(struct worker_config *config, const char *key, struct text_list urls,
                           struct rest_listener listener, struct err *err) {
     const struct property *property = properties_find(&config->properties, key);
@@ -167,7 +183,7 @@ struct worker_config *worker_config_load(const struct config_sources *sources, s
     if (config_sources_gather(sources, &config->properties, err)) {
         report_idle_keys(&config->properties);
         if (read_values(config, err) && read_policy(config, err) && read_listeners(config, err) &&
-            check_mode(config, err))
+            read_exactly_once(config, err) && check_mode(config, err))
             return config;
     }
     worker_config_free(config);

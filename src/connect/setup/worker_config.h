@@ -8,6 +8,9 @@ enum { MAX_REST_LISTENERS = 16 };
 
 enum override_policy { OVERRIDE_ALL, OVERRIDE_NONE, OVERRIDE_PRINCIPAL, OVERRIDE_ALLOWLIST };
 
+/* From the second on, sources' tasks are stored in transactions; in the third they write them. */
+enum exactly_once { EXACTLY_ONCE_DISABLED, EXACTLY_ONCE_PREPARING, EXACTLY_ONCE_ENABLED };
+
 struct rest_listener {
     struct host_port address; /* An empty host is every interface; port 0 is any free one. */
     bool serves_connectors, serves_admin;
@@ -23,6 +26,7 @@ struct worker_config {
     struct config_host host;      /* For connectors' secrets. */
     struct client_config client;  /* For the worker's own topics and group. */
     enum override_policy override_policy;
+    enum exactly_once exactly_once;
     struct rest_listener listeners[MAX_REST_LISTENERS]; /* The first serves connectors. */
     size_t listener_count;
     struct arena arena;

@@ -83,6 +83,9 @@ static struct connector *take_out(const struct config_state *state, const char *
     copy->has_commit = old->has_commit;
     copy->connector_restarts = old->connector_restarts;
     copy->task_restarts = old->task_restarts;
+    copy->commit_position = old->commit_position;
+    copy->fencing_position = old->fencing_position;
+    copy->unfenced_count = old->unfenced_count;
     return copy;
 }
 
@@ -91,7 +94,8 @@ static void put_back(struct config_state *state, struct connector *connector) {
     tree_remove(&state->remnants, compare_name, connector->name);
     if (connector->settings)
         tree_put_take(&state->view.connectors, compare_name, connector->name, connector);
-    else if (connector->has_commit || connector->target != TARGET_STARTED)
+    else if (connector->has_commit || connector->target != TARGET_STARTED ||
+             connector->unfenced_count > 0)
         tree_put_take(&state->remnants, compare_name, connector->name, connector);
     else
         shared_unref(connector);
@@ -184,10 +188,23 @@ static bool replay_commit(struct config_state *state, const char *name, const js
     connector->tasks = tasks;
     connector->committed_count = count;
     connector->has_commit = value != NULL;
+    connector->commit_position = state->view.position;
     if (is_changed)
         note_new_units(state, connector);
     put_back(state, connector);
     drop_draft(state, draft);
+    return true;
+}
+
+static bool replay_fencing(struct config_state *state, const char *name, const json_t *value) {
+    const json_t *member = json_object_get(value, "task-count");
+    json_int_t count = json_integer_value(member);
+    if (value && (!json_is_integer(member) || count < 0 || count > MAX_STORED_TASKS))
+        return false;
+    struct connector *connector = take_out(state, name);
+    connector->unfenced_count = (int32_t)count;
+    connector->fencing_position = value ? state->view.position : 0;
+    put_back(state, connector);
     return true;
 }
 
@@ -231,6 +248,8 @@ bool config_state_replay(struct config_state *state, char *key, const json_t *va
         return replay_task(state, rest, value);
     if ((rest = key_after(key, COMMIT_PREFIX)))
         return replay_commit(state, rest, value);
+    if ((rest = key_after(key, FENCING_PREFIX)))
+        return replay_fencing(state, rest, value);
     if ((rest = key_after(key, TARGET_PREFIX)))
         return replay_target(state, rest, value);
     if ((rest = key_after(key, RESTART_PREFIX)))

@@ -8,6 +8,7 @@
 #define CONNECTOR_PREFIX "connector-"
 #define TASK_PREFIX "task-"
 #define COMMIT_PREFIX "commit-"
+#define FENCING_PREFIX "tasks-fencing-"
 #define TARGET_PREFIX "target-state-"
 #define RESTART_PREFIX "restart-connector-"
 #define LOGGER_PREFIX "logger-cluster-"

@@ -16,6 +16,7 @@ struct config_store {
 struct change {
     ARRAY(struct keyed_record) records;
     struct arena arena;
+    struct producer *transaction; /* May be null. */
 };
 
 struct config_store *config_store_new_take(struct keyed_log *log) {
@@ -125,8 +126,8 @@ static void add_target(struct change *change, const char *name, enum target_stat
 
 static bool write_and_free(struct config_store *store, struct change *change,
                            struct patience patience, struct err *err) {
-    bool ok = store->log->write(store->log, change->records.items, change->records.count, patience,
-                                err) &&
+    bool ok = keyed_log_store(store->log, change->transaction, change->records.items,
+                              change->records.count, patience, err) &&
               config_store_catch_up(store, patience, err);
     ARRAY_FREE(&change->records);
     arena_free(&change->arena);
@@ -180,12 +181,22 @@ bool config_store_set_target(struct config_store *store, const char *name, enum 
 }
 
 bool config_store_set_tasks(struct config_store *store, const char *name,
-                            const struct properties *tasks, size_t count, struct patience patience,
+                            const struct properties *tasks, size_t count,
+                            struct producer *transaction, struct patience patience,
                             struct err *err) {
-    struct change change = {0};
+    struct change change = {.transaction = transaction};
     for (size_t i = 0; i < count; i++)
         add_task_take(&change, name, i, settings_value(&tasks[i]));
     add_commit(&change, name, count);
+    return write_and_free(store, &change, patience, err);
+}
+
+bool config_store_note_fencing(struct config_store *store, const struct connector *connector,
+                               struct producer *transaction, struct patience patience,
+                               struct err *err) {
+    struct change change = {.transaction = transaction};
+    add_take(&change, FENCING_PREFIX, connector->name,
+             json_pack("{si}", "task-count", connector->committed_count));
     return write_and_free(store, &change, patience, err);
 }
 

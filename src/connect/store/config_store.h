@@ -5,13 +5,14 @@
  *     connector-NAME          {"properties":{...}}, or null to delete it
  *     task-NAME-N             {"properties":{...}}, which waits for the next commit
  *     commit-NAME             {"tasks":COUNT}
+ *     tasks-fencing-NAME      {"task-count":COUNT}, once the tasks of earlier commits are fenced
  *     target-state-NAME       {"state":"PAUSED","state.v2":"STOPPED"}
  *     restart-connector-NAME  {"include-tasks":true,"only-failed":false}
  *     logger-cluster-NAME     {"level":"DEBUG"}
  *
  * Others are passed over. What is known follows from the last record of each key, in any order but
- * that of tasks and their commit, so that workers agree whether or not they read before compaction.
- * Threads: any. */
+ * that of tasks, their commit and its fencing, so that workers agree whether or not they read
+ * before compaction. Threads: any. */
 #pragma once
 
 #include "base/tree.h"
@@ -44,7 +45,14 @@ struct connector {
     int64_t tasks_position;  /* Of the last record that changed which tasks there are; or 0. */
     bool has_commit;         /* The log holds one, though it may be of an earlier namesake. */
     struct restart_requests connector_restarts, task_restarts;
+    int64_t commit_position, fencing_position; /* Of the last such records; or 0. */
+    /* No task from this number on can be writing transactions. It outlasts a deletion. */
+    int32_t unfenced_count;
 };
+
+static inline bool connector_awaits_fencing(const struct connector *connector) {
+    return connector->fencing_position < connector->commit_position;
+}
 
 static inline int32_t connector_task_count(const struct connector *connector) {
     return connector->target == TARGET_STOPPED ? 0 : connector->committed_count;
@@ -96,9 +104,15 @@ MUST_USE bool config_store_delete(struct config_store *store, const struct conne
 MUST_USE bool config_store_set_target(struct config_store *store, const char *name,
                                       enum target_state target, struct patience patience,
                                       struct err *err);
+/* These two commit the transaction, if there is one. */
 MUST_USE bool config_store_set_tasks(struct config_store *store, const char *name,
                                      const struct properties *tasks, size_t count,
-                                     struct patience patience, struct err *err);
+                                     struct producer *transaction, struct patience patience,
+                                     struct err *err);
+MUST_USE bool config_store_note_fencing(struct config_store *store,
+                                        const struct connector *connector,
+                                        struct producer *transaction, struct patience patience,
+                                        struct err *err);
 MUST_USE bool config_store_restart(struct config_store *store, const char *name,
                                    bool includes_tasks, bool is_only_for_failed,
                                    struct patience patience, struct err *err);

@@ -110,7 +110,7 @@ static void local_log_close(struct keyed_log *base) {
 
 struct keyed_log *local_log_new(const char *path) {
     struct local_log *log = NEW(struct local_log);
-    log->base = (struct keyed_log){local_log_start, local_log_append, local_log_write,
+    log->base = (struct keyed_log){local_log_start,    local_log_append, local_log_write, NULL,
                                    local_log_catch_up, local_log_close};
     log->path = text_copy(path);
     mutex_init(&log->mutex);

@@ -63,9 +63,8 @@ bool source_offsets_catch_up(struct source_offsets *store, struct patience patie
     return store->log->catch_up(store->log, patience, err);
 }
 
-bool source_offsets_start(struct source_offsets *store, struct patience patience, struct err *err) {
-    return store->log->start(store->log, apply, store, err) &&
-           source_offsets_catch_up(store, patience, err);
+bool source_offsets_start(struct source_offsets *store, struct err *err) {
+    return store->log->start(store->log, apply, store, err);
 }
 
 void source_offsets_free(struct source_offsets *store) {
@@ -122,7 +121,8 @@ json_t *source_offsets_list(struct source_offsets *store, const char *connector)
 }
 
 bool source_offsets_write(struct source_offsets *store, const char *connector,
-                          const json_t *entries, struct patience patience, struct err *err) {
+                          const json_t *entries, struct producer *transaction,
+                          struct patience patience, struct err *err) {
     struct arena arena = {0};
     size_t count = json_array_size(entries);
     struct keyed_record *records = ARENA_ARRAY(&arena, struct keyed_record, count);
@@ -138,7 +138,7 @@ bool source_offsets_write(struct source_offsets *store, const char *connector,
         if (json_is_object(offset))
             records[i].value = bytes_of_text(json_text(offset, 0, &arena));
     }
-    bool ok = store->log->write(store->log, records, count, patience, err);
+    bool ok = keyed_log_store(store->log, transaction, records, count, patience, err);
     arena_free(&arena);
     return ok;
 }

@@ -12,8 +12,9 @@
 struct source_offsets;
 
 struct source_offsets *source_offsets_new_take(struct keyed_log *log);
-MUST_USE bool source_offsets_start(struct source_offsets *store, struct patience patience,
-                                   struct err *err);
+/* It does not catch up. That could wait for a transaction which this worker's own task, once it has
+ * started, will end. */
+MUST_USE bool source_offsets_start(struct source_offsets *store, struct err *err);
 /* Takes NULL. */
 void source_offsets_free(struct source_offsets *store);
 
@@ -25,7 +26,8 @@ json_t *source_offsets_get(struct source_offsets *store, const char *connector,
                            const json_t *partition);
 /* A new array of {"partition":...,"offset":...}. */
 json_t *source_offsets_list(struct source_offsets *store, const char *connector);
-/* Takes such an array, in which a null or missing offset removes the partition's. */
+/* Takes such an array, in which a null or missing offset removes the partition's. A transaction, if
+ * there is one, is committed with them. */
 MUST_USE bool source_offsets_write(struct source_offsets *store, const char *connector,
-                                   const json_t *entries, struct patience patience,
-                                   struct err *err);
+                                   const json_t *entries, struct producer *transaction,
+                                   struct patience patience, struct err *err);

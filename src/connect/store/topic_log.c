@@ -5,12 +5,11 @@
 #include "base/text.h"
 #include "client/consumer.h"
 #include "client/deadline.h"
-#include "client/producer.h"
+#include "client/transaction.h"
 #include "connect/store/keyed_log.h"
 #include "os/thread.h"
 
 enum {
-    CANCEL_CHECK_MS = 50,
     READ_RETRY_MS = 1000,
     MAX_RECORD_BYTES = 8 * 1024 * 1024, /* The topic's own limit is likely to be lower. */
 };
@@ -25,6 +24,7 @@ struct topic_log {
     struct keyed_log base;
     char *topic;
     struct client_config config;
+    enum late_writes late_writes;
     keyed_log_apply *apply;
     void *context;
     struct consumer *consumer; /* Null until it starts. */
@@ -81,13 +81,15 @@ static bool topic_log_append(struct keyed_log *base, const struct keyed_record *
     return ok;
 }
 
-static bool has_run_out(struct patience patience) {
-    return clock_now_ms() >= patience.deadline_ms ||
-           (patience.is_cancelled && atomic_load(patience.is_cancelled));
-}
-
-static int64_t next_check_ms(struct patience patience) {
-    return MIN(patience.deadline_ms, deadline_in(CANCEL_CHECK_MS));
+/* It is closed, with all that it holds, once no other thread is waiting for it either. */
+static void retire_writer(struct topic_log *log, struct writer *writer) {
+    mutex_lock(&log->mutex);
+    bool is_current = log->writer == writer;
+    if (is_current)
+        log->writer = NULL;
+    mutex_unlock(&log->mutex);
+    if (is_current)
+        shared_unref(writer);
 }
 
 static bool topic_log_write(struct keyed_log *base, const struct keyed_record *records,
@@ -95,14 +97,22 @@ static bool topic_log_write(struct keyed_log *base, const struct keyed_record *r
     struct topic_log *log = CONTAINER_OF(base, struct topic_log, base);
     struct writer *writer = borrow_writer(log);
     bool ok = send_all(log, writer->producer, records, count, err);
-    while (ok && !producer_flush(writer->producer, next_check_ms(patience), err)) {
-        ok = producer_check(writer->producer, err) &&
-             (!has_run_out(patience) ||
-              fail(err, REQUEST_TIMED_OUT, "no broker took a write to topic '%s' in time",
-                   log->topic));
-    }
+    if (ok && !(ok = patience_await(patience, producer_flush, writer->producer, err)) &&
+        producer_check(writer->producer, err))
+        err_set(err, REQUEST_TIMED_OUT, "no broker took a write to topic '%s' in time", log->topic);
+    if (!ok && log->late_writes == DROP_LATE_WRITES)
+        retire_writer(log, writer);
     shared_unref(writer);
     return ok;
+}
+
+static bool topic_log_commit(struct keyed_log *base, struct producer *transaction,
+                             const struct keyed_record *records, size_t count,
+                             struct patience patience, struct err *err) {
+    struct topic_log *log = CONTAINER_OF(base, struct topic_log, base);
+    return (transaction_is_committing(transaction) ||
+            send_all(log, transaction, records, count, err)) &&
+           patience_await(patience, transaction_commit, transaction, err);
 }
 
 static bool topic_log_catch_up(struct keyed_log *base, struct patience patience, struct err *err) {
@@ -110,8 +120,9 @@ static bool topic_log_catch_up(struct keyed_log *base, struct patience patience,
     mutex_lock(&log->mutex);
     int64_t round = ++log->wanted_round;
     consumer_wake(log->consumer);
-    while (log->finished_round < round && log->problem.code == NO_ERROR && !has_run_out(patience))
-        condition_wait(&log->changed, &log->mutex, next_check_ms(patience));
+    while (log->finished_round < round && log->problem.code == NO_ERROR &&
+           !patience_has_run_out(patience))
+        condition_wait(&log->changed, &log->mutex, patience_next_check_ms(patience));
     bool ok = log->finished_round >= round;
     if (!ok && log->problem.code != NO_ERROR)
         *err = log->problem;
@@ -174,7 +185,8 @@ static bool topic_log_start(struct keyed_log *base, keyed_log_apply *apply, void
     const char *topic = log->topic;
     log->apply = apply;
     log->context = context;
-    log->consumer = consumer_open(&log->config, &(struct consumer_options){.topics = {&topic, 1}});
+    struct consumer_options options = {.topics = {&topic, 1}, .awaits_transactions = true};
+    log->consumer = consumer_open(&log->config, &options);
     log->reader = thread_start("klamm-store", read_all, log);
     return true;
 }
@@ -197,17 +209,18 @@ static void topic_log_close(struct keyed_log *base) {
     free(log);
 }
 
-struct keyed_log *topic_log_new(const char *topic, const struct client_config *config) {
+struct keyed_log *topic_log_new(const char *topic, const struct client_config *config,
+                                enum late_writes late_writes) {
     struct topic_log *log = NEW(struct topic_log);
-    log->base = (struct keyed_log){topic_log_start, topic_log_append, topic_log_write,
-                                   topic_log_catch_up, topic_log_close};
+    log->base = (struct keyed_log){topic_log_start,  topic_log_append,   topic_log_write,
+                                   topic_log_commit, topic_log_catch_up, topic_log_close};
     log->topic = text_copy(topic);
+    log->late_writes = late_writes;
     struct client_config *ours = &log->config;
     *ours = *config;
     ours->group_id = NULL;
     ours->auto_offset_reset = RESET_EARLIEST;
     ours->enable_auto_commit = ours->allow_auto_create_topics = false;
-    /* A JVM worker with exactly-once sources may have left aborted offsets behind. */
     ours->isolation_level = CLIENT_READ_COMMITTED;
     ours->acks = ACKS_ALL;
     ours->linger_ms = 0;

@@ -24,7 +24,7 @@ static bool check_compacted(klamm_admin *admin, const char *name, struct err *er
 
 /* KIND.storage.KEY is a setting for a new topic, unless it is one of the worker's own. */
 static bool ensure(klamm_admin *admin, const struct worker_config *config, const char *kind,
-                   struct topic_plan plan, struct err *err) {
+                   const char *key, struct topic_plan plan, struct err *err) {
     static const char *const ours[] = {"topic", "partitions", "replication.factor",
                                        "file.filename"};
     char *prefix = text_printf("%s.storage.", kind);
@@ -39,9 +39,10 @@ static bool ensure(klamm_admin *admin, const struct worker_config *config, const
                fail(err, INVALID_CONFIG,
                     "topic '%s' has %d partitions; expected 1, to keep changes in order", plan.name,
                     count));
-    if (!ok)
-        err_add_context(err, "%s%s", prefix,
-                        err->code == INVALID_REPLICATION_FACTOR ? "replication.factor" : "topic");
+    if (!ok && err->code == INVALID_REPLICATION_FACTOR)
+        err_add_context(err, "%sreplication.factor", prefix);
+    else if (!ok)
+        err_add_context(err, "%s", key);
     properties_free(&plan.settings);
     free(prefix);
     return ok;
@@ -53,7 +54,15 @@ bool worker_topics_ensure(klamm_admin *admin, const struct worker_config *config
                                  config->offset_replicas};
     struct topic_plan statuses = {config->status_topic, config->status_partitions,
                                   config->status_replicas};
-    return ensure(admin, config, "config", configs, err) &&
-           ensure(admin, config, "offset", offsets, err) &&
-           ensure(admin, config, "status", statuses, err);
+    return ensure(admin, config, "config", "config.storage.topic", configs, err) &&
+           ensure(admin, config, "offset", "offset.storage.topic", offsets, err) &&
+           ensure(admin, config, "status", "status.storage.topic", statuses, err);
+}
+
+bool worker_topics_ensure_offsets(klamm_admin *admin, const struct worker_config *config,
+                                  const char *name, struct err *err) {
+    struct topic_plan plan = {name, config->offset_partitions, config->offset_replicas};
+    if (!worker_is_distributed(config))
+        plan.partition_count = plan.replication_factor = -1;
+    return ensure(admin, config, "offset", "offsets.storage.topic", plan, err);
 }

@@ -9,3 +9,6 @@
  * after an error that may pass. */
 MUST_USE bool worker_topics_ensure(klamm_admin *admin, const struct worker_config *config,
                                    struct err *err);
+/* The same for a topic that a connector keeps its offsets in. */
+MUST_USE bool worker_topics_ensure_offsets(klamm_admin *admin, const struct worker_config *config,
+                                           const char *name, struct err *err);

@@ -33,6 +33,7 @@ TEST(abi, fields_stay_where_they_are) {
     EXPECT_AT(klamm_fetched, count, 16);
     EXPECT_AT(klamm_source_class, poll, 88);
     EXPECT_AT(klamm_source_class, check_offset, 120);
+    EXPECT_AT(klamm_source_class, sets_boundaries, 136);
     EXPECT_AT(klamm_sink_class, put, 88);
     EXPECT_AT(klamm_sink_class, stop, 104);
     EXPECT_AT(klamm_converter_class, encode, 56);

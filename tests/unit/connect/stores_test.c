@@ -27,6 +27,7 @@ static struct config_state *replayed(struct test *t, const char *const *lines, s
     replayed(t, (const char *[]){__VA_ARGS__}, COUNT_OF(((const char *[]){__VA_ARGS__})))
 #define HAS(value) " {\"properties\":{\"v\":\"" value "\"}}"
 #define COMMIT(count) "commit-a-1 {\"tasks\":" #count "}"
+#define FENCED(count) "tasks-fencing-a-1 {\"task-count\":" #count "}"
 #define CONNECTOR "connector-a-1" HAS("c")
 #define STOP "target-state-a-1 {\"state\":\"PAUSED\",\"state.v2\":\"STOPPED\"}"
 
@@ -69,11 +70,26 @@ TEST(configs, a_namesake_inherits_no_tasks) {
 }
 
 TEST(configs, only_a_change_of_units_asks_for_a_rebalance) {
-    const struct config_state *state = REPLAYED(
-        CONNECTOR, "task-a-1-0" HAS("x"), COMMIT(1), CONNECTOR, "task-a-1-0" HAS("x"), COMMIT(1),
-        "target-state-a-1 {\"state\":\"PAUSED\"}", "session-key {}", "tasks-fencing-a-1 {}");
+    const struct config_state *state =
+        REPLAYED(CONNECTOR, "task-a-1-0" HAS("x"), COMMIT(1), CONNECTOR, "task-a-1-0" HAS("x"),
+                 COMMIT(1), "target-state-a-1 {\"state\":\"PAUSED\"}", "session-key {}", FENCED(1));
     EXPECT_INT(state->view.units_position, 3);
     EXPECT_INT(config_view_find(&state->view, "a-1")->target, TARGET_PAUSED);
+}
+
+TEST(configs, every_commit_awaits_a_fencing_of_the_tasks_that_the_last_one_counted) {
+    const char *task = "task-a-1-0" HAS("x");
+    const struct connector *connector =
+        config_state_find(REPLAYED(CONNECTOR, task, COMMIT(1), FENCED(1)), "a-1");
+    EXPECT(!connector_awaits_fencing(connector));
+    connector =
+        config_state_find(REPLAYED(CONNECTOR, task, COMMIT(1), FENCED(1), task, COMMIT(1)), "a-1");
+    EXPECT(connector_awaits_fencing(connector));
+    connector = config_state_find(
+        REPLAYED(CONNECTOR, FENCED(3), "connector-a-1", "commit-a-1", CONNECTOR, task, COMMIT(1)),
+        "a-1");
+    EXPECT(connector_awaits_fencing(connector));
+    EXPECT_INT(connector->unfenced_count, 3);
 }
 
 /* The offsets file */
@@ -83,13 +99,13 @@ static void free_offsets(void *offsets) { source_offsets_free(offsets); }
 static struct source_offsets *open_offsets(struct test *t, const char *path) {
     struct source_offsets *offsets = source_offsets_new_take(local_log_new(path));
     arena_defer(t->arena, free_offsets, offsets);
-    return source_offsets_start(offsets, for_ever, t->err) ? offsets : NULL;
+    return source_offsets_start(offsets, t->err) ? offsets : NULL;
 }
 
 static void write_offsets(struct test *t, struct source_offsets *offsets, const char *name,
                           const char *text) {
     json_t *entries = json_of_bytes(bytes_of_text(text));
-    EXPECT_OK(source_offsets_write(offsets, name, entries, for_ever, t->err));
+    EXPECT_OK(source_offsets_write(offsets, name, entries, NULL, for_ever, t->err));
     json_decref(entries);
 }
 
