@@ -38,6 +38,18 @@ static void check(klamm_config *config) {
         klamm_config_reject(config, "files", "file and files are both set; expected one of them");
 }
 
+static bool reads_pipe(const klamm_config *config) {
+    struct stat status;
+    return has(config, "file") && stat(klamm_config_text(config, "file"), &status) == 0 &&
+           S_ISFIFO(status.st_mode);
+}
+
+static klamm_error *check_exactly_once(const klamm_config *config) {
+    if (!has(config, "file") && !has(config, "files"))
+        return klamm_fail("Standard input cannot be read again; set file or files.");
+    return reads_pipe(config) ? klamm_fail("A named pipe cannot be read again.") : NULL;
+}
+
 static klamm_error *check_offset(const klamm_config *config, const klamm_value *partition,
                                  const klamm_value *offset) {
     if (!has(config, "file") && !has(config, "files"))
@@ -170,8 +182,7 @@ static klamm_error *start_task(klamm_context *context, const klamm_config *confi
     task->record.value.schema = klamm_schema_of(KLAMM_STRING, false);
     resize_chunk(task, CHUNK_BYTES);
     const char *file = klamm_config_text(config, "file");
-    struct stat status;
-    if (has(config, "file") && stat(file, &status) == 0 && S_ISFIFO(status.st_mode))
+    if (reads_pipe(config))
         task->stream_fd = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     else if (has(config, "file") || has(config, "files"))
         return open_tails(task, config);
@@ -321,4 +332,5 @@ const klamm_source_class file_source = {
     .poll = poll_task,
     .stop = stop_task,
     .check_offset = check_offset,
+    .check_exactly_once = check_exactly_once,
 };

@@ -89,6 +89,19 @@ klamm_error *mirror_flow_lend_consumer(struct mirror_flow *flow, enum mirror_sid
 
 /* Checks */
 
+bool mirror_reads_committed(const klamm_config *config) {
+    klamm_arena *arena = klamm_arena_new();
+    struct properties properties = properties_new(config, arena);
+    add_given(&properties, config, MIRROR_SOURCE, "consumer", arena);
+    bool is_committed = false;
+    for (size_t i = 0; i < properties.count; i++) {
+        if (strcmp(properties.items[i].key, "isolation.level") == 0)
+            is_committed = strcmp(properties.items[i].value, "read_committed") == 0;
+    }
+    klamm_arena_free(arena);
+    return is_committed;
+}
+
 /* Returns whether it passed. */
 static bool check_client(klamm_config *config, enum mirror_side side, const char *role,
                          klamm_arena *arena) {

@@ -100,6 +100,8 @@ struct mirror_flow {
 void mirror_check_names(klamm_config *config);
 void mirror_check_factor(klamm_config *config, const char *key);
 void mirror_check_clients(klamm_config *config, enum mirror_side side);
+/* Whether the consumer of the source's topics reads only what is committed. */
+bool mirror_reads_committed(const klamm_config *config);
 
 /* Makes a zeroed `*state` of that size, whose first member must be a flow, and opens the flow. */
 klamm_error *mirror_flow_open(klamm_context *context, const klamm_config *config, size_t state_size,

@@ -333,6 +333,13 @@ static klamm_error *check_offset(const klamm_config *config, const klamm_value *
                                offset);
 }
 
+static klamm_error *check_exactly_once(const klamm_config *config) {
+    return mirror_reads_committed(config)
+               ? NULL
+               : klamm_fail("Records that the source has aborted would be committed on the target; "
+                            "set source.consumer.isolation.level=read_committed.");
+}
+
 static const klamm_key keys[] = {
     MIRROR_FLOW_KEYS,
     MIRROR_TOPIC_KEYS,
@@ -372,4 +379,5 @@ const klamm_source_class mirror_source_class = {
     .committed = mirror_source_task_committed,
     .stop = mirror_source_task_stop,
     .check_offset = check_offset,
+    .check_exactly_once = check_exactly_once,
 };

@@ -106,6 +106,7 @@ klamm_error *pg_pass_begin(struct pg_pass *pass, struct pg_feed *feed) {
     klamm_arena_clear(pass->arena);
     pass->feed = feed;
     pass->last = feed->position;
+    pass->has_moved = pass->is_ahead = false;
     klamm_error *error = pg_run(pass->connection, (struct pg_query){pass->settings->begin}, NULL);
     if (!error)
         error = pg_layout_read(pass->connection, pass->settings, &feed->relation, pass->arena,
@@ -143,22 +144,29 @@ static bool is_same_position(const struct pg_position *a, const struct pg_positi
 }
 
 static void reach_last(struct pg_pass *pass) {
+    pass->is_ahead = false;
     if (is_same_position(&pass->feed->position, &pass->last))
         return;
     pass->feed->position = pass->last;
     pass->has_moved = true;
 }
 
-static klamm_error *emit_row(struct pg_pass *pass, const PGresult *row) {
+static klamm_error *emit_row(struct pg_pass *pass, PGresult *row, bool may_hold) {
     const struct libpq *pq = pass->connection->pq;
     const klamm_schema *schema = &pass->layout.schema;
     struct pg_position position;
     klamm_error *error = read_position(pass, row, &position);
     if (error)
         return error;
-    if (!is_same_position(&position, &pass->last))
+    if (!is_same_position(&position, &pass->last)) {
         reach_last(pass);
+        if (may_hold) {
+            pass->held_row = row;
+            return NULL;
+        }
+    }
     pass->last = position;
+    pass->is_ahead = true;
     klamm_arena_clear(pass->row_arena);
     klamm_value *values = klamm_allocate(pass->row_arena, schema->field_count, sizeof(*values));
     for (int i = 0; i < (int)schema->field_count; i++) {
@@ -175,15 +183,17 @@ static klamm_error *emit_row(struct pg_pass *pass, const PGresult *row) {
     return klamm_source_emit(pass->connection->context, &record);
 }
 
-/* Takes a result that is ready. */
-static klamm_error *take_result(struct pg_pass *pass, bool *has_ended) {
+/* Takes a result that is held or ready. */
+static klamm_error *take_result(struct pg_pass *pass, bool may_hold, bool *has_ended) {
     struct pg_connection *connection = pass->connection;
     const struct libpq *pq = connection->pq;
-    PGresult *result = pq->getResult(connection->session);
+    PGresult *result = pass->held_row ? pass->held_row : pq->getResult(connection->session);
+    pass->held_row = NULL;
     ExecStatusType status = pq->resultStatus(result);
-    klamm_error *error =
-        status == PGRES_SINGLE_TUPLE ? emit_row(pass, result) : pg_error_of(connection, result);
-    pq->clear(result);
+    klamm_error *error = status == PGRES_SINGLE_TUPLE ? emit_row(pass, result, may_hold)
+                                                      : pg_error_of(connection, result);
+    if (!pass->held_row)
+        pq->clear(result);
     if (error || status == PGRES_SINGLE_TUPLE)
         return error;
     *has_ended = true;
@@ -205,20 +215,31 @@ klamm_error *pg_pass_continue(struct pg_pass *pass, int64_t max_rows) {
     int64_t deadline_ms = pg_now_ms() + MAX_WAIT_MS;
     bool is_ready = true, has_ended = false;
     klamm_error *error = NULL;
-    for (int64_t i = 0; i < max_rows && is_ready && !has_ended && !error; i++) {
-        error = pg_await(pass->connection, deadline_ms, &is_ready);
+    bool must_cover = klamm_source_transactions(context) != KLAMM_TRANSACTIONS_NONE;
+    bool is_overdue = must_cover && pass->is_ahead;
+    for (int64_t i = 0; i < max_rows + must_cover && is_ready && !has_ended && !error; i++) {
+        if (!pass->held_row)
+            error = pg_await(pass->connection, deadline_ms, &is_ready);
         if (!error && is_ready)
-            error = take_result(pass, &has_ended);
+            error = take_result(pass, is_overdue || i == max_rows, &has_ended);
+        if (pass->held_row)
+            break;
     }
-    if (pass->has_moved) {
+    if (pass->has_moved && !(must_cover && pass->is_ahead)) {
+        pass->has_moved = false;
         klamm_error *marking = pg_feed_mark(pass->feed, context, pass->row_arena);
         if (error)
             klamm_error_free(marking);
         else
             error = marking;
     }
-    pass->has_moved = false;
     if (error || has_ended)
         pass->feed = NULL;
     return error;
+}
+
+void pg_pass_drop(struct pg_pass *pass) {
+    if (pass->held_row)
+        pass->connection->pq->clear(pass->held_row);
+    pass->held_row = NULL;
 }

@@ -217,3 +217,18 @@ void pg_source_check(klamm_config *config) {
                             "topic.prefix may hold only ASCII letters, digits, '.', '_' and '-'");
     klamm_arena_free(arena);
 }
+
+static bool is_fixed_zone(const char *zone) {
+    return strncmp(zone, "UTC", 3) == 0 || strncmp(zone, "GMT", 3) == 0 ||
+           strncmp(zone, "Etc/", 4) == 0;
+}
+
+klamm_error *pg_source_check_exactly_once(const klamm_config *config) {
+    const char *mode = klamm_config_text(config, "mode");
+    if (strcmp(mode, "bulk") == 0)
+        return klamm_fail("mode=bulk keeps no offsets, and reads every row again and again.");
+    if (strstr(mode, "timestamp") && !is_fixed_zone(klamm_config_text(config, "db.timezone")))
+        return klamm_fail("An offset cannot tell an hour that clocks skip from the next; set "
+                          "db.timezone to UTC, or to a fixed offset such as GMT+2.");
+    return NULL;
+}

@@ -6,6 +6,7 @@
 enum { PG_SOURCE_KEY_COUNT = 39 };
 extern const klamm_key pg_source_keys[];
 void pg_source_check(klamm_config *config);
+klamm_error *pg_source_check_exactly_once(const klamm_config *config);
 
 /* What a task needs of them. */
 struct pg_source_settings {

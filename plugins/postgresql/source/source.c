@@ -154,6 +154,7 @@ static klamm_error *poll_task(void *state) {
 
 static void stop(void *state) {
     struct task *task = state;
+    pg_pass_drop(&task->pass);
     pg_disconnect(&task->connection);
     klamm_arena_free(task->pass.arena);
     klamm_arena_free(task->pass.row_arena);
@@ -180,4 +181,5 @@ const klamm_source_class pg_source_class = {
     .poll = poll_task,
     .stop = stop,
     .check_offset = check_offset,
+    .check_exactly_once = pg_source_check_exactly_once,
 };
