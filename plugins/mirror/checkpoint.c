@@ -2,25 +2,18 @@
  * tasks. */
 #include "classes.h"
 #include "flow.h"
-#include "timer.h"
+#include "survey.h"
 
-/* Groups, sorted, and named as a task's settings name them. */
-struct survey {
-    klamm_arena *arena;
-    const char **names;
-    uint64_t *weights; /* How many mirrored partitions each has an offset in. */
-    size_t count;
-};
-
+/* A survey's details are the groups' weights: how many mirrored partitions each has an offset in.
+ */
 struct connector {
     struct mirror_flow flow;
     struct mirror_filter groups;
-    struct mirror_timer refresh;
-    struct survey survey;
-    bool has_started;
+    struct mirror_surveyor surveyor;
 };
 
-static klamm_error *survey_group(struct mirror_flow *flow, const char *id, struct survey *survey) {
+static klamm_error *survey_group(struct mirror_flow *flow, const char *id,
+                                 struct mirror_survey *survey) {
     klamm_outcome_list *offsets;
     klamm_error *error =
         klamm_admin_list_group_offsets(flow->admins[MIRROR_SOURCE], id, NULL, &offsets);
@@ -43,17 +36,18 @@ static klamm_error *survey_group(struct mirror_flow *flow, const char *id, struc
                           "with the setting groups",
                           MIRROR_MAX_ITEMS);
     survey->names[survey->count] = mirror_escape_group(id, survey->arena);
-    survey->weights[survey->count++] = weight;
+    ((uint64_t *)survey->details)[survey->count++] = weight;
     return NULL;
 }
 
-static klamm_error *take_survey(struct connector *connector, struct survey *survey) {
+static klamm_error *take_survey(void *state, struct mirror_survey *survey) {
+    struct connector *connector = state;
     struct mirror_flow *flow = &connector->flow;
     klamm_group_list *groups = NULL;
     klamm_error *error = klamm_admin_list_groups(flow->admins[MIRROR_SOURCE], NULL, &groups);
     size_t count = klamm_group_list_count(groups);
     survey->names = klamm_allocate(survey->arena, count, sizeof(*survey->names));
-    survey->weights = klamm_allocate(survey->arena, count, sizeof(*survey->weights));
+    survey->details = klamm_allocate(survey->arena, count, sizeof(uint64_t));
     for (size_t i = 0; !error && i < count; i++) {
         const klamm_group *group = klamm_group_list_get(groups, i);
         const char *id = klamm_group_id(group);
@@ -62,36 +56,18 @@ static klamm_error *take_survey(struct connector *connector, struct survey *surv
             error = survey_group(flow, id, survey);
     }
     klamm_group_list_free(groups);
+    survey->summary =
+        klamm_printf(survey->arena, "translating the offsets of %zu groups", survey->count);
     return mirror_flow_blame(flow, MIRROR_SOURCE, error);
 }
 
-static bool has_same_groups(const struct survey *a, const struct survey *b) {
-    bool is_same = a->count == b->count;
-    for (size_t i = 0; is_same && i < a->count; i++)
-        is_same = strcmp(a->names[i], b->names[i]) == 0;
-    return is_same;
-}
-
-/* Only a change of groups leads to a new plan. One of weights is not worth restarting tasks. */
-static klamm_error *refresh(struct connector *connector) {
-    struct survey survey = {klamm_arena_new()};
-    klamm_error *error = take_survey(connector, &survey);
-    if (error) {
-        klamm_arena_free(survey.arena);
-        return error;
-    }
-    bool has_changed = !has_same_groups(&survey, &connector->survey);
-    if (has_changed || !connector->has_started)
-        klamm_log(connector->flow.context, KLAMM_INFO, "translating the offsets of %zu groups",
-                  survey.count);
-    if (has_changed && connector->has_started)
-        klamm_context_replan(connector->flow.context);
-    klamm_arena_free(connector->survey.arena);
-    connector->survey = survey;
-    connector->has_started = true;
-    mirror_timer_restart(&connector->refresh);
-    mirror_timer_rest(connector->flow.context, &connector->refresh, NULL);
-    return NULL;
+static klamm_error *tend(void *state) {
+    struct mirror_surveyor *surveyor = &((struct connector *)state)->surveyor;
+    bool is_due = !surveyor->has_started || mirror_timer_is_due(&surveyor->timer);
+    klamm_error *error = is_due ? mirror_surveyor_refresh(surveyor) : NULL;
+    if (!error)
+        mirror_timer_rest(surveyor->context, &surveyor->timer, NULL);
+    return error;
 }
 
 static klamm_error *start(klamm_context *context, const klamm_config *config, void **state) {
@@ -100,7 +76,8 @@ static klamm_error *start(klamm_context *context, const klamm_config *config, vo
         return error;
     struct connector *connector = *state;
     struct mirror_flow *flow = &connector->flow;
-    connector->refresh = mirror_timer_new(config, "refresh.groups");
+    connector->surveyor = (struct mirror_surveyor){context, take_survey, connector,
+                                                   mirror_timer_new(config, "refresh.groups")};
     error = mirror_filter_open(flow, "groups", "groups.exclude", &connector->groups);
     if (!error)
         error = mirror_flow_lend_admin(flow, MIRROR_SOURCE);
@@ -110,30 +87,20 @@ static klamm_error *start(klamm_context *context, const klamm_config *config, vo
         error = mirror_flow_create_own_topic(flow, MIRROR_TARGET,
                                              mirror_checkpoints_topic(&flow->naming, flow->scratch),
                                              "checkpoints.topic.replication.factor");
-    return error ? error : refresh(connector);
+    return error ? error : tend(connector);
 }
 
 static klamm_error *plan(void *state, int32_t max_tasks) {
     (void)max_tasks;
     const struct connector *connector = state;
-    const struct survey *survey = &connector->survey;
+    const struct mirror_survey *survey = &connector->surveyor.last;
     return klamm_plan_grouped(connector->flow.context, MIRROR_ASSIGNED_GROUPS, survey->names,
-                              survey->weights, survey->count);
-}
-
-static klamm_error *tend(void *state) {
-    struct connector *connector = state;
-    if (!connector->has_started)
-        return NULL;
-    if (mirror_timer_is_due(&connector->refresh))
-        return refresh(connector);
-    mirror_timer_rest(connector->flow.context, &connector->refresh, NULL);
-    return NULL;
+                              survey->details, survey->count);
 }
 
 static void stop(void *state) {
     struct connector *connector = state;
-    klamm_arena_free(connector->survey.arena);
+    mirror_surveyor_close(&connector->surveyor);
     mirror_filter_close(&connector->groups);
     mirror_flow_close(&connector->flow);
 }

@@ -1,27 +1,21 @@
 /* MirrorSourceConnector: finds the topics to mirror, makes their copies on the target, and divides
  * their partitions among tasks. */
 #include "classes.h"
+#include "survey.h"
 #include "table.h"
 #include "target_topic.h"
-#include "timer.h"
 
-/* After a refresh that had to leave something out. */
-enum { RETRY_MS = 30000 };
-
-/* The topics whose copies are ready for records, sorted by name. */
-struct survey {
-    klamm_arena *arena;
+/* A survey's details: the topics whose copies are ready for records, sorted by name. */
+struct ready_topics {
     struct mirror_topic *topics;
-    size_t count, partition_count;
-    bool is_partial;
+    size_t count;
 };
 
 struct connector {
     struct mirror_flow flow;
     struct mirror_setting_rules rules;
-    struct mirror_timer refresh, settings_sync;
-    struct survey survey;
-    bool has_started;
+    struct mirror_surveyor surveyor; /* Of partitions. */
+    struct mirror_timer settings_sync;
 };
 
 /* Finding topics */
@@ -79,13 +73,13 @@ static klamm_error *prepare_copy(struct connector *connector, const struct mirro
 static bool is_trouble_of_one_topic(const struct connector *connector, const klamm_error *error) {
     int32_t code = klamm_error_code(error);
     if (code == MIRROR_INVALID_REPLICATION_FACTOR)
-        return connector->has_started;
+        return connector->surveyor.has_started;
     return code == MIRROR_UNKNOWN_TOPIC || (!klamm_error_is_retriable(error) &&
                                             !klamm_context_is_stopping(connector->flow.context));
 }
 
 static klamm_error *survey_topic(struct connector *connector, const klamm_topic *original,
-                                 const klamm_topic_list *targets, struct survey *survey) {
+                                 const klamm_topic_list *targets, struct mirror_survey *survey) {
     struct mirror_flow *flow = &connector->flow;
     struct mirror_topic topic = {klamm_printf(survey->arena, "%s", klamm_topic_name(original))};
     topic.target_name = mirror_target_topic(&flow->naming, topic.name, survey->arena);
@@ -97,7 +91,7 @@ static klamm_error *survey_topic(struct connector *connector, const klamm_topic 
         return klamm_fail("%s would be copied into itself without end: the source and the target "
                           "are one cluster, and the topic keeps its name",
                           topic.name);
-    if (survey->partition_count + (size_t)topic.partition_count > MIRROR_MAX_ITEMS)
+    if (survey->count + (size_t)topic.partition_count > MIRROR_MAX_ITEMS)
         return klamm_fail("the topics to mirror have more than %d partitions; divide them among "
                           "connectors with the setting topics",
                           MIRROR_MAX_ITEMS);
@@ -117,9 +111,10 @@ static klamm_error *survey_topic(struct connector *connector, const klamm_topic 
         topic.partition_count = present_count;
         survey->is_partial = true;
     }
+    struct ready_topics *ready = survey->details;
     if (topic.partition_count > 0)
-        survey->topics[survey->count++] = topic;
-    survey->partition_count += (size_t)topic.partition_count;
+        ready->topics[ready->count++] = topic;
+    survey->count += (size_t)topic.partition_count;
     return NULL;
 }
 
@@ -128,14 +123,27 @@ static klamm_error *list_topics(struct mirror_flow *flow, enum mirror_side side,
     return mirror_flow_blame(flow, side, klamm_admin_list_topics(flow->admins[side], NULL, list));
 }
 
-static klamm_error *take_survey(struct connector *connector, struct survey *survey) {
+static void name_partitions(struct mirror_survey *survey) {
+    const struct ready_topics *ready = survey->details;
+    const char **next = survey->names = klamm_allocate(survey->arena, survey->count, sizeof(*next));
+    for (size_t i = 0; i < ready->count; i++) {
+        for (int32_t partition = 0; partition < ready->topics[i].partition_count; partition++)
+            *next++ = klamm_printf(survey->arena, "%s-%d", ready->topics[i].name, partition);
+    }
+    survey->summary = klamm_printf(survey->arena, "mirroring %zu partitions of %zu topics",
+                                   survey->count, ready->count);
+}
+
+static klamm_error *take_survey(void *state, struct mirror_survey *survey) {
+    struct connector *connector = state;
     struct mirror_flow *flow = &connector->flow;
     klamm_topic_list *sources = NULL, *targets = NULL;
     klamm_error *error = list_topics(flow, MIRROR_SOURCE, &sources);
     if (!error)
         error = list_topics(flow, MIRROR_TARGET, &targets);
     size_t count = klamm_topic_list_count(sources);
-    survey->topics = klamm_allocate(survey->arena, count, sizeof(*survey->topics));
+    struct ready_topics *ready = survey->details = klamm_allocate(survey->arena, 1, sizeof(*ready));
+    ready->topics = klamm_allocate(survey->arena, count, sizeof(*ready->topics));
     for (size_t i = 0; !error && i < count; i++) {
         klamm_arena_clear(flow->scratch);
         const klamm_topic *topic = klamm_topic_list_get(sources, i);
@@ -144,44 +152,16 @@ static klamm_error *take_survey(struct connector *connector, struct survey *surv
     }
     klamm_topic_list_free(sources);
     klamm_topic_list_free(targets);
+    name_partitions(survey);
     return error;
-}
-
-static bool has_same_partitions(const struct survey *a, const struct survey *b) {
-    bool is_same = a->count == b->count;
-    for (size_t i = 0; is_same && i < a->count; i++)
-        is_same = strcmp(a->topics[i].name, b->topics[i].name) == 0 &&
-                  a->topics[i].partition_count == b->topics[i].partition_count;
-    return is_same;
-}
-
-/* Only a change of partitions leads to a new plan. One of weights is not worth restarting tasks. */
-static klamm_error *refresh(struct connector *connector) {
-    struct survey survey = {klamm_arena_new()};
-    klamm_error *error = take_survey(connector, &survey);
-    if (error) {
-        klamm_arena_free(survey.arena);
-        return error;
-    }
-    bool has_changed = !has_same_partitions(&survey, &connector->survey);
-    if (has_changed || !connector->has_started)
-        klamm_log(connector->flow.context, KLAMM_INFO, "mirroring %zu partitions of %zu topics",
-                  survey.partition_count, survey.count);
-    if (has_changed && connector->has_started)
-        klamm_context_replan(connector->flow.context);
-    klamm_arena_free(connector->survey.arena);
-    connector->survey = survey;
-    mirror_timer_restart(&connector->refresh);
-    if (survey.is_partial && connector->refresh.interval_ms > RETRY_MS)
-        connector->refresh.due_ms = mirror_now_ms() + RETRY_MS;
-    return NULL;
 }
 
 static klamm_error *sync_settings(struct connector *connector) {
     struct mirror_flow *flow = &connector->flow;
-    for (size_t i = 0; i < connector->survey.count; i++) {
+    const struct ready_topics *ready = connector->surveyor.last.details;
+    for (size_t i = 0; i < ready->count; i++) {
         klamm_arena_clear(flow->scratch);
-        const struct mirror_topic *topic = &connector->survey.topics[i];
+        const struct mirror_topic *topic = &ready->topics[i];
         klamm_error *error = mirror_topic_sync_settings(flow, &connector->rules, topic);
         if (error && !is_trouble_of_one_topic(connector, error))
             return error;
@@ -242,15 +222,9 @@ static klamm_error *weigh(struct mirror_flow *flow, const char *const *names, si
 static klamm_error *plan(void *state, int32_t max_tasks) {
     struct connector *connector = state;
     struct mirror_flow *flow = &connector->flow;
-    const struct survey *survey = &connector->survey;
+    const char *const *names = connector->surveyor.last.names;
+    size_t count = connector->surveyor.last.count;
     klamm_arena_clear(flow->scratch);
-    const char **names = klamm_allocate(flow->scratch, survey->partition_count, sizeof(*names));
-    size_t count = 0;
-    for (size_t i = 0; i < survey->count; i++) {
-        for (int32_t partition = 0; partition < survey->topics[i].partition_count; partition++)
-            names[count++] =
-                klamm_printf(flow->scratch, "%s-%d", survey->topics[i].name, partition);
-    }
     uint64_t *weights = NULL;
     if (count > 1 && max_tasks > 1 &&
         strcmp(klamm_config_text(flow->config, "task.grouping"), "weighted") == 0) {
@@ -270,7 +244,8 @@ static klamm_error *start(klamm_context *context, const klamm_config *config, vo
         return error;
     struct connector *connector = *state;
     struct mirror_flow *flow = &connector->flow;
-    connector->refresh = mirror_timer_new(config, "refresh.topics");
+    connector->surveyor = (struct mirror_surveyor){context, take_survey, connector,
+                                                   mirror_timer_new(config, "refresh.topics")};
     connector->settings_sync = mirror_timer_new(config, "sync.topic.configs");
     connector->rules.copies_defaults =
         strcmp(klamm_config_text(config, "use.defaults.from"), "source") == 0;
@@ -283,35 +258,35 @@ static klamm_error *start(klamm_context *context, const klamm_config *config, vo
         error = mirror_flow_create_own_topic(flow, flow->syncs_side, flow->syncs_topic,
                                              "offset-syncs.topic.replication.factor");
     if (!error)
-        error = refresh(connector);
+        error = mirror_surveyor_refresh(&connector->surveyor);
     if (error)
         return error;
     if (!klamm_config_has(config, "sync.topic.acls.enabled"))
         klamm_log(context, KLAMM_WARN,
                   "ACLs are not copied, though Kafka's connector copies them by default; set "
                   "sync.topic.acls.enabled=false to say that you know");
-    connector->has_started = true;
-    mirror_timer_rest(context, &connector->refresh, &connector->settings_sync);
+    mirror_timer_rest(context, &connector->surveyor.timer, &connector->settings_sync);
     return NULL;
 }
 
 static klamm_error *tend(void *state) {
     struct connector *connector = state;
     klamm_error *error = NULL;
-    if (!connector->has_started)
+    if (!connector->surveyor.has_started)
         return NULL;
-    if (mirror_timer_is_due(&connector->refresh))
-        error = refresh(connector);
+    if (mirror_timer_is_due(&connector->surveyor.timer))
+        error = mirror_surveyor_refresh(&connector->surveyor);
     else if (mirror_timer_is_due(&connector->settings_sync))
         error = sync_settings(connector);
     if (!error)
-        mirror_timer_rest(connector->flow.context, &connector->refresh, &connector->settings_sync);
+        mirror_timer_rest(connector->flow.context, &connector->surveyor.timer,
+                          &connector->settings_sync);
     return error;
 }
 
 static void stop(void *state) {
     struct connector *connector = state;
-    klamm_arena_free(connector->survey.arena);
+    mirror_surveyor_close(&connector->surveyor);
     mirror_filter_close(&connector->rules.keys);
     mirror_flow_close(&connector->flow);
 }
