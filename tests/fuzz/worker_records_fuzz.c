@@ -59,8 +59,7 @@ static void replay(const struct keyed_record *records, size_t count) {
     struct patience patience = {INT64_MAX};
     struct err err;
     ASSERT(config_store_start(configs, (struct config_listener){0}, patience, &err));
-    ASSERT(status_store_start(statuses, patience, &err) &&
-           source_offsets_start(offsets, patience, &err));
+    ASSERT(status_store_start(statuses, patience, &err) && source_offsets_start(offsets, &err));
     for (size_t i = 0; i < COUNT_OF(logs); i++)
         ASSERT(logs[i]->append(logs[i], records, count, &err));
     struct config_view view = config_store_view(configs);
