@@ -6,6 +6,7 @@
 //	franz-go BROKER share TOPIC GROUP N    prints N deliveries, releasing each record once
 //	franz-go BROKER admin TOPIC            takes a topic through its life, printing each step
 //	franz-go BROKER stream TOPIC GROUP     see test_cluster_clients.py
+//	franz-go BROKER transact FROM TO NAME  see test_transactions.py
 package main
 
 import (
@@ -181,7 +182,9 @@ func main() {
 		stream(ctx, args[0], args[2], args[3])
 	case len(args) == 3 && args[1] == "admin":
 		administer(ctx, args[0], args[2])
+	case len(args) == 5 && args[1] == "transact":
+		transact(ctx, args[0], args[2], args[3], args[4])
 	default:
-		log.Fatal("usage: franz-go BROKER produce|consume|next|share|stream|admin TOPIC ...")
+		log.Fatal("usage: franz-go BROKER produce|consume|next|share|stream|transact|admin TOPIC ...")
 	}
 }
