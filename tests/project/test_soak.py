@@ -10,7 +10,7 @@ import pytest
 
 from harness.kafka import ROOT, run
 from soak import checker, disk
-from soak.checker import Entry, History
+from soak.checker import Entry, History, Outcome, Transaction
 from soak.faults import FAULTS
 
 pytestmark = pytest.mark.klamm_only("these start no broker, or do so themselves")
@@ -84,6 +84,62 @@ def test_the_checker_catches_a_forgotten_commit():
     ]
 
 
+def transaction_findings(outcome, log, *, has_offset=None, read=None, protocol=2, **fields):
+    """The transaction wrote a and b, and an offset. Unless told, the offset and the consumer agree
+    with the log."""
+    transaction = Transaction("t", protocol, [b"a", b"b"], True, Outcome(outcome), **fields)
+    groups = {"t"} if (bool(log) if has_offset is None else has_offset) else set()
+    log, read = ([each.encode() for each in text] for text in (log, log if read is None else read))
+    return [each.kind for each in checker.check_transactions([transaction], log, groups, read)]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "log", "options", "kinds"),
+    [
+        ("committed", "ab", {}, []),
+        ("aborted", "", {}, []),
+        ("unknown", "ab", {}, []),
+        ("unknown", "", {}, []),
+        ("aborted", "ab", {}, ["aborted-read"]),
+        ("aborted", "", {"read": "a"}, ["aborted-read"]),
+        ("unknown", "", {"read": "b"}, ["aborted-read"]),
+        ("committed", "", {}, ["lost-commit"]),
+        ("committed", "a", {}, ["torn"]),
+        ("unknown", "b", {}, ["torn"]),
+        ("committed", "ab", {"has_offset": False}, ["torn"]),
+        ("aborted", "", {"has_offset": True}, ["torn"]),
+        ("committed", "abb", {}, ["duplicated"]),
+        ("committed", "ab", {"read": "a"}, ["unread"]),
+    ],
+)
+def test_the_checker_judges_a_transaction(outcome, log, options, kinds):
+    assert transaction_findings(outcome, log, **options) == kinds
+
+
+@pytest.mark.parametrize(
+    ("protocol", "age", "kinds"),
+    [(2, 1, ["misdirected", "torn"]), (1, 1, ["misdirected", "torn"]), (1, 0, [])],
+)
+def test_only_protocol_1_may_take_a_late_end_txn_and_only_in_one_epoch(protocol, age, kinds):
+    late = {"protocol": protocol, "late_end_age": age, "took_late_end": True}
+    assert transaction_findings("committed", "b", **late) == kinds
+
+
+def test_the_checker_accepts_a_cycle_of_writes():
+    first = Transaction("first", 2, [b"a", b"d"], outcome=Outcome.COMMITTED)
+    second = Transaction("second", 2, [b"b", b"c"], outcome=Outcome.COMMITTED)
+    log = [b"a", b"b", b"c", b"d"]  # One partition has the first two, and another the rest.
+    assert list(checker.check_transactions([first, second], log, set(), log)) == []
+
+
+def test_the_checker_catches_what_is_left_hanging():
+    found = checker.check_settled({0: (5, 5), 1: (3, 5)}, ["group"])
+    assert [each.detail for each in found] == [
+        "partition 1 is stable to 3 of 5",
+        "the offset of group is still pending",
+    ]
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_a_loss_of_power_takes_only_what_cannot_have_been_synced(tmp_path, seed):
     segments = [tmp_path / f"topic-{index}" / "0.log" for index in range(3)]
@@ -153,6 +209,7 @@ def soak(program, tmp_path, faults, *options):
     )
     assert sorted(re.findall(r"round \d+: (\S+)", output)) == sorted(faults)
     assert output.endswith(" 0 problems\n")
+    assert len(re.findall(r"protocol \d: [1-9]\d* committed, [1-9]\d* aborted", output)) == 2
     assert list(tmp_path.iterdir()) == []
 
 

@@ -5,5 +5,9 @@ faults   what can happen in a round
 network  a network namespace for each node, and cuts between them
 disk     what a loss of power does to a node's logs
 reader   a stock consumer that notes what it is given
-checker  finds lost, duplicated and reordered records, and replicas that differ
+transactor
+         a producer whose transactions commit, abort, time out and meet late requests
+transactions
+         those producers and their consumer as one load, and what the cluster kept of it
+checker  finds lost, duplicated and reordered records, broken transactions, and replicas that differ
 """

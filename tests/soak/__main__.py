@@ -2,7 +2,8 @@
 
 Each round has one fault, sometimes two, and then a heal, after which every replica must catch up
 and every partition must be written and read again. At the end no acknowledged record may be lost,
-duplicated or out of order, and replicas must be the same. docs/testing.md says more.
+duplicated or out of order, each transaction must be whole or absent, as its producer was told, and
+replicas must be the same. docs/testing.md says more.
 
 A seed repeats the faults and their lengths, but not the timing of processes. After a failure the
 nodes' data and logs are kept.
@@ -24,6 +25,9 @@ from harness.node import NodeError, Program
 from soak.faults import FAULTS
 from soak.network import MAX_NODES, NetworkError
 from soak.run import Plan, soak
+
+# Without the second, its sockets are IPv6's, which the fault `reset` does not find.
+_JVM_OPTIONS = "-XX:TieredStopAtLevel=1 -Djava.net.preferIPv4Stack=true"
 
 
 def _between(least: int, most: int) -> Callable[[str], int]:
@@ -101,7 +105,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder = Path(tempfile.mkdtemp(prefix="soak-", dir=arguments.data.resolve()))
     logging.basicConfig(filename=folder / "clients.log", format="%(asctime)s %(name)s %(message)s")
-    kafka = Program(None, jvm_options="-XX:TieredStopAtLevel=1")
+    kafka = Program(None, jvm_options=_JVM_OPTIONS)
     plan = Plan(
         kafka if arguments.kafka else Program(arguments.klamm.resolve()),
         folder,

@@ -2,8 +2,9 @@
 
 import collections
 import dataclasses
+import enum
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -87,6 +88,93 @@ def _check_reads(history: History) -> Iterator[Violation]:
     for offset, value in history.log:
         if offset not in read:
             yield Violation("unread", f"no consumer was given {value!r} at {offset}", value)
+
+
+class Outcome(enum.Enum):
+    """What a producer knows of its transaction."""
+
+    COMMITTED = "committed"  # A commit was acknowledged.
+    ABORTED = "aborted"  # None was asked for, or the only request for one was refused.
+    UNKNOWN = "unknown"
+
+
+@dataclasses.dataclass
+class Transaction:
+    name: str
+    protocol: int  # The version of KIP-890.
+    values: list[bytes] = dataclasses.field(default_factory=list)  # Each different, ever.
+    has_offset: bool = False  # It was sent one, for the group that has its name.
+    outcome: Outcome = Outcome.ABORTED
+    # If an earlier transaction's EndTxn was delivered during this one, by how many epochs it was
+    # older; and whether it was accepted while this one was open.
+    late_end_age: int | None = None
+    took_late_end: bool = False
+
+    @property
+    def is_exposed(self) -> bool:
+        """Protocol 1 cannot tell a late EndTxn of the same epoch from its own (KAFKA-17754)."""
+        return self.protocol == 1 and self.late_end_age == 0
+
+
+def check_transactions(
+    transactions: Iterable[Transaction],
+    log: Iterable[bytes],
+    groups: Collection[str],
+    read: Collection[bytes],
+) -> Iterator[Violation]:
+    """`log` is what read_committed gives at the end, `groups` are those that then have an offset,
+    and `read` is what consumers were given on the way.
+
+    The order of transactions is not judged: two may well be in one order in one partition and in
+    the other in the next. Nor is the outcome of one that was exposed.
+    """
+    copies = collections.Counter(log)
+    for each in transactions:
+        if not each.is_exposed:
+            yield from _check_outcome(each, copies, groups, read)
+        for value in each.values:
+            if copies[value] > 1:
+                yield Violation("duplicated", f"{value!r} is in the log {copies[value]} times")
+            if copies[value] and value not in read:
+                yield Violation("unread", f"no consumer was given {value!r}")
+
+
+def _check_outcome(
+    transaction: Transaction,
+    log: Collection[bytes],
+    groups: Collection[str],
+    read: Collection[bytes],
+) -> Iterator[Violation]:
+    name, outcome = transaction.name, transaction.outcome
+    parts = {repr(value): value in log for value in transaction.values}
+    if transaction.has_offset:
+        parts["its offset"] = name in groups
+    kept = ", ".join(part for part, is_kept in parts.items() if is_kept)
+    missing = ", ".join(part for part, is_kept in parts.items() if not is_kept)
+    if transaction.took_late_end:
+        yield Violation("misdirected", f"{name} was ended by an earlier transaction's EndTxn")
+    if kept and missing:
+        yield Violation("torn", f"{name} ({outcome.value}) has {kept} but not {missing}")
+    elif kept and outcome is Outcome.ABORTED:
+        yield Violation("aborted-read", f"{name} was never committed but has {kept}")
+    elif missing and outcome is Outcome.COMMITTED:
+        yield Violation("lost-commit", f"{name} was committed but lacks {missing}")
+    elif given := [value for value in transaction.values if value in read and value not in log]:
+        yield Violation("aborted-read", f"a consumer was given {given[0]!r}, which is aborted")
+
+
+def check_settled(
+    ends: Mapping[int, tuple[int, int]], pending: Iterable[str]
+) -> Iterator[Violation]:
+    """Once every producer has ended its last transaction. `ends` is each partition's last stable
+    offset and high watermark, and `pending` the groups whose offsets are not stable."""
+    for partition, (stable, watermark) in ends.items():
+        if stable != watermark:
+            yield Violation(
+                "hanging", f"partition {partition} is stable to {stable} of {watermark}"
+            )
+    for group in pending:
+        yield Violation("hanging", f"the offset of {group} is still pending")
 
 
 def check_replicas(replicas: Mapping[int, bytes]) -> Iterator[Violation]:

@@ -27,7 +27,7 @@ class Scene:
     network: Network
     rng: random.Random
     controller: Node
-    coordinator: Node
+    coordinator: Node  # Of the consumers' group, or of some transactions.
     replicas: list[list[Node]]  # Of each partition, the leader first.
     tails: dict[Node, list[disk.Tail]]
     timeout_s: float  # After which the cluster gives up on a silent node.

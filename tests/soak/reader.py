@@ -14,7 +14,7 @@ from soak.checker import Entry, Stint
 class Reader:
     """Appends a Stint to the list, which members share, each time that it is given a partition."""
 
-    def __init__(self, bootstrap_servers: str, topic: str, stints: list[Stint]) -> None:
+    def __init__(self, bootstrap_servers: str, topic: str, group: str, stints: list[Stint]) -> None:
         self.errors: list[str] = []
         self._topic = topic
         self._stints = stints
@@ -24,7 +24,8 @@ class Reader:
         self._consumer = Consumer(
             {
                 "bootstrap.servers": bootstrap_servers,
-                "group.id": "readers",
+                "group.id": group,
+                "isolation.level": "read_committed",
                 "auto.offset.reset": "earliest",
                 "auto.commit.interval.ms": 200,
                 "check.crcs": True,

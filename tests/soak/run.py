@@ -19,9 +19,11 @@ from soak.checker import Entry, History, Stint, Violation
 from soak.faults import FAULTS, Scene
 from soak.network import Network
 from soak.reader import Reader
+from soak.transactions import TransactionLoad
 
 RACKS = "abc"
 
+_GROUP = "readers"
 _READERS = 2
 _SECOND_FAULT_CHANCE = 0.3
 
@@ -72,17 +74,27 @@ def _assignment(cluster: Cluster) -> list[list[int]]:
     return assignment
 
 
+def _create_topic(cluster: Cluster, name: str) -> Topic:
+    """Its segments are small, so that truncation and recovery meet rolls and checkpoints."""
+    config = {"internal.segment.bytes": 64 * 1024}
+    return cluster.create_topic(config, assignment=_assignment(cluster), name=name)
+
+
 class Soak:
-    def __init__(self, plan: Plan, network: Network, cluster: Cluster, topic: Topic) -> None:
+    def __init__(self, plan: Plan, network: Network, cluster: Cluster) -> None:
         self.plan = plan
         self.network = network
         self.cluster = cluster
-        self.topic = topic
+        self.topic = topic = _create_topic(cluster, "soak")
+        self.transactions = TransactionLoad(
+            cluster, _create_topic(cluster, "transactions"), plan.seed, plan.timeout_ms / 1000
+        )
         self.partitions = range(plan.brokers)
         self.load: Load = cluster.load(topic, pause_s=0.01, config={"socket.timeout.ms": 1000})
         self.stints: list[Stint] = []
         self.readers = [
-            Reader(cluster.bootstrap_servers, topic.name, self.stints) for _ in range(_READERS)
+            Reader(cluster.bootstrap_servers, topic.name, _GROUP, self.stints)
+            for _ in range(_READERS)
         ]
         self.commits: dict[str, int] = {}
         self.sent_before_round: list[list[int]] = []
@@ -91,7 +103,7 @@ class Soak:
         with contextlib.ExitStack() as stack:
             for reader in self.readers:
                 stack.enter_context(reader)
-            with self.load:
+            with self.load, self.transactions:
                 self._wait_for_progress()
                 for number, name in zip(
                     range(1, self.plan.rounds + 1), _deal(self.plan), strict=False
@@ -107,6 +119,7 @@ class Soak:
         for partition in self.partitions:
             violations = checker.check_history(self._history(partition))
             problems += self._describe(f"{self.topic.name}-{partition}", violations, partition)
+        problems += self._describe("transactions", self.transactions.judge())
         replicas = {
             (topic.name, each.partition_index): each.replica_nodes
             for topic in self.cluster.call("Metadata", topics=None).topics
@@ -124,6 +137,7 @@ class Soak:
         rng = random.Random(f"{self.plan.seed} {number}")
         has_second, is_outlasted = rng.random() < _SECOND_FAULT_CHANCE, rng.random() < 0.5
         self.sent_before_round.append(list(self.load.sent))
+        self.transactions.begin_round(number)
         scene = self._set_scene(rng)
         self._commit(f"round-{number}", number)
         self.load.wait_for_progress(rng.randint(3, 20))
@@ -137,6 +151,7 @@ class Soak:
         if is_outlasted and FAULTS[name].is_survivable and not (has_second and followers):
             print("; writes go on", end="", flush=True)
             self.load.wait_for_progress()
+            self.transactions.wait_for_commits()
         else:  # The heal comes before, during or after the cluster's answer to the fault.
             time.sleep(rng.uniform(0, 2 * scene.timeout_s))
 
@@ -159,7 +174,7 @@ class Soak:
             self.network,
             rng,
             cluster.active_controller(),
-            cluster.coordinator_of("readers"),
+            rng.choice([cluster.coordinator_of(_GROUP), self.transactions.some_coordinator(rng)]),
             replicas,
             {node: disk.observe(node.log_dirs) for node in cluster.nodes},
             self.plan.timeout_ms / 1000,
@@ -190,7 +205,9 @@ class Soak:
 
     def _wait_for_progress(self) -> None:
         self.load.wait_for_progress(2)
+        self.transactions.wait_for_commits()
         self._wait_for_readers()
+        self.transactions.wait_for_reader()
 
     def _wait_for_readers(self) -> None:
         """Until each partition's last acknowledged value, or a later one, has been consumed."""
@@ -261,10 +278,7 @@ def soak(plan: Plan) -> list[str]:
         ) as cluster,
     ):
         cluster.start()
-        # Small segments, so that truncation and recovery meet rolls and checkpoints.
-        config = {"internal.segment.bytes": 64 * 1024}
-        topic = cluster.create_topic(config, assignment=_assignment(cluster), name="soak")
-        run = Soak(plan, network, cluster, topic)
+        run = Soak(plan, network, cluster)
         try:
             run.play()
             problems = run.judge()
@@ -274,5 +288,6 @@ def soak(plan: Plan) -> list[str]:
                 cluster.kill()  # Leaves the disks as they were at the failure.
             raise
     records = sum(map(len, run.load.acknowledged))
+    print(run.transactions.summary())
     print(f"{plan.rounds} rounds, {records} records acknowledged, {len(problems)} problems")
     return problems
