@@ -136,9 +136,12 @@ static void review(const struct pass *pass, struct slot *slot) {
     slot->seen_position = pass->view.position;
 }
 
-/* A worker that was taken for dead must not overwrite what its successor has recorded. */
-static bool has_successor(const struct pass *pass, const struct slot *slot) {
+/* A worker that was taken for dead must not overwrite what its successor has recorded, which it
+ * may not have read yet. */
+static bool may_have_successor(const struct pass *pass, const struct slot *slot) {
     const struct services *services = pass->herder->services;
+    if (clock_now_ms() >= *services->session_end_ms)
+        return true;
     struct status_view view = status_store_view(services->statuses);
     const struct status *status = status_view_find(&view, slot->unit);
     bool has_one = status && status->generation > slot->generation &&
@@ -153,7 +156,8 @@ static void record_end(const struct pass *pass, const struct slot *slot) {
         status_store_forget_topics(statuses, slot->unit.connector);
     if (!config_view_settings(&pass->view, slot->unit))
         status_store_remove(statuses, slot->unit);
-    else if (!(slot->is_restarting && is_assigned(pass, slot->unit)) && !has_successor(pass, slot))
+    else if (!(slot->is_restarting && is_assigned(pass, slot->unit)) &&
+             !may_have_successor(pass, slot))
         put_status(pass, slot, UNIT_UNASSIGNED, NULL);
 }
 
