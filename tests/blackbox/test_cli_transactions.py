@@ -199,6 +199,7 @@ def test_a_commit_gets_through_every_passing_fault(klamm, scripted, protocol):
     assert versions == {1: [3, 11, 4], 2: [None, 12, 5]}[protocol]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_a_commit_that_is_never_answered_is_not_turned_into_an_abort(klamm, scripted, protocol):
     coordinator = Coordinator(scripted, protocol, {"EndTxn": "lose reply"}.get)

@@ -3,6 +3,7 @@
 import array
 import contextlib
 import fcntl
+import itertools
 import json
 import os
 import termios
@@ -17,7 +18,7 @@ from harness.exactly_once import ENABLED, consumed, wait_for_committed
 from harness.mirror import Flow
 from harness.node import Program
 from harness.postgresql import Server
-from harness.transactions import last_stable_offset
+from harness.transactions import last_stable_offset, marker_type
 from harness.wait import wait_for_value, wait_until
 
 pytestmark = pytest.mark.full
@@ -220,6 +221,33 @@ def test_the_same_faults_repeat_records_without_transactions(join, broker, sourc
     assert max(map(len, streams)) > feed.count
 
 
+@pytest.mark.parametrize(
+    ("source", "sizes"),
+    [("incrementing", [7] * 7 + [1]), ("timestamp", [BURST] * 2)],
+    indirect=["source"],
+)
+def test_a_transaction_of_rows_ends_where_its_offset_does(join, broker, client, source, sizes):
+    source.write(range(2 * BURST))
+    worker = join(broker, ENABLED | {"offset.storage.partitions": 1})
+    worker.create(source.config | {"table.whitelist": "t0"})
+    topic = client.find_topic(source.places[0][0])
+    wait_for_value(lambda: len(consumed(broker, topic.name)), 2 * BURST)
+    found, count = [], 0
+    for batch in client.fetch(topic).batches:
+        if marker_type(batch) is None:
+            count += len(batch.records)
+        else:
+            found, count = [*found, count], 0
+    assert found == sizes
+
+    def offsets():
+        values = consumed(broker, worker.settings["offset.storage.topic"])
+        return [json.loads(value).get(source.config["mode"]) for value in values]
+
+    by_id = source.config["mode"] == "incrementing"
+    wait_for_value(offsets, list(itertools.accumulate(sizes)) if by_id else [0, 1000])
+
+
 def test_a_zombie_whose_task_is_gone_cannot_commit_what_it_has_written(
     join, broker, client, tmp_path
 ):
@@ -280,9 +308,12 @@ def test_an_evicted_source_does_not_move_its_offset_back(join, broker, client, t
     append_lines(path, ["b"])
     successor.wait_for_position(name, path)
     successor.stop_connector(name)
+    # The zombie could still read the file to its end, but no further.
+    ahead = [{"partition": {"filename": str(path)}, "offset": {"position": 100}}]
+    successor.ok("PATCH", connector_path(name, "offsets"), {"offsets": ahead})
     zombie.resume()
     zombie.stop()
-    assert [entry["offset"]["position"] for entry in successor.offsets(name)] == [4]
+    assert successor.offsets(name) == ahead
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ enum { MAX_RECORDS = 64 };
 void fuzz_seeds(void (*add)(struct bytes seed)) {
     add(bytes_of_text("connector-a {\"properties\":{\"k\":1}}\ntask-a-0 {\"properties\":{}}\n"
                       "commit-a {\"tasks\":1}\ntarget-state-a {\"state\":\"PAUSED\"}\n"
+                      "tasks-fencing-a {\"task-count\":1}\n"
                       "restart-connector-a {\"include-tasks\":true}\nconnector-a\n"));
     add(bytes_of_text(
         "status-task-a-0 {\"state\":\"FAILED\",\"worker_id\":\"h:1\",\"trace\":\"x\"}\n"
