@@ -51,6 +51,19 @@ typedef enum klamm_holding {
 KLAMM_API const klamm_topic_partition *
 klamm_member_partitions(const klamm_member *member, klamm_holding holding, size_t *count);
 
+/* Of a streams member: the instance of the application that it is a thread of, and that instance's
+ * application.server as "HOST:PORT". Otherwise NULL. */
+KLAMM_API const char *klamm_member_process_id(const klamm_member *member);
+KLAMM_API const char *klamm_member_endpoint(const klamm_member *member);
+
+/* This struct will never grow. */
+typedef struct klamm_tag {
+    const char *key, *value;
+} klamm_tag;
+
+/* A streams member's client tags, sorted by key. */
+KLAMM_API const klamm_tag *klamm_member_tags(const klamm_member *member, size_t *count);
+
 /* Whether all of the above is the same. */
 KLAMM_API int klamm_member_equal(const klamm_member *a, const klamm_member *b);
 /* Writes one line for people, as snprintf() would, and returns its whole length. Text is quoted and
@@ -88,7 +101,24 @@ KLAMM_API size_t klamm_group_member_count(const klamm_group *group);
 /* They are sorted by id. NULL past the end. */
 KLAMM_API const klamm_member *klamm_group_member(const klamm_group *group, size_t index);
 
-/* As for a member, and with all the members. */
+/* A part of a streams group's topology. */
+typedef struct klamm_subtopology klamm_subtopology;
+
+typedef enum klamm_topic_use {
+    KLAMM_TOPIC_USE_SOURCE = 0,
+    KLAMM_TOPIC_USE_REPARTITION_SOURCE = 1,
+    KLAMM_TOPIC_USE_REPARTITION_SINK = 2,
+    KLAMM_TOPIC_USE_CHANGELOG = 3,
+} klamm_topic_use;
+
+/* They are sorted by id. NULL past the end. */
+KLAMM_API const klamm_subtopology *klamm_group_subtopology(const klamm_group *group, size_t index);
+KLAMM_API const char *klamm_subtopology_id(const klamm_subtopology *subtopology);
+/* Sorted. */
+KLAMM_API const char *const *klamm_subtopology_topics(const klamm_subtopology *subtopology,
+                                                      klamm_topic_use use, size_t *count);
+
+/* As for a member, and with all the members and subtopologies. */
 KLAMM_API int klamm_group_equal(const klamm_group *a, const klamm_group *b);
 KLAMM_API size_t klamm_group_format(const klamm_group *group, char *text, size_t size);
 

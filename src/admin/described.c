@@ -142,24 +142,65 @@ static void add_tasks(klamm_group *group, klamm_member *member, klamm_holding ho
 
 /* A task reads the partition with its own number from each source of its subtopology. */
 static void add_sources(klamm_group *group, klamm_member *member, klamm_holding holding,
-                        const struct streams_group_describe_response_topology *topology,
                         const struct streams_group_describe_response_assignment *from) {
-    for (int32_t i = 0; topology && i < topology->subtopology_count; i++) {
-        const struct streams_group_describe_response_subtopology *part =
-            &topology->subtopologies[i];
-        for (int32_t j = 0; j < from->active_task_count; j++) {
-            const struct streams_group_describe_response_task_ids *tasks = &from->active_tasks[j];
-            if (!text_equal(tasks->subtopology_id, part->subtopology_id))
-                continue;
-            for (int32_t k = 0; k < part->source_topic_count; k++)
-                description_add_partitions(group, member, holding, part->source_topics[k],
+    for (int32_t i = 0; group->subtopology_count > 0 && i < from->active_task_count; i++) {
+        const struct streams_group_describe_response_task_ids *tasks = &from->active_tasks[i];
+        const klamm_subtopology *part =
+            bsearch(&tasks->subtopology_id, group->subtopologies, group->subtopology_count,
+                    sizeof(*part), text_compare_indirect);
+        for (int use = 0; part && use <= KLAMM_TOPIC_USE_REPARTITION_SOURCE; use++)
+            for (size_t k = 0; k < part->topics[use].count; k++)
+                description_add_partitions(group, member, holding, part->topics[use].items[k],
                                            tasks->partitions, tasks->partition_count);
-            for (int32_t k = 0; k < part->repartition_source_topic_count; k++)
-                description_add_partitions(group, member, holding,
-                                           part->repartition_source_topics[k].name,
-                                           tasks->partitions, tasks->partition_count);
-        }
     }
+}
+
+static struct text_list
+internal_names(klamm_group *group, const struct streams_group_describe_response_topic_info *topics,
+               int32_t count) {
+    const char **names = NEW_ARRAY(const char *, count);
+    for (int32_t i = 0; i < count; i++)
+        names[i] = topics[i].name;
+    struct text_list list = description_names(group, names, (size_t)count);
+    free(names);
+    return list;
+}
+
+static void add_topology(klamm_group *group,
+                         const struct streams_group_describe_response_topology *topology) {
+    group->subtopology_count = topology ? (size_t)MAX(topology->subtopology_count, 0) : 0;
+    group->subtopologies = ARENA_ARRAY(&group->arena, klamm_subtopology, group->subtopology_count);
+    for (size_t i = 0; topology && i < group->subtopology_count; i++) {
+        const struct streams_group_describe_response_subtopology *from =
+            &topology->subtopologies[i];
+        group->subtopologies[i] = (klamm_subtopology){
+            arena_text(&group->arena, from->subtopology_id),
+            {description_names(group, from->source_topics, (size_t)from->source_topic_count),
+             internal_names(group, from->repartition_source_topics,
+                            from->repartition_source_topic_count),
+             description_names(group, from->repartition_sink_topics,
+                               (size_t)from->repartition_sink_topic_count),
+             internal_names(group, from->state_changelog_topics,
+                            from->state_changelog_topic_count)}};
+    }
+    array_sort(group->subtopologies, group->subtopology_count, sizeof(klamm_subtopology),
+               text_compare_indirect);
+}
+
+static void add_process(klamm_group *group, klamm_member *member,
+                        const struct streams_group_describe_response_member *from) {
+    struct arena *arena = &group->arena;
+    member->process_id = arena_text(arena, from->process_id);
+    if (from->user_endpoint)
+        member->endpoint =
+            arena_printf(arena, strchr(from->user_endpoint->host, ':') ? "[%s]:%d" : "%s:%d",
+                         from->user_endpoint->host, from->user_endpoint->port);
+    member->tag_count = (size_t)from->client_tag_count;
+    member->tags = ARENA_ARRAY(arena, klamm_tag, member->tag_count);
+    for (size_t i = 0; i < member->tag_count; i++)
+        member->tags[i] = (klamm_tag){arena_text(arena, from->client_tags[i].key),
+                                      arena_text(arena, from->client_tags[i].value)};
+    array_sort(member->tags, member->tag_count, sizeof(klamm_tag), text_compare_indirect);
 }
 
 klamm_group *described_streams(const struct streams_group_describe_response_group *found) {
@@ -172,6 +213,7 @@ klamm_group *described_streams(const struct streams_group_describe_response_grou
         .epoch = found->group_epoch,
         .assignment_epoch = found->assignment_epoch,
     });
+    add_topology(group, found->topology);
     for (int32_t i = 0; i < found->member_count; i++) {
         const struct streams_group_describe_response_member *from = &found->members[i];
         const struct streams_group_describe_response_assignment *has = &from->assignment;
@@ -185,8 +227,9 @@ klamm_group *described_streams(const struct streams_group_describe_response_grou
             .flags = from->is_classic ? KLAMM_MEMBER_CLASSIC : 0,
         };
         klamm_member *member = description_add_member(group, &options);
-        add_sources(group, member, KLAMM_HOLDING_ASSIGNED, found->topology, has);
-        add_sources(group, member, KLAMM_HOLDING_TARGET, found->topology, &from->target_assignment);
+        add_process(group, member, from);
+        add_sources(group, member, KLAMM_HOLDING_ASSIGNED, has);
+        add_sources(group, member, KLAMM_HOLDING_TARGET, &from->target_assignment);
         add_tasks(group, member, KLAMM_HOLDING_ACTIVE_TASKS, has->active_tasks,
                   has->active_task_count);
         add_tasks(group, member, KLAMM_HOLDING_STANDBY_TASKS, has->standby_tasks,

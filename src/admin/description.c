@@ -35,6 +35,15 @@ const klamm_topic_partition *klamm_member_partitions(const klamm_member *member,
     return is_known ? member->holdings[holding].items : NULL;
 }
 
+const char *klamm_member_process_id(const klamm_member *member) { return member->process_id; }
+
+const char *klamm_member_endpoint(const klamm_member *member) { return member->endpoint; }
+
+const klamm_tag *klamm_member_tags(const klamm_member *member, size_t *count) {
+    *count = member->tag_count;
+    return member->tags;
+}
+
 const char *klamm_group_type_name(klamm_group_type type) {
     static const char *const names[] = {"unknown", "classic", "consumer", "share", "streams"};
     return names[(unsigned)type < COUNT_OF(names) ? type : KLAMM_GROUP_UNKNOWN];
@@ -64,6 +73,19 @@ const klamm_member *klamm_group_member(const klamm_group *group, size_t index) {
     return index < group->members.count ? group->members.items[index] : NULL;
 }
 
+const klamm_subtopology *klamm_group_subtopology(const klamm_group *group, size_t index) {
+    return index < group->subtopology_count ? &group->subtopologies[index] : NULL;
+}
+
+const char *klamm_subtopology_id(const klamm_subtopology *subtopology) { return subtopology->id; }
+
+const char *const *klamm_subtopology_topics(const klamm_subtopology *subtopology,
+                                            klamm_topic_use use, size_t *count) {
+    bool is_known = (unsigned)use < TOPIC_USE_COUNT;
+    *count = is_known ? subtopology->topics[use].count : 0;
+    return is_known ? subtopology->topics[use].items : NULL;
+}
+
 /* Printing and comparing. The printed form leaves nothing out and is never ambiguous, so two
  * descriptions are equal exactly when they print alike. */
 
@@ -85,6 +107,33 @@ static void print_text(struct buffer *out, const char *label, const char *text) 
         buffer_printf(out, "\"");
 }
 
+static void print_names(struct buffer *out, const char *label, struct text_list names) {
+    buffer_printf(out, ", %s=[", label);
+    for (size_t i = 0; i < names.count; i++)
+        print_text(out, i > 0 ? ", " : "", names.items[i]);
+    buffer_printf(out, "]");
+}
+
+static void print_process(struct buffer *out, const klamm_member *member) {
+    print_text(out, ", process_id=", member->process_id);
+    print_text(out, ", endpoint=", member->endpoint);
+    buffer_printf(out, ", tags=[");
+    for (size_t i = 0; i < member->tag_count; i++) {
+        print_text(out, i > 0 ? ", " : "", member->tags[i].key);
+        print_text(out, ":", member->tags[i].value);
+    }
+    buffer_printf(out, "]");
+}
+
+static void print_subtopology(struct buffer *out, const klamm_subtopology *subtopology) {
+    static const char *const use_names[TOPIC_USE_COUNT] = {"sources", "repartition_sources",
+                                                           "repartition_sinks", "changelogs"};
+    print_text(out, ", subtopology=(id=", subtopology->id);
+    for (int use = 0; use < TOPIC_USE_COUNT; use++)
+        print_names(out, use_names[use], subtopology->topics[use]);
+    buffer_printf(out, ")");
+}
+
 static void print_member(struct buffer *out, const void *subject) {
     static const char *const holding_names[HOLDING_COUNT] = {"assigned", "target", "active_tasks",
                                                              "standby_tasks", "warmup_tasks"};
@@ -94,11 +143,10 @@ static void print_member(struct buffer *out, const void *subject) {
     print_text(out, ", rack_id=", member->rack_id);
     print_text(out, ", client_id=", member->client_id);
     print_text(out, ", host=", member->host);
-    buffer_printf(out, ", epoch=%d, classic=%s, topics=[", member->epoch,
+    buffer_printf(out, ", epoch=%d, classic=%s", member->epoch,
                   member->is_classic ? "true" : "false");
-    for (size_t i = 0; i < member->topics.count; i++)
-        print_text(out, i > 0 ? ", " : "", member->topics.items[i]);
-    print_text(out, "], pattern=", member->pattern);
+    print_names(out, "topics", member->topics);
+    print_text(out, ", pattern=", member->pattern);
     for (int holding = 0; holding < HOLDING_COUNT; holding++) {
         size_t count = member->holdings[holding].count;
         if (count == 0 && holding != KLAMM_HOLDING_ASSIGNED)
@@ -110,6 +158,8 @@ static void print_member(struct buffer *out, const void *subject) {
         }
         buffer_printf(out, "]");
     }
+    if (member->process_id)
+        print_process(out, member);
     buffer_printf(out, ")");
 }
 
@@ -128,7 +178,10 @@ static void print_group(struct buffer *out, const void *subject) {
         buffer_printf(out, "%s", i > 0 ? ", " : "");
         print_member(out, group->members.items[i]);
     }
-    buffer_printf(out, "])");
+    buffer_printf(out, "]");
+    for (size_t i = 0; i < group->subtopology_count; i++)
+        print_subtopology(out, &group->subtopologies[i]);
+    buffer_printf(out, ")");
 }
 
 typedef void printer(struct buffer *out, const void *subject);
@@ -202,6 +255,14 @@ void klamm_group_free(klamm_group *group) {
     free(group);
 }
 
+struct text_list description_names(klamm_group *group, const char *const *names, size_t count) {
+    struct text_list copy = {ARENA_ARRAY(&group->arena, const char *, count), count};
+    for (size_t i = 0; i < count; i++)
+        copy.items[i] = arena_text(&group->arena, names[i]);
+    array_sort(copy.items, count, sizeof(const char *), text_compare_indirect);
+    return copy;
+}
+
 klamm_member *description_add_member(klamm_group *group, const klamm_member_options *options) {
     struct arena *arena = &group->arena;
     klamm_member *member = ARENA_NEW(arena, klamm_member);
@@ -214,12 +275,8 @@ klamm_member *description_add_member(klamm_group *group, const klamm_member_opti
         .pattern = arena_text(arena, options->pattern),
         .epoch = options->epoch,
         .is_classic = options->flags & KLAMM_MEMBER_CLASSIC,
-        .topics = {ARENA_ARRAY(arena, const char *, options->topic_count), options->topic_count},
+        .topics = description_names(group, options->topics, options->topic_count),
     };
-    for (size_t i = 0; i < options->topic_count; i++)
-        member->topics.items[i] = arena_text(arena, options->topics[i]);
-    array_sort(member->topics.items, member->topics.count, sizeof(const char *),
-               text_compare_indirect);
 
     size_t low = 0, high = group->members.count;
     while (low < high) {

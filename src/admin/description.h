@@ -4,7 +4,10 @@
 
 #include "admin/operation.h"
 
-enum { HOLDING_COUNT = KLAMM_HOLDING_WARMUP_TASKS + 1 };
+enum {
+    HOLDING_COUNT = KLAMM_HOLDING_WARMUP_TASKS + 1,
+    TOPIC_USE_COUNT = KLAMM_TOPIC_USE_CHANGELOG + 1
+};
 
 struct klamm_member {
     const char *id, *instance_id, *rack_id, *client_id, *host, *pattern;
@@ -12,6 +15,14 @@ struct klamm_member {
     bool is_classic;
     struct text_list topics;
     ARRAY(klamm_topic_partition) holdings[HOLDING_COUNT];
+    const char *process_id, *endpoint;
+    klamm_tag *tags;
+    size_t tag_count;
+};
+
+struct klamm_subtopology {
+    const char *id;
+    struct text_list topics[TOPIC_USE_COUNT];
 };
 
 struct klamm_group {
@@ -21,6 +32,8 @@ struct klamm_group {
     int32_t coordinator, epoch, assignment_epoch;
     const klamm_error *error;
     ARRAY(klamm_member *) members;
+    klamm_subtopology *subtopologies;
+    size_t subtopology_count;
 };
 
 /* These two trust their options. */
@@ -29,5 +42,7 @@ NEVER_NULL klamm_member *description_add_member(klamm_group *group,
                                                 const klamm_member_options *options);
 void description_add_partitions(klamm_group *group, klamm_member *member, klamm_holding holding,
                                 const char *topic, const int32_t *partitions, int32_t count);
+/* A sorted copy that the group owns. */
+struct text_list description_names(klamm_group *group, const char *const *names, size_t count);
 /* Once the member has all its partitions. */
 void description_sort_partitions(klamm_member *member);

@@ -2,6 +2,7 @@
  * the replicas. */
 #include "base/text.h"
 #include "cli/groups.h"
+#include "cli/groups_holdings.h"
 #include "cli/output.h"
 
 #include <stdio.h>
@@ -185,16 +186,6 @@ static void count_all(struct report *report) {
 
 /* JSON */
 
-static json_t *holding_json(const klamm_member *member, klamm_holding holding, const char *key) {
-    size_t count;
-    const klamm_topic_partition *held = klamm_member_partitions(member, holding, &count);
-    json_t *array = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(array, json_pack("{so si}", key, json_of_text(held[i].topic),
-                                               "partition", held[i].partition));
-    return array;
-}
-
 static json_t *with_locality(json_t *object, const struct tally *tally) {
     json_object_set_new(object, "assigned_partitions", json_integer(tally->partitions));
     json_object_set_new(object, "replica_in_rack", json_integer(tally->with_replica));
@@ -211,16 +202,11 @@ static json_t *member_json(const struct report *report, size_t index) {
         json_of_text(klamm_member_rack_id(member)), "host", json_of_text(klamm_member_host(member)),
         "epoch", cli_groups_number_json(klamm_member_epoch(member)), "classic",
         klamm_member_is_classic(member), "assignment",
-        holding_json(member, KLAMM_HOLDING_ASSIGNED, "topic"), "target_assignment",
-        holding_json(member, KLAMM_HOLDING_TARGET, "topic"), "lag",
+        cli_groups_holding_json(member, KLAMM_HOLDING_ASSIGNED, "topic"), "target_assignment",
+        cli_groups_holding_json(member, KLAMM_HOLDING_TARGET, "topic"), "lag",
         cli_groups_number_json(report->members[index].lag));
     if (klamm_group_type_of(report->group) == KLAMM_GROUP_STREAMS)
-        json_object_set_new(
-            object, "tasks",
-            json_pack("{so so so}", "active",
-                      holding_json(member, KLAMM_HOLDING_ACTIVE_TASKS, "subtopology"), "standby",
-                      holding_json(member, KLAMM_HOLDING_STANDBY_TASKS, "subtopology"), "warmup",
-                      holding_json(member, KLAMM_HOLDING_WARMUP_TASKS, "subtopology")));
+        cli_groups_add_process_json(object, member);
     return with_locality(object, &report->members[index]);
 }
 
@@ -253,12 +239,12 @@ static json_t *report_json(const struct report *report) {
         "epoch", cli_groups_number_json(klamm_group_epoch(group)), "lag",
         cli_groups_number_json(report->total.lag), "members", members, "racks", racks, "partitions",
         partitions);
+    if (klamm_group_type_of(group) == KLAMM_GROUP_STREAMS)
+        json_object_set_new(object, "subtopologies", cli_groups_topology_json(group));
     return with_locality(object, &report->total);
 }
 
 /* Tables */
-
-static const char *or_dash(const char *text) { return text && *text ? text : "-"; }
 
 static void print_summary(const struct report *report) {
     const klamm_group *group = report->group;
@@ -266,29 +252,12 @@ static void print_summary(const struct report *report) {
         "GROUP", "TYPE", "STATE", "ASSIGNOR", "COORDINATOR", "MEMBERS", "LAG", NULL});
     text_table_add(&table, "%s", klamm_group_id(group));
     text_table_add(&table, "%s", klamm_group_type_name(klamm_group_type_of(group)));
-    text_table_add(&table, "%s", or_dash(klamm_group_state(group)));
-    text_table_add(&table, "%s", or_dash(klamm_group_assignor(group)));
+    text_table_add(&table, "%s", cli_groups_or_dash(klamm_group_state(group)));
+    text_table_add(&table, "%s", cli_groups_or_dash(klamm_group_assignor(group)));
     text_table_add(&table, "%d", klamm_group_coordinator(group));
     text_table_add(&table, "%zu", klamm_group_member_count(group));
     text_table_add(&table, "%s", cli_groups_number_text(report->call, report->total.lag));
     text_table_print_and_free(&table);
-}
-
-/* As "orders:0,1 payments:2". */
-static void add_assignment(struct text_table *table, const klamm_member *member) {
-    size_t count;
-    const klamm_topic_partition *assigned =
-        klamm_member_partitions(member, KLAMM_HOLDING_ASSIGNED, &count);
-    struct buffer text = {0};
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0 && text_equal(assigned[i].topic, assigned[i - 1].topic))
-            buffer_printf(&text, ",%d", assigned[i].partition);
-        else
-            buffer_printf(&text, "%s%s:%d", i > 0 ? " " : "", assigned[i].topic,
-                          assigned[i].partition);
-    }
-    text_table_add(table, "%s", or_dash(buffer_text(&text)));
-    buffer_free(&text);
 }
 
 static void print_members(const struct report *report) {
@@ -297,11 +266,11 @@ static void print_members(const struct report *report) {
     const klamm_member *member;
     for (size_t i = 0; (member = klamm_group_member(report->group, i)); i++) {
         text_table_add(&table, "%s", klamm_member_id(member));
-        text_table_add(&table, "%s", or_dash(klamm_member_client_id(member)));
-        text_table_add(&table, "%s", or_dash(klamm_member_rack_id(member)));
-        text_table_add(&table, "%s", or_dash(klamm_member_host(member)));
+        text_table_add(&table, "%s", cli_groups_or_dash(klamm_member_client_id(member)));
+        text_table_add(&table, "%s", cli_groups_or_dash(klamm_member_rack_id(member)));
+        text_table_add(&table, "%s", cli_groups_or_dash(klamm_member_host(member)));
         text_table_add(&table, "%s", cli_groups_number_text(report->call, report->members[i].lag));
-        add_assignment(&table, member);
+        cli_groups_add_holding(&table, member, KLAMM_HOLDING_ASSIGNED);
     }
     putchar('\n');
     text_table_print_and_free(&table);
@@ -313,7 +282,7 @@ static void print_racks(const struct report *report) {
     for (size_t i = 0; i <= report->racks.count; i++) {
         bool is_total = i == report->racks.count;
         const struct tally *tally = is_total ? &report->total : &report->racks.items[i];
-        text_table_add(&table, "%s", is_total ? "(all)" : or_dash(tally->rack));
+        text_table_add(&table, "%s", is_total ? "(all)" : cli_groups_or_dash(tally->rack));
         const int64_t counts[] = {tally->members, tally->partitions, tally->with_replica,
                                   tally->with_leader};
         for (size_t j = 0; j < COUNT_OF(counts); j++)
@@ -344,6 +313,8 @@ static void print_report(const struct report *report, bool wants_offsets) {
     print_summary(report);
     if (has_members) {
         print_members(report);
+        if (klamm_group_type_of(report->group) == KLAMM_GROUP_STREAMS)
+            cli_groups_print_tasks(report->group);
         print_racks(report);
     }
     if ((wants_offsets || !has_members) && report->partitions.count > 0)

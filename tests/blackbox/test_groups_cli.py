@@ -16,6 +16,7 @@ from harness.racked_members import (
     settle,
     subscription,
 )
+from harness.streams_groups import StreamsGroup, pairs, subtopology
 from harness.wait import now_ms, wait_for_value
 
 REPLICAS = [[1, 2], [2, 1], [1, 3], [2, 3]]
@@ -31,6 +32,9 @@ def shared_layout():
         "group.initial.rebalance.delay.ms": 0,
         "group.consumer.assignment.interval.ms": 0,
         "group.share.assignment.interval.ms": 0,
+        "group.streams.assignment.interval.ms": 0,
+        "group.streams.initial.rebalance.delay.ms": 0,
+        "group.streams.num.standby.replicas": 1,
         "share.coordinator.state.topic.num.partitions": 2,
         "share.coordinator.state.topic.replication.factor": 1,
         "share.coordinator.state.topic.min.isr": 1,
@@ -190,6 +194,31 @@ def test_a_group_whose_members_have_left_is_reset_and_deleted(cli, group, topic,
     assert describe(cli, group)["partitions"] == []
     cli.run("groups", "delete", group.name)
     assert "does not exist" in cli.error("groups", "describe", group.name)
+
+
+def test_a_streams_group_shows_its_topology_and_where_its_standbys_are(cli, group, topic):
+    group = StreamsGroup(group.node, group.name)
+    part = subtopology("0", topic, stores=[group.internal("changelog")])
+    said = {"client_tags": pairs({"zone": "z"}), "user_endpoint": {"host": "app", "port": 80}}
+    first = group.thread(part, rack_id="a", process_id="p", **said).joined()
+    second = group.thread(part, rack_id="b", process_id="q").joined()
+    group.settle(first, second)
+    described = describe(cli, group)
+    assert described["subtopologies"] == [
+        {
+            "id": "0",
+            "sources": [topic.name],
+            "repartition_sources": [],
+            "repartition_sinks": [],
+            "changelogs": [group.internal("changelog")],
+        }
+    ]
+    assert by_member(described, "process_id") == {first.id: "p", second.id: "q"}
+    assert by_member(described, "endpoint") == {first.id: "app:80", second.id: None}
+    assert by_member(described, "tags") == {first.id: said["client_tags"], second.id: []}
+    own, other = (",".join(str(i) for _, i in sorted(m.active)) for m in (first, second))
+    row = [first.id, "p", "a", "zone=z", f"0:{own}", f"0:{other}"]
+    assert row in table(cli, "describe", group.name)
 
 
 def test_classic_and_new_members_of_one_consumer_group_show_their_racks(cli, group, topic):

@@ -87,3 +87,32 @@ TEST(description, a_damaged_subscription_has_no_rack) {
     metadata[0] = 0xff;
     EXPECT(!classic_rack(t, metadata, sizeof(metadata)));
 }
+
+TEST(description, a_streams_group_has_its_topology_and_its_members_processes) {
+    struct streams_group_describe_response_topic_info shuffled = {"shuffled"};
+    struct streams_group_describe_response_subtopology parts[] = {
+        {"1", .repartition_source_topics = &shuffled, 1},
+        {"0", (const char *[]){"b", "a"}, 2, &shuffled.name, 1}};
+    struct streams_group_describe_response_member member = {
+        .member_id = "m",
+        .process_id = "p",
+        .user_endpoint = &(struct streams_group_describe_response_endpoint){"::1", 80},
+        .client_tags = (struct streams_group_describe_response_tag[]){{"z", "1"}, {"a", "2"}},
+        .client_tag_count = 2,
+        .assignment = {&(struct streams_group_describe_response_task_ids){"1", &(int32_t){3}, 1},
+                       1}};
+    klamm_group *group = described_streams(&(struct streams_group_describe_response_group){
+        .group_id = "g",
+        .topology = &(struct streams_group_describe_response_topology){0, parts, 2},
+        .members = &member,
+        .member_count = 1});
+    arena_defer(t->arena, free_group, group);
+    char text[1024];
+    klamm_group_format(group, text, sizeof(text));
+    EXPECT_CONTAINS(text,
+                    "assigned=[\"shuffled\":3], active_tasks=[\"1\":3], process_id=\"p\", "
+                    "endpoint=\"[::1]:80\", tags=[\"a\":\"2\", \"z\":\"1\"])], "
+                    "subtopology=(id=\"0\", sources=[\"a\", \"b\"], repartition_sources=[], "
+                    "repartition_sinks=[\"shuffled\"], changelogs=[]), subtopology=(id=\"1\"");
+    EXPECT(!klamm_group_subtopology(group, 2));
+}
