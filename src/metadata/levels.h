@@ -13,7 +13,8 @@
 enum {
     FIRST_LEVEL = 1,
     TIERING_LEVEL = 2, /* Topics may be tiered. An older node could not follow their partitions. */
-    /* Transactions and streams groups. An older node could not load their records. */
+    /* Transactions and streams groups. An older node could not load the records of the first, and
+       would lose sight of the second. */
     TRANSACTIONS_LEVEL = 3,
     ACCESS_LEVEL = 4,               /* The metadata may hold ACLs, credentials and quotas. */
     LATEST_LEVEL = ACCESS_LEVEL,    /* A new cluster starts here. */

@@ -23,6 +23,8 @@ from harness.streams_groups import (
     tasks,
     tasks_in,
 )
+from harness.transactions import Producer
+from harness.wait import wait_for_value
 
 pytestmark = pytest.mark.settings(STREAMS_SETTINGS)
 
@@ -329,6 +331,25 @@ def test_an_earlier_epoch_may_commit_only_for_tasks_held_since(group, source, st
         return group.client.call("OffsetFetch", groups=[asked]).groups[0].error_code
 
     assert (fetch(first.epoch), fetch(old_epoch)) == (Code.NONE, Code.STALE_MEMBER_EPOCH)
+
+
+def test_a_transaction_cannot_commit_for_a_task_that_has_moved(broker, group, source, stateless):
+    def commit(partition, member_id, epoch):
+        identity = {"member_id": member_id, "generation_id_or_member_epoch": epoch}
+        return producer.txn_offset_commit(group.name, source, 7, partition, **identity)
+
+    (first,) = group.threads(1, stateless)
+    old_epoch = first.epoch
+    second = group.thread(stateless).joined()
+    group.settle(first, second)
+    kept, lost = min(first.active)[1], min(second.active)[1]
+    producer = Producer(broker, protocol=1).init()
+    producer.add_group(group.name)
+    assert commit(lost, first.id, old_epoch) == Code.ILLEGAL_GENERATION
+    assert commit(lost, "stranger", first.epoch) == Code.UNKNOWN_MEMBER_ID
+    assert commit(kept, first.id, old_epoch) == Code.NONE
+    producer.commit()
+    wait_for_value(group.offsets, {(source.name, kept): 7})
 
 
 def test_offsets_and_the_group_can_be_deleted_once_it_is_empty(group, source, stateless, topic):

@@ -27,6 +27,7 @@ security    secured listeners, and how each kind of client logs in to them
 certificates
             authorities and what they issue, as PEM, PKCS12 and JKS
 sasl        a client's side of PLAIN, SCRAM and OAUTHBEARER
+dumps       internal topics' records, as Kafka's dump-log tool decodes them
 errors      Kafka's error codes
 wait        waiting on conditions
 

@@ -1,7 +1,6 @@
 """Consumer groups (KIP-848) and share groups with stock clients and Kafka's tools."""
 
 import contextlib
-import json
 from pathlib import Path
 
 import pytest
@@ -9,6 +8,7 @@ from confluent_kafka import AcknowledgeType, Consumer, ShareConsumer
 
 from harness import kafka
 from harness.client import succeeded
+from harness.dumps import dump, latest_by_type
 from harness.errors import Code
 from harness.modern_groups import (
     ACCEPT,
@@ -231,26 +231,6 @@ def test_share_groups_describes_resets_and_deletes(client, share_group, topic, t
     assert share_group.describe_offsets().topics == []
     tool(*on_group, "--delete")
     assert share_group.describe().error_code == Code.GROUP_ID_NOT_FOUND
-
-
-def dump(node, topic_name, decoder):
-    """Each record of an internal topic: its type, its key's fields and its value's, or None."""
-    logs = [path for path in node.log_dirs[0].glob(f"{topic_name}-*/*.log") if path.stat().st_size]
-    # The tool exits with 0 whatever it finds, and reports trouble on either stream.
-    both_streams = ("sh", "-c", 'exec "$@" 2>&1', "sh", kafka.SCRIPT, "dump-log")
-    output = kafka.run(*both_streams, decoder, "--files", ",".join(map(str, sorted(logs))))
-    records = []
-    for line in output.splitlines():
-        if not line.startswith(("Dumping ", "Log starting offset: ", "baseOffset: ")):
-            key, _, value = line.partition(" key: ")[2].partition(" payload: ")
-            key = json.loads(key)
-            value = None if value == "<DELETE>" else json.loads(value)["data"]
-            records.append((int(key["type"]), key["data"], value))
-    return records
-
-
-def latest_by_type(records, group):
-    return {kind: value for kind, key, value in records if key.get("groupId") == group.name}
 
 
 @pytest.mark.full
