@@ -1,5 +1,6 @@
-/* access/authorize.h: may this caller do that? Every handler asks, where Kafka's does. No ACL can
- * be stored and start-up refuses an authorizer, so each operation that exists is allowed. */
+/* access/authorize.h: may this caller do that? The rules are those of Kafka's StandardAuthorizer,
+ * over an image's ACLs. Handlers ask through their request or controller call, which also logs a
+ * denial. Threads: any. */
 #pragma once
 
 #include "metadata/image.h"
@@ -9,28 +10,10 @@ struct principal {
     const char *host; /* The client's IP address. */
 };
 
-/* Both are numbered as on the wire. */
-enum acl_operation {
-    ACL_READ = 3,
-    ACL_WRITE,
-    ACL_CREATE,
-    ACL_DELETE,
-    ACL_ALTER,
-    ACL_DESCRIBE,
-    ACL_CLUSTER_ACTION,
-    ACL_DESCRIBE_CONFIGS,
-    ACL_ALTER_CONFIGS,
-    ACL_IDEMPOTENT_WRITE,
-    ACL_CREATE_TOKENS,
-    ACL_DESCRIBE_TOKENS,
-};
-
-enum acl_resource_type {
-    RESOURCE_TOPIC = 2,
-    RESOURCE_GROUP,
-    RESOURCE_CLUSTER,
-    RESOURCE_TRANSACTIONAL_ID,
-};
+/* What a node does of its own accord, which is always allowed. No connection has this name, and
+ * only one that has CLUSTER_ACTION can forward a call under it. */
+#define NODE_PRINCIPAL_NAME "Klamm:node"
+#define NODE_PRINCIPAL ((struct principal){NODE_PRINCIPAL_NAME, "127.0.0.1"})
 
 struct resource {
     enum acl_resource_type type;
@@ -40,11 +23,33 @@ struct resource {
 #define TOPIC_RESOURCE(name) ((struct resource){RESOURCE_TOPIC, name})
 #define GROUP_RESOURCE(name) ((struct resource){RESOURCE_GROUP, name})
 #define TRANSACTIONAL_ID_RESOURCE(name) ((struct resource){RESOURCE_TRANSACTIONAL_ID, name})
-#define CLUSTER_RESOURCE ((struct resource){RESOURCE_CLUSTER, "kafka-cluster"})
+#define CLUSTER_RESOURCE ((struct resource){RESOURCE_CLUSTER, ACL_CLUSTER_NAME})
 
-/* Fails with the resource's own AUTHORIZATION_FAILED code. */
-MUST_USE bool authorize(const struct image *image, const struct principal *principal,
-                        enum acl_operation operation, struct resource resource, struct err *err);
-/* A bit for each operation that is allowed, as replies carry them. */
-int32_t authorized_operations(const struct image *image, const struct principal *principal,
-                              struct resource resource);
+/* Who asks, and what decides. An empty image is one that has yet to be loaded, so it admits only
+ * super users. */
+struct access {
+    const struct broker_config *config;
+    const struct image *image;
+    const struct principal *principal;
+};
+
+/* A bit, 1 << operation, for each that is allowed. For access_allows(). */
+int32_t access_rights(struct access access, struct resource resource);
+
+static inline bool access_allows(struct access access, enum acl_operation operation,
+                                 struct resource resource) {
+    return !access.config->has_authorizer || (access_rights(access, resource) & (1 << operation));
+}
+
+/* The rights that mean something for that type of resource, as replies carry them. */
+int32_t access_operations(struct access access, struct resource resource);
+/* Whether there could be a resource of that type to which the operation is allowed. */
+bool access_allows_some(struct access access, enum acl_operation operation,
+                        enum acl_resource_type type);
+
+/* Words a denial, with the resource's own AUTHORIZATION_FAILED code. It leaves out the resource's
+ * name, which the caller may not know. */
+void access_explain(struct access access, enum acl_operation operation, struct resource resource,
+                    struct err *err);
+/* Fails with SECURITY_DISABLED. */
+MUST_USE bool check_has_authorizer(const struct broker_config *config, struct err *err);

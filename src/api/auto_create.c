@@ -98,10 +98,10 @@ static void controller_answered(struct request *req, void *response, void *conte
     creation->done(req, creation->context);
 }
 
-void auto_create_as_given(struct request *req, const struct create_topics_request_topic *topics,
-                          int32_t count,
-                          void (*done)(struct request *req, void *response, void *context),
-                          void *context) {
+static void create_as(struct request *req, struct principal principal,
+                      const struct create_topics_request_topic *topics, int32_t count,
+                      void (*done)(struct request *req, void *response, void *context),
+                      void *context) {
     struct create_topics_request *in = create_topics_request_new(req->arena);
     in->topics = (struct create_topics_request_topic *)topics;
     for (int64_t partition_count = 0; in->topic_count < count; in->topic_count++) {
@@ -111,11 +111,20 @@ void auto_create_as_given(struct request *req, const struct create_topics_reques
     }
     /* The oldest version, since its reply does not describe the topics' settings. */
     const struct api *api = req->shard->broker->apis->by_key[API_KEY_CREATE_TOPICS];
-    request_ask_controller(req, api, api->versions.min, in, CREATION_WAIT_MS, done, context);
+    request_ask_controller(req, principal, api, api->versions.min, in, CREATION_WAIT_MS, done,
+                           context);
 }
 
-void auto_create_topics(struct request *req, const char *const *names, int32_t count,
-                        void (*done)(struct request *req, void *context), void *context) {
+void auto_create_as_given(struct request *req, const struct create_topics_request_topic *topics,
+                          int32_t count,
+                          void (*done)(struct request *req, void *response, void *context),
+                          void *context) {
+    create_as(req, req->principal, topics, count, done, context);
+}
+
+static void create_by_name(struct request *req, struct principal principal,
+                           const char *const *names, int32_t count,
+                           void (*done)(struct request *req, void *context), void *context) {
     const struct broker_config *config = request_view(req)->config;
     struct create_topics_request_topic *topics =
         create_topics_request_topic_new(req->arena, MIN(count, MAX_PARTITIONS_PER_REQUEST));
@@ -135,7 +144,12 @@ void auto_create_topics(struct request *req, const char *const *names, int32_t c
     }
     struct creation *creation = ARENA_NEW(req->arena, struct creation);
     *creation = (struct creation){done, context};
-    auto_create_as_given(req, topics, topic_count, controller_answered, creation);
+    create_as(req, principal, topics, topic_count, controller_answered, creation);
+}
+
+void auto_create_topics(struct request *req, const char *const *names, int32_t count,
+                        void (*done)(struct request *req, void *context), void *context) {
+    create_by_name(req, req->principal, names, count, done, context);
 }
 
 void auto_create_if_missing(struct request *req, const char *name,
@@ -143,5 +157,5 @@ void auto_create_if_missing(struct request *req, const char *name,
     if (image_find_topic(&request_view(req)->image, name))
         done(req, context);
     else
-        auto_create_topics(req, &name, 1, done, context);
+        create_by_name(req, NODE_PRINCIPAL, &name, 1, done, context);
 }

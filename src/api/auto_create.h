@@ -10,7 +10,8 @@
  * has checked that the client may have them created. */
 void auto_create_topics(struct request *req, const char *const *names, int32_t count,
                         void (*done)(struct request *req, void *context), void *context);
-/* The same for one internal topic. If it exists, `done` is called at once. */
+/* The same for one internal topic, which takes no right of the client's. If it exists, `done` is
+ * called at once. */
 void auto_create_if_missing(struct request *req, const char *name,
                             void (*done)(struct request *req, void *context), void *context);
 /* For topics that the client has described, which last as long as the request. `done` gets the

@@ -51,9 +51,8 @@ static bool read_assignment(struct controller_call *call,
 static void describe_created(struct controller_call *call, const struct topic_spec *spec,
                              const struct placement *placement,
                              struct create_topics_response_topic *out) {
-    struct err err;
-    if (!controller_call_authorize(call, ACL_DESCRIBE_CONFIGS, TOPIC_RESOURCE(spec->name), &err)) {
-        out->topic_config_error_code = (int16_t)err.code;
+    if (!controller_call_is_allowed(call, ACL_DESCRIBE_CONFIGS, TOPIC_RESOURCE(spec->name))) {
+        out->topic_config_error_code = TOPIC_AUTHORIZATION_FAILED;
         return;
     }
     out->num_partitions = placement->partition_count;
@@ -71,7 +70,7 @@ static void describe_created(struct controller_call *call, const struct topic_sp
 }
 
 static bool may_create(const struct controller_call *call, const char *name, struct err *err) {
-    return controller_call_authorize(call, ACL_CREATE, CLUSTER_RESOURCE, err) ||
+    return controller_call_is_allowed(call, ACL_CREATE, CLUSTER_RESOURCE) ||
            controller_call_authorize(call, ACL_CREATE, TOPIC_RESOURCE(name), err);
 }
 

@@ -76,8 +76,7 @@ static void describe_all(struct describing *describing, const struct share_state
         const struct share_state_response_result *state = &states->results[i];
         const struct topic_state *topic =
             image_find_topic_by_id(&request_view(req)->image, state->topic_id);
-        struct err err;
-        if (!topic || !request_authorize(req, ACL_DESCRIBE, TOPIC_RESOURCE(topic->name), &err))
+        if (!topic || !request_is_allowed(req, ACL_DESCRIBE, TOPIC_RESOURCE(topic->name)))
             continue;
         if (out->topic_count == 0 ||
             !uuid_equal(out->topics[out->topic_count - 1].topic_id, topic->id))

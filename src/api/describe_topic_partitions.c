@@ -81,8 +81,7 @@ static void add_all(struct page *page) {
     struct tree_cursor cursor =
         tree_seek(&image->topic_names, topic_name_compare, page->start.topic_name);
     for (const struct topic_name *entry; !page->out->next_cursor && (entry = tree_next(&cursor));) {
-        struct err err;
-        if (request_authorize(page->req, ACL_DESCRIBE, TOPIC_RESOURCE(entry->name), &err))
+        if (request_is_allowed(page->req, ACL_DESCRIBE, TOPIC_RESOURCE(entry->name)))
             add_topic(page, image_find_topic_by_id(image, entry->id));
     }
 }

@@ -34,9 +34,8 @@ static void copy_topics(struct request *req, struct describe_transactions_respon
     int32_t count = state->topic_count;
     state->topics = describe_transactions_response_topic_new(req->arena, count);
     state->topic_count = 0;
-    struct err err;
     for (int32_t i = 0; i < count; i++)
-        if (request_authorize(req, ACL_DESCRIBE, TOPIC_RESOURCE(topics[i].topic), &err))
+        if (request_is_allowed(req, ACL_DESCRIBE, TOPIC_RESOURCE(topics[i].topic)))
             state->topics[state->topic_count++] = (struct describe_transactions_response_topic){
                 arena_text(req->arena, topics[i].topic),
                 arena_copy(req->arena, topics[i].partitions,

@@ -20,7 +20,8 @@ struct fetch {
     struct request *req;
     struct fetch_plan plan;
     struct consumer_place place;
-    const char *rack; /* Empty if the consumer named none. */
+    const char *rack;        /* Empty if the consumer named none. */
+    const struct view *view; /* The one that it began with. */
 };
 
 static void hint_at_leader(struct request *req, const struct fetch_target *target,
@@ -46,11 +47,36 @@ static bool is_same_topic(const struct fetch_target *a, const struct fetch_targe
            (a->topic_name == b->topic_name || strcmp(a->topic_name, b->topic_name) == 0);
 }
 
+static const struct hosted_topic *find_topic(const struct request *req,
+                                             const struct fetch_target *target, struct err *err) {
+    return request_find_topic(
+        req, ACL_READ, req->version < FIRST_VERSION_WITH_TOPIC_IDS ? target->topic_name : NULL,
+        target->topic_id, err);
+}
+
+/* A fetch may wait for long, and must not return what was written after its right had gone. */
+static void withdraw_revoked(struct fetch *fetch) {
+    const struct request *req = fetch->req;
+    if (tree_is_same(&fetch->view->image.acls.by_pattern,
+                     &request_view(req)->image.acls.by_pattern))
+        return;
+    for (int32_t i = 0; i < fetch->plan.target_count; i++) {
+        struct poll_part *part = &fetch->poll.parts[i];
+        struct err err;
+        if (find_topic(req, &fetch->plan.targets[i], &err) ||
+            err.code != TOPIC_AUTHORIZATION_FAILED)
+            continue;
+        part->code = err.code;
+        log_range_release(&part->reading.range);
+    }
+}
+
 static void send_reply(struct long_poll *poll) {
     struct fetch *fetch = CONTAINER_OF(poll, struct fetch, poll);
     struct request *req = fetch->req;
     struct fetch_reply reply = fetch_reply_begin(req, fetch->plan.session_id, poll->part_count);
     int64_t size_bytes = 0;
+    withdraw_revoked(fetch);
     for (int32_t i = 0; i < poll->part_count; i++) {
         const struct fetch_target *target = &fetch->plan.targets[i];
         struct fetch_response_partition result =
@@ -69,18 +95,20 @@ static void prepare_parts(struct fetch *fetch, const struct fetch_request *in) {
     struct request *req = fetch->req;
     const struct hosted_topic *topic = NULL;
     struct err topic_err, err;
+    bool is_replica = in->replica_id >= 0 || in->replica_state.replica_id >= 0;
+    bool is_impostor =
+        is_replica && !request_authorize(req, ACL_CLUSTER_ACTION, CLUSTER_RESOURCE, &err);
     for (int32_t i = 0; i < fetch->plan.target_count; i++) {
         const struct fetch_target *target = &fetch->plan.targets[i];
         struct poll_part *part = &fetch->poll.parts[i];
-        if (i == 0 || !is_same_topic(target - 1, target))
-            topic = request_find_topic(
-                req, ACL_READ,
-                req->version < FIRST_VERSION_WITH_TOPIC_IDS ? target->topic_name : NULL,
-                target->topic_id, &topic_err);
-        if (!topic)
-            part->code = topic_err.code;
-        else if (in->replica_id >= 0) /* No follower uses a version so old. */
+        if (!is_replica && (i == 0 || !is_same_topic(target - 1, target)))
+            topic = find_topic(req, target, &topic_err);
+        if (is_impostor)
+            part->code = TOPIC_AUTHORIZATION_FAILED;
+        else if (is_replica) /* No follower uses a version so old. */
             part->code = NOT_LEADER_OR_FOLLOWER;
+        else if (!topic)
+            part->code = topic_err.code;
         else if (!(part->partition = hosted_topic_partition(topic, target->index, &err)))
             part->code = err.code;
         part->query = (struct partition_query){
@@ -118,6 +146,7 @@ static void serve_consumer(struct request *req, const struct fetch_request *in) 
     const struct view *view = request_hold_view(req);
     int32_t max_bytes = fetch_limit_bytes(view, in->max_bytes);
     fetch->req = req;
+    fetch->view = view;
     fetch->rack = in->rack_id;
     if (view->config->replica_selector_class && in->rack_id[0])
         fetch->place = (struct consumer_place){&view->image, in->rack_id, req->listener->name};
@@ -137,11 +166,9 @@ static void serve_consumer(struct request *req, const struct fetch_request *in) 
 }
 
 void handle_fetch(struct request *req, const struct fetch_request *in) {
-    struct err err;
-    if (in->replica_state.replica_id < 0)
-        serve_consumer(req, in);
-    else if (request_authorize(req, ACL_CLUSTER_ACTION, CLUSTER_RESOURCE, &err))
+    if (in->replica_state.replica_id >= 0 &&
+        request_is_allowed(req, ACL_CLUSTER_ACTION, CLUSTER_RESOURCE))
         replication_serve_fetch(req, in);
     else
-        refuse(req, err.code);
+        serve_consumer(req, in);
 }

@@ -21,7 +21,8 @@ static bool check_key(const struct request *req, int8_t type, const char *key, s
         return request_authorize(req, ACL_DESCRIBE, TRANSACTIONAL_ID_RESOURCE(key), err) &&
                image_check_transactions(&request_view(req)->image, err);
     case SHARE_KEY:
-        return fail(err, INVALID_REQUEST, "brokers alone reach the coordinators of share state");
+        return request_authorize(req, ACL_CLUSTER_ACTION, CLUSTER_RESOURCE, err) &&
+               fail(err, INVALID_REQUEST, "brokers alone reach the coordinators of share state");
     default: return fail(err, INVALID_REQUEST, "key type %d is none of 0, 1 and 2", type);
     }
 }

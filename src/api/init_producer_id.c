@@ -22,23 +22,20 @@ static void id_granted(void *req, int64_t id) {
         reply(req, COORDINATOR_LOAD_IN_PROGRESS, NO_TXN_PRODUCER);
 }
 
-static bool may_write_something(const struct request *req, struct err *err) {
-    if (request_authorize(req, ACL_IDEMPOTENT_WRITE, CLUSTER_RESOURCE, err))
-        return true;
-    struct err ignored;
-    TREE_EACH(&request_view(req)->image.topics, struct topic_state, topic) {
-        if (request_authorize(req, ACL_WRITE, TOPIC_RESOURCE(topic->name), &ignored))
-            return true;
-    }
-    return false;
+static bool may_init(const struct request *req, const char *transactional_id, struct err *err) {
+    if (transactional_id)
+        return request_authorize(req, ACL_WRITE, TRANSACTIONAL_ID_RESOURCE(transactional_id), err);
+    return access_allows_some(request_access(req), ACL_WRITE, RESOURCE_TOPIC) ||
+           request_authorize(req, ACL_IDEMPOTENT_WRITE, CLUSTER_RESOURCE, err);
 }
 
 static bool check(const struct request *req, const struct init_producer_id_request *in,
                   struct err *err) {
+    if (!may_init(req, in->transactional_id, err))
+        return false;
     if ((in->producer_id == NO_PRODUCER_ID) != (in->producer_epoch == NO_EPOCH))
         return fail(err, INVALID_REQUEST, "a producer id and an epoch come together");
-    return in->transactional_id ? image_check_transactions(&request_view(req)->image, err)
-                                : may_write_something(req, err);
+    return !in->transactional_id || image_check_transactions(&request_view(req)->image, err);
 }
 
 /* Without a transactional id, a producer that comes back with its id and epoch gets a new id too.

@@ -30,14 +30,13 @@ static const void *finish(const struct inquiry *inquiry) {
         if (out->error_code != NO_ERROR)
             return out;
     }
-    struct err err;
-    bool may_see_all = request_authorize(req, ACL_DESCRIBE, CLUSTER_RESOURCE, &err);
+    bool may_see_all = request_is_allowed(req, ACL_DESCRIBE, CLUSTER_RESOURCE);
     out->groups = list_groups_response_group_new(req->arena, total);
     for (int32_t i = 0; i < lists->count; i++) {
         for (int32_t g = 0; g < lists->by_partition[i].group_count; g++) {
             const struct list_groups_response_group *group = &lists->by_partition[i].groups[g];
             if (may_see_all ||
-                request_authorize(req, ACL_DESCRIBE, GROUP_RESOURCE(group->group_id), &err))
+                request_is_allowed(req, ACL_DESCRIBE, GROUP_RESOURCE(group->group_id)))
                 out->groups[out->group_count++] = *group;
         }
     }

@@ -56,14 +56,13 @@ static void gather(const struct listing *listing) {
         total += listing->parts[i].out.transaction_state_count;
     }
     out->transaction_states = list_transactions_response_state_new(req->arena, total);
-    struct err err;
     for (const struct part *part = listing->parts; part < listing->parts + listing->part_count;
          part++) {
         for (int32_t i = 0;
              part->operation.failure == NO_ERROR && i < part->out.transaction_state_count; i++) {
             const struct list_transactions_response_state *state = &part->out.transaction_states[i];
-            if (request_authorize(req, ACL_DESCRIBE,
-                                  TRANSACTIONAL_ID_RESOURCE(state->transactional_id), &err))
+            if (request_is_allowed(req, ACL_DESCRIBE,
+                                   TRANSACTIONAL_ID_RESOURCE(state->transactional_id)))
                 out->transaction_states[out->transaction_state_count++] = *state;
         }
     }

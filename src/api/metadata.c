@@ -42,8 +42,7 @@ static void describe_all(struct request *req, const struct metadata_request *in,
     const struct image *image = &request_view(req)->image;
     out->topics = metadata_response_topic_new(req->arena, (int32_t)image->topics.count);
     TREE_EACH(&image->topic_names, struct topic_name, entry) {
-        struct err err;
-        if (request_authorize(req, ACL_DESCRIBE, TOPIC_RESOURCE(entry->name), &err))
+        if (request_is_allowed(req, ACL_DESCRIBE, TOPIC_RESOURCE(entry->name)))
             describe_topic(req, in, image_find_topic_by_id(image, entry->id),
                            &out->topics[out->topic_count++]);
     }
@@ -52,10 +51,9 @@ static void describe_all(struct request *req, const struct metadata_request *in,
 /* Whether a topic that was not found is to be created. It may replace `err` by a better reason. */
 static bool should_create(const struct request *req, const struct metadata_request *in,
                           const char *name, struct err *err) {
-    struct err ignored;
     return err->code == UNKNOWN_TOPIC_OR_PARTITION && topic_name_check(name, err) &&
            in->allow_auto_topic_creation && request_view(req)->config->auto_create_topics_enable &&
-           (request_authorize(req, ACL_CREATE, CLUSTER_RESOURCE, &ignored) ||
+           (request_is_allowed(req, ACL_CREATE, CLUSTER_RESOURCE) ||
             request_authorize(req, ACL_CREATE, TOPIC_RESOURCE(name), err));
 }
 
@@ -102,6 +100,10 @@ static void describe_requested(struct request *req, const struct metadata_reques
         if (should_create(req, in, result->name, &err))
             missing[missing_count++] = result->name;
         result->error_code = (int16_t)err.code;
+        if (in->include_topic_authorized_operations && result->name &&
+            err.code != TOPIC_AUTHORIZATION_FAILED)
+            result->topic_authorized_operations =
+                request_authorized_operations(req, TOPIC_RESOURCE(result->name));
         result->is_internal = result->name && topic_name_is_internal(result->name);
     }
     if (missing_count > 0) {

@@ -52,9 +52,8 @@ static void refuse(const struct inquiry *inquiry, int32_t item, enum kafka_code 
 static void hide_forbidden_topics(const struct request *req,
                                   struct offset_fetch_response_group *group) {
     int32_t kept = 0;
-    struct err err;
     for (int32_t i = 0; i < group->topic_count; i++)
-        if (request_authorize(req, ACL_DESCRIBE, TOPIC_RESOURCE(group->topics[i].name), &err))
+        if (request_is_allowed(req, ACL_DESCRIBE, TOPIC_RESOURCE(group->topics[i].name)))
             group->topics[kept++] = group->topics[i];
     group->topic_count = kept;
 }

@@ -8,7 +8,10 @@ static void find_end(struct request *req, const char *topic_name,
                      struct offset_for_leader_epoch_response_partition *out) {
     struct err err;
     struct partition *partition =
-        request_find_partition(req, ACL_DESCRIBE, topic_name, in->partition, &err);
+        request_is_allowed(req, ACL_CLUSTER_ACTION, CLUSTER_RESOURCE)
+            ? hosted_topic_partition(view_find_topic(request_view(req), topic_name), in->partition,
+                                     &err)
+            : request_find_partition(req, ACL_DESCRIBE, topic_name, in->partition, &err);
     struct epoch_end end;
     out->partition = in->partition;
     if (partition &&

@@ -243,11 +243,34 @@ static bool append(struct production *production, const struct hosted_topic *top
     return true;
 }
 
+static bool is_transactional(const struct produce_request_topic *data) {
+    for (int32_t i = 0; i < data->partition_data_count; i++) {
+        const struct records *records = &data->partition_data[i].records;
+        struct batch batch;
+        struct err err;
+        if (batch_parse((struct bytes){records->data, records->size}, &batch, &err) &&
+            batch_has(&batch, BATCH_TRANSACTIONAL))
+            return true;
+    }
+    return false;
+}
+
+/* As in Kafka, this comes before anything is asked about the topic. */
+static bool may_use_transactional_id(const struct production *production,
+                                     const struct produce_request_topic *data, struct err *err) {
+    const char *id = production->in->transactional_id;
+    return !id || request_is_allowed(production->req, ACL_WRITE, TRANSACTIONAL_ID_RESOURCE(id)) ||
+           !is_transactional(data) ||
+           request_authorize(production->req, ACL_WRITE, TRANSACTIONAL_ID_RESOURCE(id), err);
+}
+
 static const struct hosted_topic *find_writable(const struct production *production,
                                                 const struct produce_request_topic *data,
                                                 struct err *err) {
     const struct request *req = production->req;
     int acks = production->in->acks;
+    if (!may_use_transactional_id(production, data, err))
+        return NULL;
     const struct hosted_topic *topic = request_find_topic(
         req, ACL_WRITE, req->version < FIRST_VERSION_WITH_TOPIC_IDS ? data->name : NULL,
         data->topic_id, err);

@@ -51,7 +51,7 @@ static void write_marker(struct request *req, const struct write_txn_markers_req
 
 static bool check(const struct request *req, const struct write_txn_markers_request *in,
                   struct err *err) {
-    if (!request_authorize(req, ACL_ALTER, CLUSTER_RESOURCE, err) &&
+    if (!request_is_allowed(req, ACL_ALTER, CLUSTER_RESOURCE) &&
         !request_authorize(req, ACL_CLUSTER_ACTION, CLUSTER_RESOURCE, err))
         return false;
     int64_t count = 0;

@@ -15,6 +15,8 @@ const char *broker_config_value(const struct broker_config *config, const struct
 const char *broker_config_default_for(const struct broker_config *config,
                                       const struct setting *setting, struct arena *arena);
 
+/* From access.c. */
+MUST_USE bool broker_config_read_access(struct broker_config *config, struct err *err);
 /* From group_config.c. */
 struct group_config group_config_defaults(const struct broker_config *broker, struct arena *arena);
 /* From voters.c, once the roles and listeners have been read. */

@@ -150,7 +150,7 @@ struct broker_config *broker_config_build(const struct properties *static_settin
     config->cluster_settings = usable_dynamic_settings(cluster);
     config->broker_settings = usable_dynamic_settings(broker);
     store_fields(config);
-    if (read_roles(config, err) &&
+    if (read_roles(config, err) && broker_config_read_access(config, err) &&
         listener_configs_parse(static_settings, config->is_broker, config->is_controller,
                                &config->arena, &config->listeners, err) &&
         broker_config_read_voters(config, err) && read_folders(config, err) &&

@@ -13,6 +13,8 @@ enum { MAX_LOG_DIRS = 256 };
 
 enum { MAX_VOTERS = 9 };
 
+#define STANDARD_AUTHORIZER "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+
 /* Flags. Only the second has an effect. */
 enum group_protocols {
     CLASSIC_PROTOCOL = 1,
@@ -46,6 +48,8 @@ struct broker_config {
     /* At least one, as written but for a final slash. metadata_log_dir is never null. */
     struct text_list log_dirs;
     struct host_port http_listener; /* Its host is null when there is none. */
+    bool has_authorizer;
+    struct text_list super_users;
 
     /* What it was made from, weakest first. */
     struct properties static_settings, cluster_settings, broker_settings;

@@ -27,8 +27,8 @@
 #define TAG_LIST .is_valid = is_tag_list, .expected = "a list of at most 15 different tags"
 #define REPLICA_LIST .is_valid = is_replica_list, .expected = "*, or a list of PARTITION:BROKER"
 
+#define EARLY_START "Only a controller's listeners open before the ACLs are loaded."
 #define JVM_TUNING "It tunes a part of Kafka that Klamm does not have."
-#define NO_ACCESS_CONTROL "Klamm has no access control."
 #define NO_DEAD_LETTERS "Klamm's share groups have no dead letter queues."
 #define NO_DELETE_DELAY "Klamm frees a deleted segment when its last reader is done."
 #define NO_JAVA "Klamm cannot load Java classes."
@@ -88,6 +88,10 @@ static const struct setting_choice streams_assignor_names[] = {{"sticky", 1}, {0
 
 static const struct setting_choice isolation_levels[] = {
     {"read_uncommitted", SHARE_READ_UNCOMMITTED}, {"read_committed", SHARE_READ_COMMITTED}, {0}};
+
+static bool is_authorizer(const char *value) {
+    return !*value || text_equal(value, STANDARD_AUTHORIZER);
+}
 
 static bool is_not_empty(const char *value) { return *value; }
 

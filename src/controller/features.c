@@ -101,6 +101,10 @@ bool controller_set_level(const struct controller *controller, int16_t level, bo
         return fail(err, INVALID_UPDATE_VERSION,
                     "level %d cannot read what transactions write, and this cluster has had them",
                     level);
+    if (level < ACCESS_LEVEL && acls_count(&controller->image.acls) > 0)
+        return fail(err, INVALID_UPDATE_VERSION,
+                    "level %d has no ACLs, and this cluster has %zu; first remove them", level,
+                    acls_count(&controller->image.acls));
     const struct topic_state *tiered =
         level < TIERING_LEVEL ? controller_find_tiered_topic(controller) : NULL;
     if (tiered)

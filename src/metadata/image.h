@@ -10,6 +10,7 @@
 #include "base/tree.h"
 #include "base/uuid.h"
 #include "config/broker_config.h"
+#include "metadata/acls.h"
 
 enum { NO_BROKER = -1, MAX_BROKERS = 4096, MAX_CLUSTER_ID_BYTES = 255 };
 
@@ -134,6 +135,7 @@ struct image {
     struct tree broker_settings; /* Of struct broker_settings, by id. */
     struct tree group_overrides; /* Of struct group_overrides, by group id. */
     struct tree loads;           /* Of struct broker_load, by id: all that have a replica. */
+    struct acls acls;
 };
 
 struct image image_copy(const struct image *image);

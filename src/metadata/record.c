@@ -129,6 +129,7 @@ void image_write_snapshot(const struct image *image, int64_t wall_ms, struct buf
             WRITE_RECORD(out, group_setting_record, entry->group_id, setting->key, setting->value);
         }
     }
+    acls_write_snapshot(&image->acls, out);
     TREE_EACH(&image->removed_topics, struct removed_topic, removed) {
         if (removed->removed_at_ms > wall_ms - REMOVED_TOPIC_MEMORY_MS)
             WRITE_RECORD(out, remove_topic_record, removed->id, removed->removed_at_ms);

@@ -243,6 +243,8 @@ static bool replay_level(struct image *image, const void *body, struct err *err)
         return fail(err, CORRUPT_MESSAGE, "there is no level %d of " LEVEL_FEATURE, level);
     if (!image->cluster_id[0])
         return fail(err, CORRUPT_MESSAGE, "a level comes before the cluster id");
+    if (level < ACCESS_LEVEL && acls_count(&image->acls) > 0)
+        return fail(err, CORRUPT_MESSAGE, "the level falls to %d while there are ACLs", level);
     image->level = level;
     if (level < TRANSACTIONS_LEVEL)
         image->transaction_version_lag = 0;
@@ -298,6 +300,8 @@ static const struct record_kind {
     [GROUP_SETTING_RECORD_TYPE] = {&group_setting_record_type, replay_group_setting},
     [TRANSACTION_VERSION_RECORD_TYPE] = {&transaction_version_record_type,
                                          replay_transaction_version, TRANSACTIONS_LEVEL},
+    [ACL_RECORD_TYPE] = {&acl_record_type, replay_acl, ACCESS_LEVEL},
+    [REMOVE_ACL_RECORD_TYPE] = {&remove_acl_record_type, replay_remove_acl, ACCESS_LEVEL},
 };
 
 static bool replay_next(struct image *image, struct reader *reader, int16_t max_level,

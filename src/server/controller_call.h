@@ -72,6 +72,9 @@ static inline bool controller_call_needs_placer(const struct controller_call *ca
 MUST_USE bool controller_call_authorize(const struct controller_call *call,
                                         enum acl_operation operation, struct resource resource,
                                         struct err *err);
+/* The same, for a question whose "no" refuses nothing and so is not logged. */
+bool controller_call_is_allowed(const struct controller_call *call, enum acl_operation operation,
+                                struct resource resource);
 /* After each decision: replays the records that it emitted, or for a mere validation drops them. */
 void controller_call_settle(struct controller_call *call, bool takes_effect);
 /* For a call that needs the placer, which may be decided more than once: see

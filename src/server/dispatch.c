@@ -21,8 +21,8 @@ static void controller_answered(struct controller_call *call) {
     forwarded->done(forwarded->req, call->response, forwarded->context);
 }
 
-void request_ask_controller(struct request *req, const struct api *api, int version, const void *in,
-                            int64_t timeout_ms,
+void request_ask_controller(struct request *req, struct principal principal, const struct api *api,
+                            int version, const void *in, int64_t timeout_ms,
                             void (*done)(struct request *req, void *response, void *context),
                             void *context) {
     struct forwarded *forwarded = ARENA_NEW(req->arena, struct forwarded);
@@ -30,7 +30,7 @@ void request_ask_controller(struct request *req, const struct api *api, int vers
         .call = {.api = api,
                  .in = in,
                  .version = version,
-                 .principal = req->principal,
+                 .principal = principal,
                  .timeout_ms = timeout_ms,
                  .visibility =
                      req->listener->is_controller ? VISIBLE_TO_CONTROL_LOOP : VISIBLE_TO_SHARDS,
@@ -98,7 +98,7 @@ void dispatch(struct request *req, struct bytes frame) {
     if (in && req->api->handle)
         req->api->handle(req, in);
     else if (in)
-        request_ask_controller(req, req->api, req->version, in,
+        request_ask_controller(req, req->principal, req->api, req->version, in,
                                request_view(req)->config->request_timeout_ms, relay_response, NULL);
     else if (err.code == UNSUPPORTED_VERSION && req->api->request_type->key == API_KEY_API_VERSIONS)
         refuse_api_versions(req);

@@ -175,10 +175,10 @@ static void finish_part(struct inquiry *inquiry) {
                       inquiry->kind->finish ? inquiry->kind->finish(inquiry) : inquiry->out);
 }
 
-static bool may_describe(const void *req, const struct image *image, const char *topic) {
-    struct err err;
-    return authorize(image, &((const struct request *)req)->principal, ACL_DESCRIBE,
-                     TOPIC_RESOURCE(topic), &err);
+static bool may_describe(const void *context, const struct image *image, const char *topic) {
+    const struct request *req = context;
+    return access_allows((struct access){req->shard->broker->static_config, image, &req->principal},
+                         ACL_DESCRIBE, TOPIC_RESOURCE(topic));
 }
 
 static void run_errand(struct job *job) {

@@ -50,15 +50,32 @@ static inline const struct view *request_hold_view(struct request *req) {
     return request_view(req);
 }
 
+static inline struct access request_access(const struct request *req) {
+    return (struct access){request_view(req)->config, &request_view(req)->image, &req->principal};
+}
+
+/* For a question whose "no" refuses nothing, as when it only leaves something out of a list. */
+static inline bool request_is_allowed(const struct request *req, enum acl_operation operation,
+                                      struct resource resource) {
+    return access_allows(request_access(req), operation, resource);
+}
+
+/* Logs a denial, and fails with the resource's own AUTHORIZATION_FAILED code. */
 MUST_USE static inline bool request_authorize(const struct request *req,
                                               enum acl_operation operation,
                                               struct resource resource, struct err *err) {
-    return authorize(&request_view(req)->image, &req->principal, operation, resource, err);
+    if (request_is_allowed(req, operation, resource))
+        return true;
+    shard_deny(req->shard,
+               &(struct denial){request_access(req), operation, resource, req->api->name}, err);
+    return false;
 }
 
+/* For a reply. Of the cluster, they are told only to those who may describe it. */
 static inline int32_t request_authorized_operations(const struct request *req,
                                                     struct resource resource) {
-    return authorized_operations(&request_view(req)->image, &req->principal, resource);
+    int32_t operations = access_operations(request_access(req), resource);
+    return resource.type != RESOURCE_CLUSTER || (operations & (1 << ACL_DESCRIBE)) ? operations : 0;
 }
 
 void request_let_pass(struct request *req);

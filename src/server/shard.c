@@ -74,6 +74,11 @@ void shard_set_view(struct shard *shard, const struct view *view) {
     shared_unref(before);
 }
 
+void shard_deny(struct shard *shard, const struct denial *denial, struct err *err) {
+    denials_note(&shard->denials, denial, loop_now_ms(shard->loop));
+    access_explain(denial->access, denial->operation, denial->resource, err);
+}
+
 void shard_hold(struct shard *shard) { shard->hold_count++; }
 
 void shard_release(struct shard *shard) {

@@ -9,6 +9,7 @@
 #include "os/loop.h"
 #include "server/api.h"
 #include "server/broker.h"
+#include "server/denials.h"
 
 struct shard {
     struct broker *broker;
@@ -22,6 +23,7 @@ struct shard {
     struct producer_ids *producer_ids;
     struct broker_links *links;
     int64_t next_creation_warning_ms;
+    struct denials denials;
 
     struct spare_buffers spares;
     struct list peers;
@@ -39,6 +41,9 @@ struct shard *shard_new(struct broker *broker, int index, const struct view *vie
 void shard_free(struct shard *shard);
 
 void shard_set_view(struct shard *shard, const struct view *view);
+
+/* Logs it, and words it for the client. */
+void shard_deny(struct shard *shard, const struct denial *denial, struct err *err);
 
 /* The node's loops and pools keep running while any shard is held. A connection holds its shard
  * until its last request has ended; other work that will come back to the loop, such as a job in a

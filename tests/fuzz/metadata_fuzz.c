@@ -53,6 +53,11 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
                  .log_end_count = 1);
     WRITE_RECORD(&seed, remove_topic_record, removed, 1);
     WRITE_RECORD(&seed, producer_ids_record, 1000);
+    struct acl acl = {RESOURCE_TOPIC, "a", ACL_PREFIXED, "User:b", "::1/64", ACL_READ, ACL_ALLOW};
+    acl_write_record(&acl, &seed);
+    acl.host = "10.0.0.0/8";
+    acl_write_record(&acl, &seed);
+    acl_write_removal(&acl, &seed);
     struct image image = {0};
     struct err err;
     ASSERT(image_replay(&image, buffer_bytes(&seed), &err));

@@ -6,6 +6,7 @@
 #include "server/control/controller_runtime.h"
 #include "server/control/feed.h"
 #include "server/control/voter_links.h"
+#include "server/shard.h"
 
 enum { RETRY_PAUSE_MS = 20 };
 
@@ -243,11 +244,20 @@ struct controller_call controller_call_of_node(const struct broker *broker, int 
         .api = api,
         .version = api->versions.max,
         .in = in,
-        .principal = {"User:ANONYMOUS", "127.0.0.1"},
+        .principal = NODE_PRINCIPAL,
         .timeout_ms = broker->static_config->request_timeout_ms,
         .loop = loop,
         .done = done,
     };
+}
+
+static struct access access_of(const struct controller_call *call) {
+    return (struct access){call->controller->config, &call->controller->image, &call->principal};
+}
+
+bool controller_call_is_allowed(const struct controller_call *call, enum acl_operation operation,
+                                struct resource resource) {
+    return call->refusal == NO_ERROR && access_allows(access_of(call), operation, resource);
 }
 
 bool controller_call_authorize(const struct controller_call *call, enum acl_operation operation,
@@ -261,5 +271,9 @@ bool controller_call_authorize(const struct controller_call *call, enum acl_oper
         return fail(err, call->refusal,
                     "no controller answered in time; the request may yet take effect. Are most of "
                     "the voters running?");
-    return authorize(&call->controller->image, &call->principal, operation, resource, err);
+    if (controller_call_is_allowed(call, operation, resource))
+        return true;
+    shard_deny(call->control->broker->control_shard,
+               &(struct denial){access_of(call), operation, resource, call->api->name}, err);
+    return false;
 }

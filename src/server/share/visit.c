@@ -108,10 +108,16 @@ static void attempt(struct waiter *waiter) {
 }
 
 static bool may_read(const struct visit *visit, struct partition_key key, struct err *err) {
-    const struct image *image = &visit->home->shard->view->image;
-    const struct topic_state *topic = image_find_topic_by_id(image, key.topic_id);
-    return !topic ||
-           authorize(image, &visit->req->principal, ACL_READ, TOPIC_RESOURCE(topic->name), err);
+    struct shard *shard = visit->home->shard; /* It need not be the request's. */
+    struct access access = {shard->view->config, &shard->view->image, &visit->req->principal};
+    const struct topic_state *topic = image_find_topic_by_id(access.image, key.topic_id);
+    if (!topic || access_allows(access, ACL_READ, TOPIC_RESOURCE(topic->name)))
+        return true;
+    shard_deny(
+        shard,
+        &(struct denial){access, ACL_READ, TOPIC_RESOURCE(topic->name), visit->req->api->name},
+        err);
+    return false;
 }
 
 static void attach(struct visit *visit, struct visit_part *part) {

@@ -126,8 +126,20 @@ TEST(broker_config, a_bad_value_names_its_place_and_what_is_allowed) {
     EXPECT_REFUSED("http.listener=9404", "expected HOST:PORT");
 }
 
+TEST(broker_config, super_users_are_parted_by_semicolons) {
+    const struct broker_config *config =
+        loaded(t, "authorizer.class.name=" STANDARD_AUTHORIZER " \n"
+                  "super.users= User:CN=a,O=b ; ;User:c;");
+    EXPECT(config->has_authorizer && config->super_users.count == 2);
+    EXPECT_TEXT(config->super_users.items[0], "User:CN=a,O=b");
+    EXPECT_TEXT(config->super_users.items[1], "User:c");
+    EXPECT(!loaded(t, "authorizer.class.name= ")->has_authorizer);
+    EXPECT_REFUSED("super.users=alice", "User:alice;User:bob");
+    EXPECT_REFUSED("super.users=User:a,User:b", "between semicolons");
+}
+
 TEST(broker_config, promises_that_cannot_be_kept_stop_start_up) {
-    EXPECT_REFUSED("authorizer.class.name=Standard", "Klamm has no access control");
+    EXPECT_REFUSED("authorizer.class.name=Standard", STANDARD_AUTHORIZER);
     EXPECT_REFUSED("listener.name.in.principal.builder.class=Mine", "cannot load Java classes");
     EXPECT_REFUSED("listeners=SSL://:9093", "but SSL is SSL");
     EXPECT_REFUSED("listeners=A://:1\nlistener.security.protocol.map=a:sasl_ssl", "A is SASL_SSL");
