@@ -60,7 +60,7 @@ bool groups_describe_consumer(const struct groups *groups,
             .member_epoch = member->progress.epoch,
             .client_id = arena_text(arena, profile->client_id),
             .client_host = arena_text(arena, profile->client_host),
-            .subscribed_topic_names = name_list_lend(member->topics, arena),
+            .subscribed_topic_names = name_list_copy(member->topics, arena),
             .subscribed_topic_name_count = member->topics->count,
             .subscribed_topic_regex = arena_text(arena, profile->subscribed_topic_regex),
             .assignment = consumer_assignment(member->progress.assigned, groups, arena),
@@ -96,13 +96,15 @@ bool groups_describe_share(const struct groups *groups,
     out->members =
         share_group_describe_response_member_new(arena, (int32_t)modern_member_count(modern));
     TABLE_EACH(&modern->members, struct modern_member, member, entry) {
+        if (arena->size_bytes > GROUPS_MAX_ANSWER_BYTES)
+            break;
         out->members[out->member_count++] = (struct share_group_describe_response_member){
             .member_id = arena_text(arena, member->id),
             .rack_id = arena_text(arena, member->profile.rack_id),
             .member_epoch = member->progress.epoch,
             .client_id = arena_text(arena, member->profile.client_id),
             .client_host = arena_text(arena, member->profile.client_host),
-            .subscribed_topic_names = name_list_lend(member->topics, arena),
+            .subscribed_topic_names = name_list_copy(member->topics, arena),
             .subscribed_topic_name_count = member->topics->count,
             .assignment = share_assignment(member->progress.assigned, groups, arena),
         };

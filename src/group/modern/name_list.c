@@ -34,7 +34,10 @@ bool name_list_holds(const struct name_list *list, const char *name) {
            bsearch(&name, list->names, (size_t)list->count, sizeof(name), text_compare_indirect);
 }
 
-const char **name_list_lend(const struct name_list *list, struct arena *arena) {
-    arena_hold(arena, shared_ref(list));
-    return (const char **)list->names;
+const char **name_list_copy(const struct name_list *list, struct arena *arena) {
+    const char *text = arena_copy(arena, list->text.data, list->text.size);
+    const char **names = ARENA_ARRAY(arena, const char *, list->count);
+    for (int32_t i = 0; i < list->count; i++)
+        names[i] = text + (list->names[i] - list->names[0]);
+    return names;
 }

@@ -15,8 +15,8 @@ struct name_list {
 NEVER_NULL const struct name_list *name_list_new(const char *const *names, int32_t count);
 /* Takes a null list. */
 bool name_list_holds(const struct name_list *list, const char *name);
-/* Its names, which then last as long as the arena. */
-NEVER_NULL const char **name_list_lend(const struct name_list *list, struct arena *arena);
+/* For an answer, whose size is judged by that of its arena. */
+NEVER_NULL const char **name_list_copy(const struct name_list *list, struct arena *arena);
 
 static inline bool name_list_equal(const struct name_list *a, const struct name_list *b) {
     return a == b || (a && b && bytes_equal(a->text, b->text));

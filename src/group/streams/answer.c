@@ -87,7 +87,8 @@ partitions_read(const struct task_layout *layout, struct topic_runs runs, int32_
                 length++;
             if (length > 0)
                 topics[(*count)++] = (struct streams_group_heartbeat_response_topic){
-                    topology->names->names[part->inputs[i]], run->indexes, length};
+                    arena_text(arena, topology->names->names[part->inputs[i]]), run->indexes,
+                    length};
         }
     }
     return topics;

@@ -25,7 +25,12 @@ describe_topics(const struct task_layout *layout, const stored_topic *from, int3
 
 static struct streams_group_describe_response_topology *
 describe_topology(const struct task_layout *layout, struct arena *arena) {
-    const struct streams_group_topology_value *value = &layout->topology->value;
+    struct streams_group_topology_value *value =
+        ARENA_NEW(arena, struct streams_group_topology_value);
+    struct reader reader = reader_of(layout->topology->encoded);
+    struct err err;
+    bool is_copied = streams_group_topology_value_decode(&reader, 0, arena, value, &err);
+    ASSERT(is_copied);
     struct streams_group_describe_response_topology *out =
         streams_group_describe_response_topology_new(arena, 1);
     out->epoch = value->epoch;
@@ -69,8 +74,8 @@ describe_offsets(const struct topology *topology, const struct task_offsets *off
         streams_group_describe_response_task_offset_new(arena, *count);
     for (int32_t i = 0; offsets && i < offsets->count; i++)
         out[i] = (struct streams_group_describe_response_task_offset){
-            subtopology_id(topology, offsets->items[i].subtopology), offsets->items[i].partition,
-            offsets->items[i].offset};
+            arena_text(arena, subtopology_id(topology, offsets->items[i].subtopology)),
+            offsets->items[i].partition, offsets->items[i].offset};
     return out;
 }
 
@@ -117,8 +122,8 @@ bool groups_describe_streams(const struct groups *groups,
         /* The group's own is only as fresh as its last heartbeat. */
         const struct task_layout *layout =
             task_layout_new(modern->streams->topology, &groups->now.image);
-        arena_hold(arena, layout);
         out->topology = describe_topology(layout, arena);
+        shared_unref(layout);
     }
     out->members =
         streams_group_describe_response_member_new(arena, (int32_t)modern_member_count(modern));

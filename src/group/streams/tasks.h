@@ -33,8 +33,7 @@ static inline struct partition_key task_in_process(struct partition_key key, uin
 /* The runs of one role. */
 struct topic_runs tasks_in_role(struct topic_runs runs, enum task_role role);
 
-/* Sets a message's array of `type`, which has `subtopology_id` and `partitions`, and its count. The
- * arena must hold the topology. */
+/* Sets a message's array of `type`, which has `subtopology_id` and `partitions`, and its count. */
 #define TASKS_TO_MESSAGE(type, array, array_count, runs, role, topology, arena)                    \
     do {                                                                                           \
         struct topic_runs own_ = tasks_in_role(runs, role);                                        \
@@ -42,7 +41,8 @@ struct topic_runs tasks_in_role(struct topic_runs runs, enum task_role role);
         (array_count) = own_.count;                                                                \
         for (int32_t run_ = 0; run_ < own_.count; run_++)                                          \
             (array)[run_] = (struct type){                                                         \
-                subtopology_id(topology, task_subtopology(own_.items[run_].topic_id)),             \
+                arena_text(arena,                                                                  \
+                           subtopology_id(topology, task_subtopology(own_.items[run_].topic_id))), \
                 own_.items[run_].indexes, own_.items[run_].count};                                 \
     } while (0)
 /* The same for the three arrays of a message that has one for each role. */

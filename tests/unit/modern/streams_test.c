@@ -1,6 +1,7 @@
 /* A streams group's members come, go, dawdle and lose answers, while topics change and the
  * coordinator fails over. Subtopology "0" reads "t" and has a store; "1" reads "u". */
 #include "fixture.h"
+#include "group/modern/records.h"
 #include "group/streams/streams.h"
 
 static const char *const processes[] = {"p", "q", "r"};
@@ -237,4 +238,33 @@ TEST(streams, a_repartition_topic_is_as_large_as_the_largest_source_upstream) {
     EXPECT_TEXT(layout->detail, "Internal topics are missing: end, loop");
     EXPECT_INT(layout->missing_topics[0].num_partitions, 9);
     EXPECT_INT(layout->task_count, 6 + 3 * 9);
+}
+
+/* A request may name a group many times, and is stopped by what its answers' arenas take. */
+TEST(streams, a_descriptions_arena_counts_every_name_in_it) {
+    enum { COUNT = 1000, LENGTH = 200 };
+    const char **names = ARENA_ARRAY(t->arena, const char *, COUNT);
+    for (int i = 0; i < COUNT; i++)
+        names[i] = arena_printf(t->arena, "%0*d", LENGTH, i);
+    struct fixture *f = fixture_new(t, "");
+    const struct topology *topology = topology_new(
+        &(struct streams_group_topology_value){0, &(stored_subtopology){"0", names, COUNT}, 1},
+        t->err);
+    EXPECT_OK(topology);
+    arena_hold(t->arena, topology);
+    emit_topology((struct recorder){&f->decision, STREAMS_GROUP, "streams"}, topology);
+    emit_profile((struct recorder){&f->decision, CONSUMER_GROUP, "consumer"}, "a",
+                 &(member_profile){NULL, NULL, "client", "/host", names, COUNT});
+    end_decision(f);
+
+    struct arena *arenas = ARENA_ARRAY(t->arena, struct arena, 2);
+    arena_adopt(t->arena, &arenas[0]);
+    arena_adopt(t->arena, &arenas[1]);
+    struct streams_group_describe_response_group streams = {.group_id = "streams"};
+    struct consumer_group_describe_response_group consumer = {.group_id = "consumer"};
+    EXPECT_OK(groups_describe_streams(f->groups, &streams, &arenas[0], t->err));
+    EXPECT_OK(groups_describe_consumer(f->groups, &consumer, &arenas[1], t->err));
+    EXPECT_TEXT(streams.topology->subtopologies->source_topics[COUNT - 1], names[COUNT - 1]);
+    EXPECT_TEXT(consumer.members->subscribed_topic_names[COUNT - 1], names[COUNT - 1]);
+    EXPECT(MIN(arenas[0].size_bytes, arenas[1].size_bytes) >= (size_t)COUNT * LENGTH);
 }
