@@ -270,6 +270,7 @@ def test_a_zombie_whose_task_is_gone_cannot_commit_what_it_has_written(
     assert len(consumed(broker, topic.name, committed=False)) >= STREAMS + 2
 
 
+@pytest.mark.klamm_only("a cluster of Kafka takes minutes over it")
 def test_a_source_comes_through_the_deaths_of_brokers_with_each_line_once(
     join, new_cluster, tmp_path
 ):
