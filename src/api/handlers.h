@@ -16,3 +16,5 @@
 
 bool create_topics_needs_placer(const void *in);
 bool create_partitions_needs_placer(const void *in);
+void screen_alter_configs(struct request *req, const void *request);
+void screen_incremental_alter_configs(struct request *req, const void *request);

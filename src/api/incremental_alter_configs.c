@@ -14,17 +14,18 @@ request_of(const struct incremental_alter_configs_request_resource *in, struct a
                                      changes, in->config_count};
 }
 
-struct incremental_alter_configs_response *
-decide_incremental_alter_configs(struct controller_call *call,
-                                 const struct incremental_alter_configs_request *in) {
-    struct arena *arena = &call->arena;
+static struct settings_request *requests_of(const struct incremental_alter_configs_request *in,
+                                            struct arena *arena) {
     struct settings_request *requests =
         ARENA_ARRAY(arena, struct settings_request, in->resource_count);
     for (int32_t i = 0; i < in->resource_count; i++)
         requests[i] = request_of(&in->resources[i], arena);
-    const struct alter_result *results =
-        alter_settings(call, requests, in->resource_count, in->validate_only);
+    return requests;
+}
 
+static void *response_of(const void *request, const struct alter_result *results,
+                         struct arena *arena) {
+    const struct incremental_alter_configs_request *in = request;
     struct incremental_alter_configs_response *out = incremental_alter_configs_response_new(arena);
     out->responses = incremental_alter_configs_response_resource_new(arena, in->resource_count);
     out->response_count = in->resource_count;
@@ -33,4 +34,18 @@ decide_incremental_alter_configs(struct controller_call *call,
             (int16_t)results[i].code, results[i].message, in->resources[i].resource_type,
             in->resources[i].resource_name};
     return out;
+}
+
+void screen_incremental_alter_configs(struct request *req, const void *request) {
+    const struct incremental_alter_configs_request *in = request;
+    screen_settings(req, in, requests_of(in, req->arena), in->resource_count, response_of);
+}
+
+struct incremental_alter_configs_response *
+decide_incremental_alter_configs(struct controller_call *call,
+                                 const struct incremental_alter_configs_request *in) {
+    return response_of(
+        in,
+        alter_settings(call, requests_of(in, &call->arena), in->resource_count, in->validate_only),
+        &call->arena);
 }

@@ -122,6 +122,7 @@ static struct outbound *connection(struct client *client, const struct known_bro
         .connect_timeout_ms = config->connect_timeout_ms,
         .max_response_bytes = MAX_RESPONSE_BYTES,
         .socket = {config->send_buffer_bytes, config->receive_buffer_bytes},
+        .credentials = config->credentials,
     };
     if (!*slot)
         *slot = outbound_new(client->loop, client->pool, &options);

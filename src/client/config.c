@@ -22,6 +22,11 @@ static const struct setting_choice reset_choices[] = {
 static const struct setting_choice isolation_choices[] = {
     {"read_uncommitted", CLIENT_READ_UNCOMMITTED}, {"read_committed", CLIENT_READ_COMMITTED}, {0}};
 
+static bool is_protocol(const char *value) {
+    enum security_protocol protocol;
+    return !*value || security_protocol_parse(value, &protocol);
+}
+
 #define CONFIG client_config
 static const struct setting rows[] = {
 #include "client/config.def"
@@ -38,10 +43,11 @@ static bool read_bootstrap_servers(const struct properties *properties, struct a
     config->bootstrap_addresses = ARENA_ARRAY(arena, struct host_port, servers.count);
     for (size_t i = 0; i < servers.count; i++) {
         const char *scheme_end = strstr(servers.items[i], "://"); /* Java passes over a scheme. */
-        if (text_starts_with(servers.items[i], "SSL://") ||
-            text_starts_with(servers.items[i], "SASL_SSL://"))
+        if (!(config->credentials && config->credentials->tls) &&
+            (text_starts_with(servers.items[i], "SSL://") ||
+             text_starts_with(servers.items[i], "SASL_SSL://")))
             return setting_reject(property, err,
-                                  "HOST:PORT. Klamm's client speaks only PLAINTEXT.");
+                                  "HOST:PORT; it is security.protocol that asks for TLS");
         struct host_port *address = &config->bootstrap_addresses[i];
         if (!host_port_parse(scheme_end ? scheme_end + 3 : servers.items[i], arena, address) ||
             address->port == 0)
@@ -82,6 +88,18 @@ static bool settle_transactions(const struct properties *properties, struct clie
                           MAX_IDEMPOTENT_IN_FLIGHT);
 }
 
+static bool read_credentials(const struct properties *properties, struct arena *arena,
+                             struct client_config *config, struct err *err) {
+    const char *name = properties_get(properties, "security.protocol");
+    enum security_protocol protocol;
+    if (!name || !security_protocol_parse(text_trimmed(name, strlen(name), arena), &protocol))
+        return true;
+    if (!credentials_of_client(properties, protocol, &config->credentials, err))
+        return false;
+    arena_hold(arena, config->credentials);
+    return true;
+}
+
 bool client_config_parse(const struct properties *properties, struct arena *arena,
                          struct client_config *config, struct err *err) {
     *config = (struct client_config){0};
@@ -93,7 +111,8 @@ bool client_config_parse(const struct properties *properties, struct arena *aren
             setting_store(&rows[i], property ? property->value : rows[i].default_value, config,
                           arena);
     }
-    return read_bootstrap_servers(properties, arena, config, err) &&
+    return read_credentials(properties, arena, config, err) &&
+           read_bootstrap_servers(properties, arena, config, err) &&
            settle_idempotence(properties, config, err) &&
            settle_transactions(properties, config, err);
 }

@@ -1,7 +1,7 @@
 /* client/config.h: a client's settings, read from the properties of Java's clients. */
 #pragma once
 
-#include "config/listeners.h"
+#include "net/credentials.h"
 #include "protocol/compression.h"
 
 enum { MAX_BOOTSTRAP_SERVERS = 256 };
@@ -20,6 +20,7 @@ struct client_config {
 #undef CHOICE
 #undef NO_FIELD
     struct host_port *bootstrap_addresses; /* One for each of bootstrap_servers. */
+    struct credentials *credentials;       /* NULL for plaintext. The arena holds them. */
     /* Set by an owner that runs unattended: a cluster, topic or partition that is not there is
      * waited for, with a word in the log, instead of being taken for a mistake. */
     bool is_patient;
@@ -28,6 +29,7 @@ struct client_config {
 
 extern const struct setting_table client_settings;
 
-/* Passes over keys that are not in the table. Fails with INVALID_CONFIG. */
+/* Passes over keys that are not in the table, and reads any files of TLS and SASL. Fails with
+ * INVALID_CONFIG. */
 MUST_USE bool client_config_parse(const struct properties *properties, struct arena *arena,
                                   struct client_config *config, struct err *err);

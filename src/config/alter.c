@@ -1,6 +1,7 @@
 #include "config/alter.h"
 
 #include "base/text.h"
+#include "config/security.h"
 #include "config/tiering.h"
 #include "config/utf8.h"
 
@@ -11,7 +12,7 @@ static const struct setting *find_row(enum settings_scope scope, const char *key
                                         : scope == SCOPE_GROUP ? &group_settings
                                                                : &broker_settings;
     const struct setting *setting = setting_find(table, key);
-    if (setting)
+    if (setting || (table == &broker_settings && (setting = security_find_dynamic(key))))
         return setting;
     const struct setting *nearest = setting_find_nearest(table, key);
     err_set(err, INVALID_CONFIG, "Unknown %s config name: %.*s",
@@ -86,6 +87,10 @@ bool settings_apply(struct properties *settings, enum settings_scope scope, int 
 static bool check_for_broker(const struct setting *setting, const struct property *entry,
                              enum settings_scope scope, const struct broker_config *config,
                              struct err *err) {
+    if (security_find_dynamic(entry->key))
+        return scope == SCOPE_BROKER ||
+               fail(err, INVALID_REQUEST, "%s can be set only for one broker at a time",
+                    entry->key);
     if (!setting->is_dynamic && setting->support == SETTING_HONOURED)
         return fail(
             err, INVALID_REQUEST,

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "config/broker_build.h"
+#include "config/security.h"
 #include "config/tiering.h"
 
 #include <inttypes.h>
@@ -135,7 +136,8 @@ static struct properties usable_dynamic_settings(const struct properties *stored
         const struct property *entry = &stored->entries.items[i];
         const struct setting *setting = setting_find(&broker_settings, entry->key);
         struct err ignored;
-        if (setting && setting->is_dynamic && setting_check(setting, entry, &ignored))
+        if (security_find_dynamic(entry->key) ||
+            (setting && setting->is_dynamic && setting_check(setting, entry, &ignored)))
             properties_put(&usable, *entry);
     }
     return usable;

@@ -2,6 +2,7 @@
 #include "base/logger.h"
 #include "base/text.h"
 #include "config/broker_build.h"
+#include "config/security.h"
 #include "config/tiering.h"
 
 /* They lie under the environment and --override. log.dir is the weaker name, so that either of the
@@ -88,6 +89,16 @@ static void report_unknown(const struct property *entry) {
         setting_report_unknown(&broker_settings, entry);
 }
 
+static bool is_idle(const struct broker_config *config, const struct setting *setting,
+                    bool is_per_listener) {
+    if (!security_has_key(setting->name) || text_equal(setting->name, "sasl.scram.initial.users"))
+        return setting->support == SETTING_IGNORED || is_per_listener;
+    for (size_t i = 0; i < config->listeners.count; i++)
+        if (config->listeners.items[i].protocol != SECURITY_PLAINTEXT)
+            return false;
+    return config->listeners.of_controllers.protocol == SECURITY_PLAINTEXT;
+}
+
 static void report_unused(const struct broker_config *config) {
     struct buffer ignored = {0};
     for (size_t i = 0; i < config->static_settings.entries.count; i++) {
@@ -95,7 +106,7 @@ static void report_unused(const struct broker_config *config) {
         bool is_per_listener;
         const struct setting *setting = find_row(entry->key, &is_per_listener);
         bool is_for_tiering = tiering_has_key(config, entry->key);
-        bool is_ignored = setting ? setting->support == SETTING_IGNORED || is_per_listener
+        bool is_ignored = setting ? is_idle(config, setting, is_per_listener)
                                   : is_for_tiering && !config->tiering_enable;
         bool is_for_plugin = text_starts_with(entry->key, "replica.placer.") &&
                              broker_config_has_placer_plugin(config);

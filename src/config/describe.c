@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "config/broker_build.h"
+#include "config/security.h"
 
 /* A topic's own value, then up to three names in each of the broker's four layers. */
 enum { MAX_NAMES = 3, MAX_SYNONYMS = 1 + 4 * MAX_NAMES };
@@ -138,10 +139,34 @@ static struct described_setting describe_broker_setting(const struct broker_conf
     return described;
 }
 
+/* Those of a layer that have a listener's prefix, and are in force. */
+static void add_listeners_settings(struct described_settings *all,
+                                   const struct broker_config *config,
+                                   const struct properties *layer, struct arena *arena) {
+    enum config_source source =
+        layer == &config->static_settings ? CONFIG_SOURCE_STATIC : CONFIG_SOURCE_BROKER;
+    for (size_t i = 0; i < layer->entries.count; i++) {
+        const struct property *entry = &layer->entries.items[i];
+        const struct setting *setting = security_find_prefixed(entry->key);
+        if (!setting || entry != broker_config_find(config, entry->key))
+            continue;
+        const char *key = arena_text(arena, entry->key), *value = arena_text(arena, entry->value);
+        struct synonyms synonyms = {{{key, value, source}}, .count = 1};
+        struct described_setting *described = &all->items[all->count++];
+        *described = describe(setting, value, &synonyms, arena);
+        described->name = key;
+        described->is_read_only = !security_find_dynamic(key);
+    }
+}
+
 struct described_settings settings_describe_broker(const struct broker_config *config,
                                                    struct arena *arena) {
+    const struct properties *own = &config->broker_settings, *initial = &config->static_settings;
     struct described_settings all = {
-        ARENA_ARRAY(arena, struct described_setting, broker_settings.count)};
+        ARENA_ARRAY(arena, struct described_setting,
+                    broker_settings.count + own->entries.count + initial->entries.count)};
+    add_listeners_settings(&all, config, own, arena);
+    add_listeners_settings(&all, config, initial, arena);
     for (size_t i = 0; i < broker_settings.count; i++) {
         const struct setting *setting = &broker_settings.rows[i];
         if (!setting->is_internal || broker_config_is_set(config, setting->name))
@@ -157,6 +182,8 @@ struct described_settings settings_describe_cluster(const struct broker_config *
         ARENA_ARRAY(arena, struct described_setting, set->entries.count)};
     for (size_t i = 0; i < set->entries.count; i++) {
         const struct setting *setting = setting_find(&broker_settings, set->entries.items[i].key);
+        if (!setting)
+            continue;
         const char *value = arena_text(arena, set->entries.items[i].value);
         struct synonyms synonyms = {{{setting->name, value, CONFIG_SOURCE_CLUSTER}}, .count = 1};
         all.items[all.count++] = describe(setting, value, &synonyms, arena);

@@ -16,6 +16,10 @@ static const char *const protocol_names[] = {
     [SECURITY_SASL_SSL] = "SASL_SSL",
 };
 
+const char *security_protocol_name(enum security_protocol protocol) {
+    return protocol_names[protocol];
+}
+
 bool host_port_parse(const char *text, struct arena *arena, struct host_port *address) {
     const char *colon = strrchr(text, ':');
     int32_t port;
@@ -132,6 +136,13 @@ static bool check_all_are_controllers(struct listener_set set, const struct prop
 static bool choose_inter_broker(struct listener_set set, const struct properties *properties,
                                 struct err *err) {
     struct property chosen = value_of(properties, "inter.broker.listener.name");
+    const struct property *by_protocol =
+        properties_find(properties, "security.inter.broker.protocol");
+    if (by_protocol && *by_protocol->value && strcasecmp(by_protocol->value, "PLAINTEXT") != 0) {
+        if (*chosen.value)
+            return setting_reject(by_protocol, err, "either this or inter.broker.listener.name");
+        chosen = *by_protocol;
+    }
     struct listener_config *listener =
         find_listener(set, *chosen.value ? chosen.value : "PLAINTEXT");
     if (*chosen.value && (!listener || listener->is_controller))
@@ -146,9 +157,9 @@ static bool choose_inter_broker(struct listener_set set, const struct properties
     return true;
 }
 
-static bool parse_protocol(const char *text, enum security_protocol *protocol) {
+bool security_protocol_parse(const char *text, enum security_protocol *protocol) {
     for (size_t i = 0; text && i < COUNT_OF(protocol_names); i++) {
-        if (text_equal(text, protocol_names[i])) {
+        if (strcasecmp(text, protocol_names[i]) == 0) {
             *protocol = (enum security_protocol)i;
             return true;
         }
@@ -157,14 +168,15 @@ static bool parse_protocol(const char *text, enum security_protocol *protocol) {
 }
 
 static bool assign_protocol(struct listener_config *listener, const struct property *map,
-                            bool is_default_map, struct arena *arena, struct err *err) {
+                            bool may_be_open, struct arena *arena, struct err *err) {
     struct text_list pairs = text_list_split(map->value, arena);
     bool is_mapped = false;
     for (size_t i = 0; i < pairs.count; i++) {
         const char *pair = pairs.items[i], *colon = strchr(pair, ':');
         const char *name = colon ? listener_name(pair, (size_t)(colon - pair), arena) : NULL;
         enum security_protocol protocol;
-        if (!name || !parse_protocol(listener_name(colon + 1, strlen(colon + 1), arena), &protocol))
+        if (!name ||
+            !security_protocol_parse(listener_name(colon + 1, strlen(colon + 1), arena), &protocol))
             return setting_reject(map, err,
                                   "a list of NAME:PROTOCOL, where a protocol is PLAINTEXT, SSL, "
                                   "SASL_PLAINTEXT or SASL_SSL");
@@ -175,42 +187,33 @@ static bool assign_protocol(struct listener_config *listener, const struct prope
         listener->protocol = protocol;
         is_mapped = true;
     }
-    return is_mapped || (is_default_map && listener->is_controller) ||
+    return is_mapped || (may_be_open && listener->is_controller) ||
            setting_reject(map, err, "an entry for every listener, such as %s:PLAINTEXT",
                           listener->name);
 }
 
-static bool assign_plaintext(struct listener_config *listener, const struct property *map,
-                             const struct property *source, bool is_default_map,
-                             struct arena *arena, struct err *err) {
-    return assign_protocol(listener, map, is_default_map, arena, err) &&
-           (listener->protocol == SECURITY_PLAINTEXT ||
-            setting_reject(
-                source, err,
-                "only PLAINTEXT listeners, but %s is %s. Klamm has neither TLS nor SASL.",
-                listener->name, protocol_names[listener->protocol]));
-}
-
 static bool assign_protocols(struct listener_set set, const struct properties *properties,
-                             struct arena *arena, struct err *err) {
+                             struct listener_config *of_controllers, struct arena *arena,
+                             struct err *err) {
     struct property map = value_of(properties, "listener.security.protocol.map");
-    struct property all = value_of(properties, "listeners");
-    bool is_default_map = !properties_find(properties, map.key);
-    if (is_default_map)
-        map.origin = all.origin;
+    /* As in Kafka, the controller's listener is open by default only if all others are. */
+    bool may_be_open = !properties_find(properties, map.key);
+    if (may_be_open)
+        map.origin = value_of(properties, "listeners").origin;
     for (size_t i = 0; i < set.count; i++)
-        if (!assign_plaintext(&set.items[i], &map, &all, is_default_map, arena, err))
+        may_be_open &= !strstr(set.items[i].name, "SSL") && !strstr(set.items[i].name, "SASL");
+    for (size_t i = 0; i < set.count; i++)
+        if (!assign_protocol(&set.items[i], &map, may_be_open, arena, err))
             return false;
-    /* A node that is only a broker connects to the first of these. */
     struct property names = value_of(properties, "controller.listener.names");
     struct text_list controllers = text_list_split(names.value, arena);
     if (controllers.count == 0)
         return true;
-    struct listener_config remote = {
+    *of_controllers = (struct listener_config){
         listener_name(controllers.items[0], strlen(controllers.items[0]), arena),
         .is_controller = true};
-    return remote.name ? assign_plaintext(&remote, &map, &names, is_default_map, arena, err)
-                       : setting_reject(&names, err, "a list of listeners' names");
+    return of_controllers->name ? assign_protocol(of_controllers, &map, may_be_open, arena, err)
+                                : setting_reject(&names, err, "a list of listeners' names");
 }
 
 static bool is_wildcard(const char *host) {
@@ -246,13 +249,22 @@ bool listener_configs_parse(const struct properties *properties, bool is_broker,
                             struct err *err) {
     struct property all = value_of(properties, "listeners");
     struct listener_set set;
+    struct listener_config of_controllers = {0};
     if (!parse_endpoints(&all, arena, &set, err) || !check_addresses_differ(set, &all, err) ||
         !mark_controllers(set, properties, is_controller, arena, err) ||
         !(is_broker ? choose_inter_broker(set, properties, err)
                     : check_all_are_controllers(set, &all, err)) ||
-        !assign_protocols(set, properties, arena, err) ||
+        !assign_protocols(set, properties, &of_controllers, arena, err) ||
         !assign_advertised(set, properties, arena, err))
         return false;
-    *listeners = (struct listener_configs){set.items, set.count};
+    *listeners = (struct listener_configs){set.items, set.count, of_controllers};
     return true;
+}
+
+const struct listener_config *
+listener_configs_inter_broker(const struct listener_configs *listeners) {
+    for (size_t i = 0; i < listeners->count; i++)
+        if (listeners->items[i].is_inter_broker)
+            return &listeners->items[i];
+    return NULL;
 }

@@ -13,6 +13,18 @@ enum security_protocol {
     SECURITY_SASL_SSL,
 };
 
+static inline bool protocol_has_tls(enum security_protocol protocol) {
+    return protocol == SECURITY_SSL || protocol == SECURITY_SASL_SSL;
+}
+
+static inline bool protocol_has_sasl(enum security_protocol protocol) {
+    return protocol == SECURITY_SASL_PLAINTEXT || protocol == SECURITY_SASL_SSL;
+}
+
+const char *security_protocol_name(enum security_protocol protocol);
+/* In any case. Takes NULL. */
+MUST_USE bool security_protocol_parse(const char *text, enum security_protocol *protocol);
+
 struct host_port {
     const char *host; /* An IPv6 address has no brackets. May be empty. */
     uint16_t port;
@@ -35,7 +47,14 @@ struct listener_config {
 struct listener_configs {
     const struct listener_config *items; /* In the order written. */
     size_t count;
+    /* The name and protocol of the listener at which it reaches controllers. The name may be null.
+     */
+    struct listener_config of_controllers;
 };
+
+/* NULL on a node that is no broker. */
+const struct listener_config *
+listener_configs_inter_broker(const struct listener_configs *listeners);
 
 /* Reads and cross-checks the listener keys of a node's static settings. */
 MUST_USE bool listener_configs_parse(const struct properties *properties, bool is_broker,

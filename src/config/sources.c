@@ -39,11 +39,27 @@ static const char *key_of_variable(const char *name, struct arena *arena) {
     return key;
 }
 
+/* Kafka's manual has the JAAS file named among the options for Java. */
+static void add_jaas_file(const char *options, struct properties *properties, struct arena *arena) {
+    static const char option[] = "-Djava.security.auth.login.config=";
+    const char *path = strstr(options, option);
+    if (!path)
+        return;
+    path += strlen(option);
+    path += *path == '=';
+    properties_put(properties,
+                   (struct property){"java.security.auth.login.config",
+                                     arena_text_n(arena, path, strcspn(path, " \t\r\n")),
+                                     "environment variable KAFKA_OPTS"});
+}
+
 static void add_variable(const char *variable, struct properties *properties, struct arena *arena) {
     const char *equals = strchr(variable, '=');
     if (!equals || !text_starts_with(variable, VARIABLE_PREFIX))
         return;
     const char *name = arena_text_n(arena, variable, (size_t)(equals - variable));
+    if (text_equal(name, "KAFKA_OPTS"))
+        add_jaas_file(equals + 1, properties, arena);
     if (is_for_others(name + strlen(VARIABLE_PREFIX), equals + 1))
         return;
     properties_put(properties, (struct property){

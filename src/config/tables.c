@@ -39,7 +39,13 @@
 #define NO_WARMUPS "Klamm's streams groups have no warm-up tasks."
 #define OWN_JOURNAL "Klamm keeps metadata in a journal of its own."
 #define OWN_METRICS "Klamm serves its metrics on http.listener."
-#define PLAINTEXT_ONLY "Klamm has neither TLS nor SASL."
+#define ANY_NEW_STORE "Klamm takes any new key store that it can use."
+#define JAVA_SECURITY "It chooses among Java's providers of cryptography, and Klamm uses OpenSSL."
+#define NO_DELEGATION "Klamm has no delegation tokens."
+#define NO_KERBEROS "Klamm has no Kerberos."
+#define OWN_TOKENS                                                                                 \
+    "Klamm gets tokens only from a file or by client credentials, at a pace of its own, and uses " \
+    "no scopes."
 
 static const struct setting_choice cleanup_policies[] = {
     {"delete", CLEANUP_DELETE}, {"compact", CLEANUP_COMPACT}, {0}};

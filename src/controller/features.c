@@ -105,6 +105,9 @@ bool controller_set_level(const struct controller *controller, int16_t level, bo
         return fail(err, INVALID_UPDATE_VERSION,
                     "level %d has no ACLs, and this cluster has %zu; first remove them", level,
                     acls_count(&controller->image.acls));
+    if (level < ACCESS_LEVEL && controller->image.credentials.count > 0)
+        return fail(err, INVALID_UPDATE_VERSION,
+                    "level %d has no SCRAM credentials; first delete them", level);
     const struct topic_state *tiered =
         level < TIERING_LEVEL ? controller_find_tiered_topic(controller) : NULL;
     if (tiered)

@@ -134,6 +134,7 @@ struct image {
     struct tree removed_topics;  /* Of struct removed_topic, by id. */
     struct tree broker_settings; /* Of struct broker_settings, by id. */
     struct tree group_overrides; /* Of struct group_overrides, by group id. */
+    struct tree credentials;     /* Of struct credential, by user and mechanism. */
     struct tree loads;           /* Of struct broker_load, by id: all that have a replica. */
     struct acls acls;
 };

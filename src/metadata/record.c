@@ -1,5 +1,6 @@
 #include "metadata/record.h"
 
+#include "metadata/credentials.h"
 #include "metadata/levels.h"
 
 /* A broker that was away for longer sets a removed topic's folders aside instead. */
@@ -130,6 +131,7 @@ void image_write_snapshot(const struct image *image, int64_t wall_ms, struct buf
         }
     }
     acls_write_snapshot(&image->acls, out);
+    credentials_write_snapshot(image, out);
     TREE_EACH(&image->removed_topics, struct removed_topic, removed) {
         if (removed->removed_at_ms > wall_ms - REMOVED_TOPIC_MEMORY_MS)
             WRITE_RECORD(out, remove_topic_record, removed->id, removed->removed_at_ms);

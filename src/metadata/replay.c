@@ -1,5 +1,6 @@
 #include "metadata/replay.h"
 
+#include "metadata/credentials.h"
 #include "metadata/levels.h"
 #include "metadata/load.h"
 #include "metadata/partition_state.h"
@@ -302,6 +303,7 @@ static const struct record_kind {
                                          replay_transaction_version, TRANSACTIONS_LEVEL},
     [ACL_RECORD_TYPE] = {&acl_record_type, replay_acl, ACCESS_LEVEL},
     [REMOVE_ACL_RECORD_TYPE] = {&remove_acl_record_type, replay_remove_acl, ACCESS_LEVEL},
+    [CREDENTIAL_RECORD_TYPE] = {&credential_record_type, replay_credential, ACCESS_LEVEL},
 };
 
 static bool replay_next(struct image *image, struct reader *reader, int16_t max_level,
@@ -309,7 +311,7 @@ static bool replay_next(struct image *image, struct reader *reader, int16_t max_
     uint32_t key = read_uvarint(reader), version = read_uvarint(reader);
     if (reader->failed)
         return fail(err, CORRUPT_MESSAGE, "a record is cut short");
-    if (key >= COUNT_OF(kinds) || kinds[key].level > max_level ||
+    if (key >= COUNT_OF(kinds) || !kinds[key].type || kinds[key].level > max_level ||
         version > (uint32_t)kinds[key].type->versions.max)
         return fail(err, UNSUPPORTED_VERSION,
                     "a record has type %u and version %u, which only a newer Klamm can read", key,

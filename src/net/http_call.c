@@ -1,5 +1,6 @@
 #include "net/http_call.h"
 
+#include "base/text.h"
 #include "net/curl_library.h"
 
 enum { MAX_REPLY_BYTES = 64 * 1024 * 1024, CONNECT_TIMEOUT_MS = 10000 };
@@ -17,13 +18,26 @@ static int should_abort(void *context, curl_off_t a, curl_off_t b, curl_off_t c,
     return atomic_load(((const struct http_call *)context)->is_cancelled);
 }
 
+static struct curl_slist *add_header(const struct curl_library *curl, struct curl_slist *headers,
+                                     const char *name, const char *value) {
+    char *line = text_printf("%s:%s%s", name, *value ? " " : "", value);
+    headers = curl->slist_append(headers, line);
+    ASSERT(headers);
+    free(line);
+    return headers;
+}
+
 bool http_call(const struct http_call *call, struct http_response *response, struct err *err) {
     const struct curl_library *curl = curl_library_load(err);
     if (!curl)
         return false;
     CURL *easy = curl->easy_init();
-    struct curl_slist *headers = curl->slist_append(NULL, "Content-Type: application/json");
-    ASSERT(easy && headers && curl->slist_append(headers, "Expect:"));
+    ASSERT(easy);
+    struct curl_slist *headers = add_header(curl, NULL, "Expect", "");
+    add_header(curl, headers, "Content-Type",
+               call->content_type ? call->content_type : "application/json");
+    if (call->authorization)
+        add_header(curl, headers, "Authorization", call->authorization);
     char reason[CURL_ERROR_SIZE] = "";
     curl->easy_setopt(easy, CURLOPT_URL, call->url);
     curl->easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
@@ -31,9 +45,15 @@ bool http_call(const struct http_call *call, struct http_response *response, str
     curl->easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl->easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
     curl->easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
-    curl->easy_setopt(easy, CURLOPT_POSTFIELDS,
-                      call->body.data ? call->body.data : EMPTY_BYTES.data);
-    curl->easy_setopt(easy, CURLOPT_POSTFIELDSIZE, (long)call->body.size);
+    if (!text_equal(call->method, "GET")) {
+        curl->easy_setopt(easy, CURLOPT_POSTFIELDS,
+                          call->body.data ? call->body.data : EMPTY_BYTES.data);
+        curl->easy_setopt(easy, CURLOPT_POSTFIELDSIZE, (long)call->body.size);
+    }
+    if (call->trust_file) {
+        curl->easy_setopt(easy, CURLOPT_CAINFO, call->trust_file);
+        curl->easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    }
     curl->easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
     curl->easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)MAX(call->timeout_ms, 1));
     curl->easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_reply);

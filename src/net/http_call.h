@@ -1,4 +1,4 @@
-/* net/http_call.h: one HTTP request to a peer, with JSON both ways. It blocks, and uses no proxy.
+/* net/http_call.h: one HTTP request. It blocks, and uses no proxy.
  * Threads: any. */
 #pragma once
 
@@ -9,6 +9,11 @@
 struct http_call {
     const char *method, *url;
     struct bytes body;
+    /* Each may be null. */
+    const char *content_type; /* JSON unless it is given. */
+    const char *authorization;
+    const char
+        *trust_file; /* For https, in PEM. Without one the system's certificates are trusted. */
     int64_t timeout_ms;
     const atomic_bool *is_cancelled; /* It is looked at about once a second. */
 };

@@ -2,9 +2,6 @@
 
 #include "protocol/frame.h"
 
-#include <errno.h>
-#include <sys/socket.h>
-
 enum {
     READ_BYTES = 128 * 1024, /* Takes in several pipelined batches of Java's default size. */
     /* A large frame is read up to its end and only a little past it, since what follows it has to
@@ -40,7 +37,8 @@ static size_t wanted_bytes(const struct buffer *buffer) {
            buffer->size;
 }
 
-enum receive_result inbox_receive(struct inbox *inbox, int fd, struct spare_buffers *spares) {
+enum receive_result inbox_receive(struct inbox *inbox, struct channel *channel,
+                                  struct spare_buffers *spares, struct err *err) {
     if (inbox->buffer.capacity < READ_BYTES && spares->count > 0) {
         struct buffer small = move_to(inbox, spares->items[--spares->count]);
         buffer_free(&small);
@@ -54,11 +52,7 @@ enum receive_result inbox_receive(struct inbox *inbox, int fd, struct spare_buff
         buffer->capacity = buffer->size + wanted;
         buffer->data = memory_resize(buffer->data, buffer->capacity);
     }
-    ssize_t count = recv(fd, buffer->data + buffer->size, wanted, 0);
-    if (count < 0)
-        return errno == EAGAIN || errno == EINTR ? RECEIVED_ALL : RECEIVE_FAILED;
-    buffer->size += (size_t)count;
-    return count == 0 ? RECEIVED_END : (size_t)count == wanted ? RECEIVED_SOME : RECEIVED_ALL;
+    return channel_receive(channel, buffer, wanted, err);
 }
 
 bool inbox_peek(const struct inbox *inbox, int32_t limit_bytes, struct bytes *frame,

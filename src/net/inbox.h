@@ -4,8 +4,7 @@
  * buffer from its loop's spares while it is being read, and an idle one holds none. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/err.h"
+#include "net/channel.h"
 
 enum { MAX_SPARE_BUFFERS = 8 };
 
@@ -23,15 +22,9 @@ struct inbox {
     size_t start; /* Of the first frame that has not been consumed. */
 };
 
-enum receive_result {
-    RECEIVED_SOME, /* More may be waiting. */
-    RECEIVED_ALL,  /* That was all there is for now, perhaps nothing. */
-    RECEIVED_END,  /* The peer will send no more. */
-    RECEIVE_FAILED,
-};
-
-/* One read from the socket, for an inbox without a whole frame. */
-enum receive_result inbox_receive(struct inbox *inbox, int fd, struct spare_buffers *spares);
+/* One channel_receive(), for an inbox without a whole frame. */
+enum receive_result inbox_receive(struct inbox *inbox, struct channel *channel,
+                                  struct spare_buffers *spares, struct err *err);
 /* The first frame without its size, or null if it has not all arrived. Its bytes may be changed,
  * and stay in place until the next inbox_receive() or inbox_rest(). Fails on a size that is
  * negative or over the limit. */

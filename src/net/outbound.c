@@ -1,25 +1,30 @@
 #include "net/outbound.h"
 
+#include "base/logger.h"
 #include "base/text.h"
 #include "net/inbox.h"
 #include "net/outbox.h"
-#include "os/file.h"
+#include "net/sasl/signon.h"
+#include "os/clock.h"
 #include "protocol/frame.h"
 #include "schema/api_versions.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
-enum { GREETING_VERSION = 3, MAX_READS_PER_TURN = 16 };
+enum { GREETING_VERSION = 3, MAX_READS_PER_TURN = 16, RENEWAL_PERCENT = 85 };
 
-enum state { CLOSED, RESOLVING, CONNECTING, GREETING, READY };
+enum state { CLOSED, RESOLVING, CONNECTING, SECURING, GREETING, LOGGING_IN, READY };
 
-/* On the heap, since it cannot be called off and may outlive the connection. */
+/* What may block before connecting, or before logging in again. On the heap, since it cannot be
+ * called off and may outlive the connection. */
 struct lookup {
     struct job job;
     struct outbound *outbound; /* Null once nobody is waiting. */
-    char *host;
+    char *host;                /* Null if it is only for a token. */
     int port;
+    const struct credentials *credentials;
+    char *token;
     bool is_found;
     struct address_list addresses;
     struct err err;
@@ -35,13 +40,17 @@ struct outbound {
     struct address_list addresses;
     int next_address;
     int refusal_count, silence_count; /* Among the addresses that have been tried. */
-    int fd;
+    struct channel channel;
     struct watch *watch;
     struct inbox inbox;
     struct spare_buffers spares;
     struct outbox outbox;
     int greeting_version;
+    bool has_been_answered; /* Beyond the greeting, on any connection. */
     struct version_range served[FIRST_PRIVATE_API_KEY];
+    char *token;
+    struct signon *signon;
+    int64_t renew_ms; /* When to log in again. */
     int32_t correlation_id;
     struct list waiting;  /* For the connection. */
     struct list flushing; /* Written, and owed no reply. */
@@ -52,7 +61,9 @@ struct outbound {
 struct outbound *outbound_new(struct loop *loop, struct pool *pool,
                               const struct outbound_options *options) {
     struct outbound *outbound = NEW(struct outbound);
-    *outbound = (struct outbound){.loop = loop, .pool = pool, .options = *options, .fd = -1};
+    *outbound =
+        (struct outbound){.loop = loop, .pool = pool, .options = *options, .channel.fd = -1};
+    shared_ref(options->credentials);
     outbound->options.host = text_copy(options->host);
     outbound->options.client_id = text_copy(options->client_id);
     return outbound;
@@ -63,6 +74,9 @@ void outbound_free(struct outbound *outbound) {
         return;
     outbound_reset(outbound, &(struct err){NETWORK_EXCEPTION, "the connection was closed"});
     ASSERT(outbound->state == CLOSED && !timer_is_running(&outbound->setup_timer));
+    shared_unref(outbound->options.credentials);
+    signon_free(outbound->signon);
+    free(outbound->token);
     free((void *)outbound->options.host);
     free((void *)outbound->options.client_id);
     free(outbound);
@@ -93,9 +107,8 @@ static struct list take_all(struct list *list) {
 
 static void close_socket(struct outbound *outbound) {
     watch_free(outbound->watch);
-    file_close(outbound->fd);
     outbound->watch = NULL;
-    outbound->fd = -1;
+    channel_close(&outbound->channel);
 }
 
 void outbound_reset(struct outbound *outbound, const struct err *why) {
@@ -120,11 +133,17 @@ void outbound_reset(struct outbound *outbound, const struct err *why) {
 /* A failure leaves bytes unsent, so that the watch finds it again. */
 static bool flush(struct outbound *outbound, struct err *err) {
     int64_t sent_bytes = 0;
-    bool ok = outbox_send(&outbound->outbox, outbound->fd, &sent_bytes) != SEND_FAILED ||
+    bool ok = outbox_send(&outbound->outbox, &outbound->channel, &sent_bytes) != SEND_FAILED ||
               fail_errno(err, NETWORK_EXCEPTION, "cannot send");
-    bool is_done = outbox_is_empty(&outbound->outbox) && list_is_empty(&outbound->flushing);
+    bool is_done =
+        outbox_is_sent(&outbound->outbox, &outbound->channel) && list_is_empty(&outbound->flushing);
     watch_set(outbound->watch, WATCH_READ | (is_done ? 0 : WATCH_WRITE));
     return ok;
+}
+
+static void flush_now(struct outbound *outbound) {
+    struct err found_again_by_the_watch;
+    flush(outbound, &found_again_by_the_watch);
 }
 
 static void write_request(struct outbound *outbound, const struct message_type *type,
@@ -168,6 +187,47 @@ static void greet(struct outbound *outbound, int version) {
     write_request(outbound, &api_versions_request_type, &request, version);
 }
 
+/* Logging in */
+
+static void become_ready(struct outbound *outbound, int64_t lifetime_ms) {
+    outbound->state = READY;
+    outbound->renew_ms = lifetime_ms > 0 && lifetime_ms < INT64_MAX / 100
+                             ? clock_now_ms() + lifetime_ms * RENEWAL_PERCENT / 100
+                             : INT64_MAX;
+    timer_stop(outbound->loop, &outbound->setup_timer);
+    LIST_EACH(&outbound->waiting, struct exchange, exchange, link) {
+        list_remove(&outbound->waiting, &exchange->link);
+        write_exchange(outbound, exchange);
+    }
+}
+
+/* It has no timeout of its own, as it may be behind a request that is rightly parked. */
+static void write_signon(struct outbound *outbound) {
+    outbound->signon->exchange.outbound = outbound;
+    write_exchange(outbound, &outbound->signon->exchange);
+}
+
+static void signon_answered(struct exchange *exchange) {
+    struct outbound *outbound = exchange->outbound;
+    if (outbound->state != LOGGING_IN)
+        return; /* The connection is being reset. */
+    bool is_over;
+    struct err err = {SASL_AUTHENTICATION_FAILED, "its listener has no SASL"};
+    if (exchange->has_failed || !signon_go_on(outbound->signon, &is_over, &err))
+        outbound_reset(outbound, &err);
+    else if (is_over)
+        become_ready(outbound, outbound->signon->response.session_lifetime_ms);
+    else
+        write_signon(outbound);
+}
+
+static void log_in(struct outbound *outbound) {
+    outbound->state = LOGGING_IN;
+    signon_free(outbound->signon);
+    outbound->signon = signon_new(outbound->options.credentials, outbound->token, signon_answered);
+    write_signon(outbound);
+}
+
 /* Receiving */
 
 static bool read_header(const struct message_type *type, struct reader *reader, int version,
@@ -203,12 +263,10 @@ static bool read_greeting(struct outbound *outbound, struct bytes frame, struct 
             outbound->served[api->api_key] =
                 (struct version_range){api->min_version, api->max_version};
     }
-    outbound->state = READY;
-    timer_stop(outbound->loop, &outbound->setup_timer);
-    LIST_EACH(&outbound->waiting, struct exchange, exchange, link) {
-        list_remove(&outbound->waiting, &exchange->link);
-        write_exchange(outbound, exchange);
-    }
+    if (outbound->options.credentials && outbound->options.credentials->has_sasl)
+        log_in(outbound);
+    else
+        become_ready(outbound, 0);
     return true;
 }
 
@@ -228,16 +286,20 @@ static bool read_frame(struct outbound *outbound, struct bytes frame, struct err
     if (!read_header(type, &reader, exchange->version, exchange->correlation_id, err) ||
         !message_decode(type, &reader, exchange->version, exchange->arena, exchange->response, err))
         return false;
+    outbound->has_been_answered = true;
     finish(exchange, &outbound->awaiting, NULL);
     return true;
 }
 
 static bool receive(struct outbound *outbound, struct err *err) {
     enum receive_result result = RECEIVED_SOME;
-    for (int i = 0; i < MAX_READS_PER_TURN && result == RECEIVED_SOME && outbound->fd >= 0; i++) {
-        result = inbox_receive(&outbound->inbox, outbound->fd, &outbound->spares);
+    for (int i = 0;
+         outbound->channel.fd >= 0 && ((i < MAX_READS_PER_TURN && result == RECEIVED_SOME) ||
+                                       channel_has_unread(&outbound->channel));
+         i++) {
+        result = inbox_receive(&outbound->inbox, &outbound->channel, &outbound->spares, err);
         if (result == RECEIVE_FAILED)
-            return fail_errno(err, NETWORK_EXCEPTION, "cannot receive");
+            return false;
         if (result == RECEIVED_END)
             return fail(err, NETWORK_EXCEPTION, "the connection was closed at the other end");
         for (struct bytes frame;;) {
@@ -262,12 +324,12 @@ static void setup_timed_out(struct timer *timer);
 /* `err` says why the last address failed, if one has. */
 static void try_next_address(struct outbound *outbound, struct err *err) {
     close_socket(outbound);
-    while (outbound->fd < 0 && outbound->next_address < outbound->addresses.count) {
-        outbound->fd = socket_connect(&outbound->addresses.items[outbound->next_address++],
-                                      outbound->options.socket, err);
-        outbound->refusal_count += outbound->fd < 0 && errno == ECONNREFUSED;
+    while (outbound->channel.fd < 0 && outbound->next_address < outbound->addresses.count) {
+        outbound->channel.fd = socket_connect(&outbound->addresses.items[outbound->next_address++],
+                                              outbound->options.socket, err);
+        outbound->refusal_count += outbound->channel.fd < 0 && errno == ECONNREFUSED;
     }
-    if (outbound->fd < 0) {
+    if (outbound->channel.fd < 0) {
         LIST_EACH(&outbound->waiting, struct exchange, exchange, link) {
             exchange->was_refused = outbound->refusal_count > 0 && outbound->silence_count == 0;
         }
@@ -275,7 +337,7 @@ static void try_next_address(struct outbound *outbound, struct err *err) {
         return;
     }
     outbound->state = CONNECTING;
-    outbound->watch = watch_new(outbound->loop, outbound->fd, socket_ready, outbound);
+    outbound->watch = watch_new(outbound->loop, outbound->channel.fd, socket_ready, outbound);
     watch_set(outbound->watch, WATCH_WRITE);
     timer_start(outbound->loop, &outbound->setup_timer, outbound->options.connect_timeout_ms,
                 setup_timed_out);
@@ -287,7 +349,9 @@ static void setup_timed_out(struct timer *timer) {
     err_set(&err, NETWORK_EXCEPTION, "no %s within %" PRId64 " ms",
             outbound->state == RESOLVING    ? "address for the name"
             : outbound->state == CONNECTING ? "connection"
-                                            : "answer to ApiVersions",
+            : outbound->state == SECURING   ? "TLS handshake"
+            : outbound->state == GREETING   ? "answer to ApiVersions"
+                                            : "end to logging in",
             outbound->options.connect_timeout_ms);
     outbound->silence_count++;
     if (outbound->state == CONNECTING)
@@ -296,58 +360,110 @@ static void setup_timed_out(struct timer *timer) {
         outbound_reset(outbound, &err);
 }
 
+static void begin_talking(struct outbound *outbound) {
+    const struct credentials *credentials = outbound->options.credentials;
+    outbound->state = SECURING;
+    if (credentials && credentials->tls)
+        channel_secure(&outbound->channel, credentials->tls, outbound->options.host);
+}
+
+static bool take_turn(struct outbound *outbound, int events, struct err *err) {
+    /* With TLS, the first read starts the handshake. */
+    if (((events & WATCH_READ) || !channel_is_established(&outbound->channel)) &&
+        !receive(outbound, err))
+        return false;
+    if (outbound->channel.fd < 0) /* A `done` has reset the connection. */
+        return true;
+    if (outbound->state == SECURING && channel_is_established(&outbound->channel) &&
+        !outbound->options.is_mute)
+        greet(outbound, GREETING_VERSION);
+    return flush(outbound, err);
+}
+
+static void give_up(struct outbound *outbound, struct err *err) {
+    const struct credentials *credentials = outbound->options.credentials;
+    bool is_opening = outbound->state == SECURING || outbound->state == GREETING;
+    if (!is_opening || err->code != SASL_AUTHENTICATION_FAILED)
+        err->code = NETWORK_EXCEPTION;
+    if (is_opening && err->code == NETWORK_EXCEPTION)
+        err_add_context(err, "it does not answer as a Kafka listener %s TLS",
+                        credentials && credentials->tls ? "with" : "without");
+    else if (!outbound->has_been_answered && !list_is_empty(&outbound->awaiting) &&
+             !(credentials && credentials->has_sasl))
+        err_set(err, err->code, "%s, at the first request; its listener may expect SASL",
+                err->message);
+    outbound_reset(outbound, err);
+}
+
 static void socket_ready(void *context, int events) {
     struct outbound *outbound = context;
     struct err err;
     if (outbound->state == CONNECTING) {
-        if (!socket_finish_connect(outbound->fd, &err)) {
+        if (!socket_finish_connect(outbound->channel.fd, &err)) {
             outbound->refusal_count += errno == ECONNREFUSED;
             outbound->silence_count += errno != ECONNREFUSED; /* It may have been accepted. */
             try_next_address(outbound, &err);
             return;
         }
-        greet(outbound, GREETING_VERSION);
+        begin_talking(outbound);
     }
-    /* A `done` may have reset the connection. */
-    if (((events & WATCH_READ) && !receive(outbound, &err)) ||
-        (outbound->fd >= 0 && !flush(outbound, &err))) {
-        err.code = NETWORK_EXCEPTION;
-        if (outbound->state == GREETING)
-            err_add_context(&err, "it does not answer as a PLAINTEXT Kafka listener");
-        outbound_reset(outbound, &err);
-    } else if (outbox_is_empty(&outbound->outbox)) {
+    if (!take_turn(outbound, events, &err))
+        give_up(outbound, &err);
+    else if (outbox_is_sent(&outbound->outbox, &outbound->channel))
         finish_all(take_all(&outbound->flushing), NULL);
-    }
 }
 
 static void look_up(struct job *job) {
     struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
-    lookup->is_found =
-        address_resolve(lookup->host, lookup->port, &lookup->addresses, &lookup->err);
+    const struct credentials *credentials = lookup->credentials;
+    if (lookup->host && credentials && credentials->tls &&
+        tls_source_refresh(credentials->tls, NULL, &lookup->err) == TLS_REFUSED)
+        LOG_WARN("connections keep their last certificates: %s", lookup->err.message);
+    lookup->is_found = (!credentials || !credentials->tokens ||
+                        (lookup->token = token_supply_get(credentials->tokens, &lookup->err))) &&
+                       (!lookup->host || address_resolve(lookup->host, lookup->port,
+                                                         &lookup->addresses, &lookup->err));
+}
+
+static void go_on_from(struct outbound *outbound, struct lookup *lookup) {
+    outbound->lookup = NULL;
+    text_replace(&outbound->token, lookup->token);
+    if (lookup->host) {
+        outbound->addresses = lookup->is_found ? lookup->addresses : (struct address_list){0};
+        outbound->next_address = outbound->refusal_count = outbound->silence_count = 0;
+        try_next_address(outbound, &lookup->err);
+    } else if (lookup->is_found) {
+        log_in(outbound);
+        flush_now(outbound);
+    } else {
+        outbound_reset(outbound, &lookup->err);
+    }
 }
 
 static void looked_up(struct job *job) {
     struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
-    struct outbound *outbound = lookup->outbound;
-    if (outbound) {
-        outbound->lookup = NULL;
-        outbound->addresses = lookup->is_found ? lookup->addresses : (struct address_list){0};
-        outbound->next_address = outbound->refusal_count = outbound->silence_count = 0;
-        try_next_address(outbound, &lookup->err);
-    }
+    if (lookup->outbound)
+        go_on_from(lookup->outbound, lookup);
+    shared_unref(lookup->credentials);
+    free(lookup->token);
     free(lookup->host);
     free(lookup);
 }
 
-static void start_connecting(struct outbound *outbound) {
+static void start_lookup(struct outbound *outbound, const char *host) {
     struct lookup *lookup = outbound->lookup = NEW(struct lookup);
     lookup->outbound = outbound;
-    lookup->host = text_copy(outbound->options.host);
+    lookup->host = text_copy(host);
     lookup->port = outbound->options.port;
+    lookup->credentials = shared_ref(outbound->options.credentials);
+    pool_submit(outbound->pool, &lookup->job, look_up, outbound->loop, looked_up);
+}
+
+static void start_connecting(struct outbound *outbound) {
     outbound->state = RESOLVING;
     timer_start(outbound->loop, &outbound->setup_timer, outbound->options.connect_timeout_ms,
                 setup_timed_out);
-    pool_submit(outbound->pool, &lookup->job, look_up, outbound->loop, looked_up);
+    start_lookup(outbound, outbound->options.host);
 }
 
 /* Replies come in order, so one that is overdue holds up all the rest. */
@@ -363,10 +479,14 @@ void outbound_send(struct outbound *outbound, struct exchange *exchange) {
     exchange->outbound = outbound;
     exchange->has_failed = exchange->was_sent = exchange->was_refused = false;
     timer_start(outbound->loop, &exchange->timer, exchange->timeout_ms, exchange_timed_out);
+    if (outbound->state == READY && outbound->renew_ms < INT64_MAX &&
+        clock_now_ms() >= outbound->renew_ms) {
+        outbound->state = LOGGING_IN;
+        start_lookup(outbound, NULL);
+    }
     if (outbound->state == READY) {
-        struct err found_again_by_the_watch;
         write_exchange(outbound, exchange);
-        flush(outbound, &found_again_by_the_watch);
+        flush_now(outbound);
         return;
     }
     list_append(&outbound->waiting, &exchange->link);

@@ -1,8 +1,10 @@
 /* net/outbound.h: a connection to one broker. It connects when it has something to send, agrees on
- * versions, and pipelines requests. Any failure ends every exchange on it, and the next one
- * connects again; retrying is the caller's business. Threads: its loop's. */
+ * versions, logs in, and again before its session ends, and pipelines requests. Any failure ends
+ * every exchange on it, and the next one connects again; retrying is the caller's business.
+ * Threads: its loop's. */
 #pragma once
 
+#include "net/credentials.h"
 #include "net/socket.h"
 #include "os/pool.h"
 #include "protocol/message.h"
@@ -15,6 +17,8 @@ struct outbound_options {
     int64_t connect_timeout_ms; /* For the name lookup, and for each address that it gives. */
     int32_t max_response_bytes;
     struct socket_options socket;
+    const struct credentials *credentials; /* NULL for plaintext. It takes a reference. */
+    bool is_mute; /* It sends nothing, and so shows only whether something listens. */
 };
 
 /* A request and its response. It and all that it points to must last until `done` is called. */
@@ -29,7 +33,8 @@ struct exchange {
     /* Never called from inside outbound_send(). It may send again, but not free the outbound. */
     void (*done)(struct exchange *exchange);
 
-    /* The outcome. The codes are NETWORK_EXCEPTION, REQUEST_TIMED_OUT and UNSUPPORTED_VERSION. */
+    /* The outcome. The codes are NETWORK_EXCEPTION, REQUEST_TIMED_OUT and UNSUPPORTED_VERSION, and
+     * SASL_AUTHENTICATION_FAILED if either end does not accept the other, by TLS too. */
     bool has_failed;
     bool was_sent;    /* If so and it failed, the broker may have acted on it. */
     bool was_refused; /* Nothing listens at the address. */

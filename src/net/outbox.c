@@ -3,8 +3,6 @@
 #include "base/shared.h"
 
 #include <errno.h>
-#include <sys/sendfile.h>
-#include <sys/socket.h>
 
 /* A larger buffer is given back once sent, so that an idle connection stays small. */
 enum { MAX_KEPT_BYTES = 4096 };
@@ -20,43 +18,48 @@ static enum send_result result_of_short_send(ssize_t count) {
                                                                            : SEND_FAILED;
 }
 
-static enum send_result send_bytes(struct outbox *outbox, int fd, size_t end, int flags,
-                                   int64_t *total_bytes) {
+static enum send_result send_bytes(struct outbox *outbox, struct channel *channel, size_t end,
+                                   bool has_more, int64_t *total_bytes) {
     if (outbox->sent_bytes == end)
         return SENT_ALL;
-    ssize_t count = send(fd, outbox->buffer.data + outbox->sent_bytes, end - outbox->sent_bytes,
-                         flags | MSG_NOSIGNAL);
+    ssize_t count = channel_send(channel, outbox->buffer.data + outbox->sent_bytes,
+                                 end - outbox->sent_bytes, has_more);
     outbox->sent_bytes += (size_t)MAX(count, 0);
     *total_bytes += MAX(count, 0);
     return outbox->sent_bytes == end ? SENT_ALL : result_of_short_send(count);
 }
 
 /* A file that has become shorter than the range fails: the frame's size can no longer be met. */
-static enum send_result send_range(struct file_range *range, int fd, int64_t *total_bytes) {
+static enum send_result send_range(struct file_range *range, struct channel *channel,
+                                   int64_t *total_bytes) {
     ssize_t count = range->memory
-                        ? send(fd, range->memory + range->position, range->size, MSG_NOSIGNAL)
-                        : sendfile(fd, range->fd, &range->position, range->size);
+                        ? channel_send(channel, range->memory + range->position, range->size, false)
+                        : channel_send_file(channel, range->fd, &range->position, range->size);
     range->position += range->memory ? MAX(count, 0) : 0;
     range->size -= (size_t)MAX(count, 0);
     *total_bytes += MAX(count, 0);
     return range->size == 0 ? SENT_ALL : result_of_short_send(count);
 }
 
-enum send_result outbox_send(struct outbox *outbox, int fd, int64_t *total_bytes) {
+enum send_result outbox_send(struct outbox *outbox, struct channel *channel, int64_t *total_bytes) {
     enum send_result result;
     for (; outbox->sent_ranges < outbox->ranges.count; outbox->sent_ranges++) {
         struct placed_range *next = &outbox->ranges.items[outbox->sent_ranges];
-        if ((result = send_bytes(outbox, fd, next->position, MSG_MORE, total_bytes)) != SENT_ALL ||
-            (result = send_range(&next->range, fd, total_bytes)) != SENT_ALL)
+        if ((result = send_bytes(outbox, channel, next->position, true, total_bytes)) != SENT_ALL ||
+            (result = send_range(&next->range, channel, total_bytes)) != SENT_ALL)
             return result;
         shared_unref(next->range.owner);
     }
-    if ((result = send_bytes(outbox, fd, outbox->buffer.size, 0, total_bytes)) != SENT_ALL)
+    if ((result = send_bytes(outbox, channel, outbox->buffer.size, false, total_bytes)) != SENT_ALL)
         return result;
     if (outbox->buffer.capacity > MAX_KEPT_BYTES)
         outbox_free(outbox);
     outbox->buffer.size = outbox->sent_bytes = outbox->ranges.count = outbox->sent_ranges = 0;
-    return SENT_ALL;
+    if (!channel->tls)
+        return SENT_ALL;
+    return !channel_flush(channel)       ? SEND_FAILED
+           : channel_has_unsent(channel) ? SENT_SOME
+                                         : SENT_ALL;
 }
 
 void outbox_free(struct outbox *outbox) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "base/buffer.h"
+#include "net/channel.h"
 
 struct file_range {
     int fd;
@@ -30,8 +30,11 @@ struct outbox {
 void outbox_insert(struct outbox *outbox, size_t position, struct file_range range);
 
 enum send_result { SENT_ALL, SENT_SOME, SEND_FAILED };
-/* Sends what the socket will take, and adds the amount to `*total_bytes`. */
-enum send_result outbox_send(struct outbox *outbox, int fd, int64_t *total_bytes);
+/* Sends what the socket will take, what the channel holds included, and adds the amount to
+ * `*total_bytes`. */
+enum send_result outbox_send(struct outbox *outbox, struct channel *channel, int64_t *total_bytes);
 void outbox_free(struct outbox *outbox);
 
-static inline bool outbox_is_empty(const struct outbox *outbox) { return outbox->buffer.size == 0; }
+static inline bool outbox_is_sent(const struct outbox *outbox, const struct channel *channel) {
+    return outbox->buffer.size == 0 && !(channel->tls && channel_has_unsent(channel));
+}

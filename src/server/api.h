@@ -18,6 +18,9 @@ struct api {
      * copied; and such a request may start while others of its API are still parked. */
     bool streams;
     bool (*needs_placer)(const void *in); /* NULL if no request does. */
+    /* May be null. It sees a request for the controller first, and ends it or calls
+     * request_relay(). */
+    void (*screen)(struct request *req, const void *in);
     const char *doc;
     /* One of the two: on the connection's loop, or on the controller's. */
     void (*handle)(struct request *req, const void *in);

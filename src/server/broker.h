@@ -23,6 +23,7 @@ struct broker {
     int64_t file_limit;
     const struct descriptor_budget *log_descriptors;
 
+    struct gates *gates;
     struct data_folders *folders;
     struct hosting *hosting;
     struct quorum *quorum; /* NULL unless the node is a voter. */

@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "server/security/gates.h"
 #include "server/view.h"
 
 struct route {
@@ -73,6 +74,7 @@ struct outbound *broker_links_reach(struct broker_links *links, int32_t broker_i
         .connect_timeout_ms = shard->view->config->socket_connection_setup_timeout_ms,
         .max_response_bytes = INT32_MAX,
         .socket = {-1, -1},
+        .credentials = shard->broker->gates->to_brokers,
     };
     route->outbound = outbound_new(shard->loop, shard->broker->read_pool, &options);
     free(client_id);

@@ -2,7 +2,10 @@
 
 #include "protocol/frame.h"
 #include "schema/api_versions.h"
+#include "schema/sasl_authenticate.h"
 #include "server/controller_call.h"
+#include "server/peer.h"
+#include "server/security/login.h"
 
 bool api_is_served_on(const struct api *api, const struct listener_config *listener) {
     return api && (api->listeners & (listener->is_controller ? ON_CONTROLLER : ON_BROKER));
@@ -48,6 +51,11 @@ static void relay_response(struct request *req, void *response, void *context) {
     request_reply(req, response);
 }
 
+void request_relay(struct request *req, const void *in) {
+    request_ask_controller(req, req->principal, req->api, req->version, in,
+                           request_view(req)->config->request_timeout_ms, relay_response, NULL);
+}
+
 /* The one request whose version may be unknown: the answer, in the oldest form, says what is not.
  */
 static void refuse_api_versions(struct request *req) {
@@ -60,7 +68,8 @@ static void refuse_api_versions(struct request *req) {
     request_reply(req, out);
 }
 
-static bool identify(struct request *req, struct bytes frame, struct err *err) {
+static bool identify(struct request *req, struct login *login, struct bytes frame,
+                     struct err *err) {
     struct reader reader = reader_of(frame);
     int key = read_i16(&reader);
     req->version = read_i16(&reader);
@@ -75,6 +84,8 @@ static bool identify(struct request *req, struct bytes frame, struct err *err) {
                     req->listener->name);
     req->api = api;
     counter_add(&req->shard->requests[key], 1);
+    if (login && !login_admit(login, req, err))
+        return false;
     return version_in(api->versions, req->version) ||
            fail(err, UNSUPPORTED_VERSION, "%s has version %d but only %d to %d are served",
                 api->name, req->version, api->versions.min, api->versions.max);
@@ -92,14 +103,25 @@ static void *decode(struct request *req, struct bytes frame, struct err *err) {
     return in;
 }
 
+static void dispatch_bare(struct request *req, struct bytes frame) {
+    req->api = req->shard->broker->apis->by_key[API_KEY_SASL_AUTHENTICATE];
+    req->version = BARE_VERSION;
+    req->client_id = "";
+    req->api->handle(req, &(struct sasl_authenticate_request){frame});
+}
+
 void dispatch(struct request *req, struct bytes frame) {
+    struct login *login = peer_login(req->peer);
+    if (login && login_is_bare(login)) {
+        dispatch_bare(req, frame);
+        return;
+    }
     struct err err;
-    const void *in = identify(req, frame, &err) ? decode(req, frame, &err) : NULL;
+    const void *in = identify(req, login, frame, &err) ? decode(req, frame, &err) : NULL;
     if (in && req->api->handle)
         req->api->handle(req, in);
     else if (in)
-        request_ask_controller(req, req->principal, req->api, req->version, in,
-                               request_view(req)->config->request_timeout_ms, relay_response, NULL);
+        (req->api->screen ? req->api->screen : request_relay)(req, in);
     else if (err.code == UNSUPPORTED_VERSION && req->api->request_type->key == API_KEY_API_VERSIONS)
         refuse_api_versions(req);
     else

@@ -15,3 +15,5 @@ void request_ask_controller(struct request *req, struct principal principal, con
                             int version, const void *in, int64_t timeout_ms,
                             void (*done)(struct request *req, void *response, void *context),
                             void *context);
+/* Ends the request with the controller's answer to it. */
+void request_relay(struct request *req, const void *in);

@@ -15,6 +15,7 @@
 #include "server/node_private.h"
 #include "server/rack_traffic.h"
 #include "server/replication/replication.h"
+#include "server/security/gates.h"
 #include "server/share/service.h"
 #include "server/tiering/tiering.h"
 #include "server/txn/service.h"
@@ -70,6 +71,8 @@ static bool open_quorum(struct node *node, struct rng *rng, struct err *err) {
     struct buffer records = {0};
     WRITE_RECORD(&records, cluster_record, .cluster_id = id.text);
     WRITE_RECORD(&records, level_record, LATEST_LEVEL);
+    const struct buffer *users = &node->broker.gates->initial_records;
+    buffer_append(&records, users->data, users->size);
     struct quorum_options options = {config, storage->data_folders->journal_path,
                                      storage->cluster_id, id.text, buffer_bytes(&records)};
     struct quorum *quorum = node->broker.quorum = quorum_open(&options, err);
@@ -149,7 +152,8 @@ struct node *node_open(const struct broker_config *config, const struct api_tabl
         .control_loop = loop_new(),
     };
     bool is_voter = config->is_controller;
-    if (!(node->broker.placing = placing_open(config, err)) || !inspect_storage(node, err) ||
+    if (!(node->broker.gates = gates_open(config, err)) ||
+        !(node->broker.placing = placing_open(config, err)) || !inspect_storage(node, err) ||
         (config->is_broker && config->tiering_enable &&
          !(node->tiering = tiering_open(&node->broker, &node->services, err))) ||
         (is_voter && !open_quorum(node, &rng, err)) ||
@@ -191,6 +195,7 @@ void node_close(struct node *node) {
     pool_free(node->services.flush_pool);
     http_server_close(node->http);
     listeners_close(node->listeners);
+    gates_close(broker->gates);
     image_free(&node->first_image);
     storage_close(&node->storage);
     loop_free(broker->control_loop);

@@ -7,6 +7,7 @@
 #include "server/control/feed.h"
 #include "server/local_snapshot.h"
 #include "server/node_private.h"
+#include "server/security/gates.h"
 #include "server/tiering/tiering.h"
 #include "server/upkeep.h"
 
@@ -112,6 +113,7 @@ void node_view_published(void *context, const struct view *view) {
     if (!node->upkeep)
         node->upkeep = upkeep_start(&node->broker);
     tiering_note_view(node->tiering, view);
+    gates_note_config(node->broker.gates, view->config);
     control_view_published(node->broker.control, view->image.sequence);
     membership_note_published(node->membership, &view->image);
     if (node->phase == OPENING && node->ending == NOT_ENDING &&

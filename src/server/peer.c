@@ -2,9 +2,10 @@
 
 #include "base/logger.h"
 #include "net/outbox.h"
-#include "os/file.h"
 #include "protocol/frame.h"
+#include "schema/sasl_authenticate.h"
 #include "server/dispatch.h"
+#include "server/security/login.h"
 
 enum {
     MAX_PARKED_REQUESTS = 64,
@@ -16,6 +17,8 @@ struct peer {
     struct shard *shard;
     struct admission *admission; /* NULL once closed. */
     struct link link;
+    struct channel channel;
+    struct login *login; /* NULL on a plaintext listener. */
     struct watch *watch;
     struct inbox inbox;
     struct outbox outbox;
@@ -48,7 +51,7 @@ static void peer_close(struct peer *peer) {
     peer->admission = NULL;
     list_remove(&peer->shard->peers, &peer->link);
     watch_free(peer->watch);
-    file_close(admission->fd);
+    channel_close(&peer->channel);
     inbox_free(&peer->inbox);
     outbox_free(&peer->outbox);
     admission->closed(admission);
@@ -62,6 +65,8 @@ struct attachment **peer_attachment(struct peer *peer) {
     return &peer->attachment;
 }
 
+struct login *peer_login(const struct peer *peer) { return peer->login; }
+
 void peer_refuse(struct peer *peer, const char *reason) {
     if (peer->admission && !peer->is_refused)
         LOG_WARN("closing the connection from %s: %s",
@@ -70,6 +75,13 @@ void peer_refuse(struct peer *peer, const char *reason) {
 }
 
 static void encode_reply(struct peer *peer, const struct request *req) {
+    if (req->version == BARE_VERSION) {
+        struct bytes message =
+            ((const struct sasl_authenticate_response *)req->response)->auth_bytes;
+        write_i32(&peer->outbox.buffer, (int32_t)message.size);
+        buffer_append(&peer->outbox.buffer, message.data, message.size);
+        return;
+    }
     splice_array splices = {0};
     frame_encode_response(req->api->response_type, req->response, req->version, req->correlation_id,
                           &peer->outbox.buffer, &splices);
@@ -80,10 +92,10 @@ static void encode_reply(struct peer *peer, const struct request *req) {
 }
 
 static void send_replies(struct peer *peer) {
-    if (outbox_is_empty(&peer->outbox))
+    if (outbox_is_sent(&peer->outbox, &peer->channel))
         return;
     int64_t sent_bytes = 0;
-    enum send_result result = outbox_send(&peer->outbox, peer->admission->fd, &sent_bytes);
+    enum send_result result = outbox_send(&peer->outbox, &peer->channel, &sent_bytes);
     counter_add(&peer->shard->sent_bytes, sent_bytes);
     if (sent_bytes > 0)
         peer->active_ms = loop_now_ms(peer->shard->loop);
@@ -113,13 +125,16 @@ static void start_request(struct peer *peer, struct bytes frame) {
 
 /* Returns whether more may be waiting. */
 static bool receive(struct peer *peer) {
+    struct err err;
     enum receive_result result =
-        inbox_receive(&peer->inbox, peer->admission->fd, &peer->shard->spares);
+        inbox_receive(&peer->inbox, &peer->channel, &peer->shard->spares, &err);
+    if (result == RECEIVE_FAILED && err.code == SASL_AUTHENTICATION_FAILED)
+        peer_refuse(peer, err.message);
     peer->active_ms = loop_now_ms(peer->shard->loop);
     /* Even after a reset, what arrived whole is carried out: acks=0 waits for nothing. */
     if (result == RECEIVED_END || result == RECEIVE_FAILED)
         peer->input_has_ended = peer->has_hung_up = true;
-    return result == RECEIVED_SOME;
+    return result == RECEIVED_SOME || channel_has_unread(&peer->channel);
 }
 
 /* Starts all the requests that it may. Returns whether it is more input that it lacks. */
@@ -128,7 +143,9 @@ static bool start_requests(struct peer *peer, bool is_readable) {
     for (int reads = 0; peer->admission && !peer->is_refused;) {
         struct bytes frame;
         struct err err;
-        if (!inbox_peek(&peer->inbox, limit_bytes, &frame, &err)) {
+        if (!inbox_peek(&peer->inbox,
+                        peer->login ? login_limit_frame(peer->login, limit_bytes) : limit_bytes,
+                        &frame, &err)) {
             peer_refuse(peer, err.message);
         } else if (!frame.data) {
             if (!is_readable || peer->input_has_ended || reads++ == MAX_READS_PER_TURN)
@@ -150,7 +167,8 @@ static bool start_requests(struct peer *peer, bool is_readable) {
 
 static void wait_for_events(struct peer *peer, bool lacks_input, bool was_readable) {
     bool has_more_to_start = !peer->is_refused && !(lacks_input && peer->input_has_ended);
-    if (!has_more_to_start && peer->request_count == 0 && outbox_is_empty(&peer->outbox)) {
+    if (!has_more_to_start && peer->request_count == 0 &&
+        outbox_is_sent(&peer->outbox, &peer->channel)) {
         peer_close(peer);
         return;
     }
@@ -170,14 +188,18 @@ static void take_turn(struct peer *peer, int events) {
     peer->has_hung_up |= (events & WATCH_HANGUP) != 0;
     if (peer->admission && (events & WATCH_WRITE))
         send_replies(peer);
-    bool lacks_input = start_requests(peer, events & WATCH_READ);
+    bool lacks_input =
+        start_requests(peer, (events & WATCH_READ) || channel_has_unread(&peer->channel));
     if (peer->admission && !peer->is_send_blocked)
         send_replies(peer);
     if (peer->admission)
         wait_for_events(peer, lacks_input, events & WATCH_READ);
     peer->is_working = false;
+    if (lacks_input && !peer->input_has_ended && channel_has_unread(&peer->channel))
+        peer_resume_soon(peer);
     if (!peer->admission && peer->request_count == 0 && !peer->resume.run) {
         struct shard *shard = peer->shard;
+        login_free(peer->login);
         free(peer);
         shard_release(shard);
     }
@@ -217,7 +239,13 @@ void peer_open(struct shard *shard, struct admission *admission) {
     memcpy(peer->host, host.text, host_size);
     peer->shard = shard;
     peer->admission = admission;
-    peer->principal = (struct principal){"User:ANONYMOUS", peer->host};
+    peer->principal = (struct principal){ANONYMOUS_PRINCIPAL, peer->host};
+    peer->channel.fd = admission->fd;
+    const struct gate *gate = gates_find(shard->broker->gates, admission->listener);
+    if (gate)
+        peer->login = login_new(gate, &peer->channel);
+    if (gate && gate->tls)
+        channel_secure(&peer->channel, gate->tls, NULL);
     peer->active_ms = loop_now_ms(shard->loop);
     peer->watch = watch_new(shard->loop, admission->fd, socket_ready, peer);
     watch_set(peer->watch, WATCH_READ | WATCH_HANGUP);

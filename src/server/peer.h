@@ -28,6 +28,9 @@ struct attachment {
 /* A connection has room for one. It may be set while a handler is being called. */
 struct attachment **peer_attachment(struct peer *peer);
 
+/* NULL on a plaintext listener. */
+struct login *peer_login(const struct peer *peer);
+
 /* For server/request.c: the request has ended, with or without a response. */
 void peer_end_request(struct peer *peer, struct request *req);
 /* Starts what requests it may, once control has returned to the loop. */

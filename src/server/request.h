@@ -9,6 +9,11 @@
 #include "server/shard.h"
 #include "server/view.h"
 
+#define ANONYMOUS_PRINCIPAL "User:ANONYMOUS"
+
+/* The version of a step of SASL that came with no header, and whose answer has none. */
+enum { BARE_VERSION = -1 };
+
 struct request {
     struct arena *arena;
     struct shard *shard;

@@ -29,9 +29,13 @@ static const char *host_of(const struct voter *voter) {
 }
 
 struct census_taker *census_taker_new(const struct broker_config *config, struct err *err) {
-    struct loop *loop = loop_open(err);
-    if (!loop)
+    struct credentials *credentials;
+    struct loop *loop =
+        credentials_for_controllers(config, &credentials, err) ? loop_open(err) : NULL;
+    if (!loop) {
+        shared_unref(credentials);
         return NULL;
+    }
     struct census_taker *taker = NEW(struct census_taker);
     taker->config = config;
     taker->loop = loop;
@@ -43,10 +47,12 @@ struct census_taker *census_taker_new(const struct broker_config *config, struct
             .client_id = "klamm-census",
             .connect_timeout_ms = TIMEOUT_MS / 2,
             .max_response_bytes = MAX_RESPONSE_BYTES,
+            .credentials = credentials,
         };
         taker->questions[i].taker = taker;
         taker->questions[i].outbound = outbound_new(loop, taker->lookup_pool, &options);
     }
+    shared_unref(credentials);
     return taker;
 }
 

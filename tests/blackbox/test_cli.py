@@ -72,11 +72,11 @@ def test_an_address_where_nothing_listens_is_named(offline, words):
     assert "check that a broker listens" in line
 
 
-def test_a_config_file_that_asks_for_security_is_refused(offline, tmp_path):
+def test_a_login_that_cannot_be_read_is_refused_and_not_quoted(offline, tmp_path):
     file = tmp_path / "client.properties"
-    file.write_text("sasl.jaas.config=hunter2\nsecurity.protocol = SASL_SSL\n")
+    file.write_text("sasl.jaas.config=hunter2\nsecurity.protocol = SASL_SSL\nsasl.mechanism=PLAIN")
     message = offline.error("topics", "list", "--command-config", file)
-    assert message.startswith(f"klamm: {file}:2: security.protocol is 'SASL_SSL'")
+    assert message.startswith(f"klamm: {file}:1: sasl.jaas.config: line 1: expected")
     assert "hunter2" not in message
 
 

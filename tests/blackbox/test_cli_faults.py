@@ -145,4 +145,4 @@ def test_a_change_whose_reply_is_lost_is_not_repeated(cli, cluster):
 
 def test_a_listener_of_another_kind_is_recognised(cli, cluster):
     cluster.script["ApiVersions"] = hang_up
-    assert "does not answer as a PLAINTEXT Kafka listener" in cli.error("topics", "list")
+    assert "does not answer as a Kafka listener without TLS" in cli.error("topics", "list")

@@ -126,8 +126,8 @@ def test_each_key_that_does_nothing_is_reported_by_name(run):
 @pytest.mark.parametrize(
     ("key", "value", "complaint"),
     [
-        (ADMIN + "security.protocol", "SASL_SSL", ADMIN + "security.protocol"),
-        (COMMON + "bootstrap.servers", "SSL://a:1", "speaks only PLAINTEXT"),
+        (ADMIN + "security.protocol", "SASL_SSL", "admin client: sasl.mechanism: expected"),
+        (COMMON + "bootstrap.servers", "SSL://a:1", "security.protocol that asks for TLS"),
         (CONSUMER + "bootstrap.servers", "nowhere", "consumer client: "),
         (PRODUCER + "linger.ms", "soon", f"{PRODUCER}linger.ms is 'soon'"),
         (PRODUCER + "retries", 0, "retries is above 0"),
@@ -249,11 +249,11 @@ def test_the_admin_client_gives_up_on_silence_after_its_own_timeout(new_node, ta
     assert common.seen() == []
 
 
-def test_a_broker_reports_idle_keys_and_will_not_start_on_a_promise_of_security(new_node):
+def test_a_broker_reports_idle_keys_and_will_not_start_on_one_that_cannot_work(new_node):
     node = make_tiered(new_node(), {"remote.log.metadata.admin.retries": 1}).start()
     assert "ignoring remote.log.metadata.admin.retries: it lacks the prefix" in node.log()
     node.stop()
-    node.settings[COMMON + "security.protocol"] = "SSL"
+    node.settings[COMMON + "security.protocol"] = "TLS"
     node.launch()
     assert node.wait_for_exit() == 1
     assert COMMON + "security.protocol" in node.log()

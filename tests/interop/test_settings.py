@@ -13,6 +13,8 @@ OUR_OWN = {
     "http.listener",
     "remote.log.copy.verify",
     "remote.log.reader.cache.bytes",
+    "java.security.auth.login.config",
+    "sasl.scram.initial.users",
     *(f"metadata.etcd.{key}" for key in ("endpoints", "prefix", "program", "peer.port")),
     *(f"replica.placer.{key}" for key in ("class.name", "priority", "timeout.ms")),
     *(f"auto.replica.rebalance.{key}" for key in ("enable", "delay.ms", "max.moves")),
@@ -52,7 +54,7 @@ def kafka_tables():
 
 
 def test_every_broker_key_has_a_row_with_kafkas_type_and_default(kafka_tables):
-    ours = our_table("broker.def", "broker_unused.def")
+    ours = our_table("broker.def", "broker_unused.def", "security.def", "security_node.def")
     for name in OUR_OWN | THROTTLES:
         del ours[name]
     for name in OPTIONAL_HERE:

@@ -116,6 +116,8 @@ static void add_suspect(struct liveness *liveness, const struct broker_state *br
         .client_id = "klamm-controller",
         .connect_timeout_ms = PROBE_TIMEOUT_MS,
         .max_response_bytes = MAX_RESPONSE_BYTES,
+        /* A controller need not have a certificate that brokers accept. */
+        .is_mute = protocol_has_tls((enum security_protocol)broker->endpoints[0].security_protocol),
     };
     struct suspect *suspect = NEW(struct suspect);
     suspect->liveness = liveness;

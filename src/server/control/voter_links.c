@@ -3,6 +3,7 @@
 #include "base/logger.h"
 #include "server/control/controller_runtime.h"
 #include "server/control/feed.h"
+#include "server/security/gates.h"
 
 enum { MAX_POLLS_BEHIND = 16 }; /* Four times controller.quorum.fetch.timeout.ms. */
 enum { FIRST_BACKOFF_MS = 5, LAST_BACKOFF_MS = 250, MAX_RESPONSE_BYTES = INT32_MAX - 1024 };
@@ -54,6 +55,7 @@ static struct poller *add_poller(struct voter_links *links, struct voter voter) 
         .connect_timeout_ms =
             MIN(config->socket_connection_setup_timeout_ms, patience_ms_of(links)),
         .max_response_bytes = MAX_RESPONSE_BYTES,
+        .credentials = control->broker->gates->to_controllers,
     };
     struct poller *poller = &links->pollers[links->count++];
     *poller = (struct poller){

@@ -6,6 +6,7 @@
 #include "schema/api_versions.h"
 #include "schema/fetch.h"
 #include "server/partition_replica.h"
+#include "server/security/gates.h"
 
 enum {
     FETCH_VERSION = 18,
@@ -485,6 +486,7 @@ static void connect_to(struct fetcher *fetcher, const struct broker_state *leade
         .max_response_bytes = INT32_MAX,
         .socket.receive_buffer_bytes =
             has_buffer_size ? config->replica_socket_receive_buffer_bytes : -1,
+        .credentials = fetcher->shard->broker->gates->to_brokers,
     };
     fetcher->leader = shared_ref(leader);
     fetcher->outbound = outbound_new(fetcher->shard->loop, fetcher->pool, &options);

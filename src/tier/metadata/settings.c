@@ -96,7 +96,15 @@ static const struct client_key {
     {"max.partition.fetch.bytes", CONSUMER},
 };
 
+static bool is_of_security(const char *name) {
+    return setting_find(&client_settings, name) &&
+           (security_has_key(name) || text_equal(name, "sasl.mechanism"));
+}
+
 static const struct client_key *find_key(const char *name, int wanted_roles) {
+    static const struct client_key of_security = {NULL, ALL};
+    if (wanted_roles && is_of_security(name))
+        return &of_security;
     for (size_t i = 0; i < COUNT_OF(client_keys); i++) {
         if ((client_keys[i].roles & wanted_roles) && text_equal(client_keys[i].name, name))
             return &client_keys[i];
@@ -133,8 +141,6 @@ static void warn(struct catalog_settings *settings, const struct property *prope
 static const char *reason_to_ignore(const char *name, int for_roles, struct arena *arena) {
     if (find_key(name, ALL & ~for_roles))
         return "it is for another of the three clients";
-    if (text_starts_with(name, "ssl.") || text_starts_with(name, "sasl."))
-        return "security.protocol is PLAINTEXT";
     const struct setting *nearest = setting_find_nearest(&client_settings, name);
     if (!setting_find(&client_settings, name) && nearest && find_key(nearest->name, for_roles))
         return arena_printf(arena, "there is no such setting; is %s meant?", nearest->name);
@@ -210,7 +216,7 @@ static void put(struct catalog_settings *settings, int role, struct property pro
 static void put_defaults(struct catalog_settings *settings, int role) {
     for (size_t i = 0; i < client_settings.count; i++) {
         const struct setting *row = &client_settings.rows[i];
-        if (find_key(row->name, 1 << role))
+        if (find_key(row->name, 1 << role) && !is_of_security(row->name))
             put(settings, role, (struct property){row->name, row->default_value}, "default");
     }
 }
@@ -228,15 +234,14 @@ static const struct listener_config *find_listener(const struct broker_config *c
 
 static void put_listener(struct catalog_settings *settings, int role,
                          const struct listener_config *listener, const char *source) {
-    static const char *const protocols[] = {"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"};
     const char *host = *listener->advertised.host ? listener->advertised.host : "localhost";
     bool is_ipv6 = strchr(host, ':') != NULL;
     const char *address =
         arena_printf(&settings->arena, "%s%s%s:%d", is_ipv6 ? "[" : "", host, is_ipv6 ? "]" : "",
                      listener->advertised.port ? listener->advertised.port : listener->bind.port);
     put(settings, role, (struct property){"bootstrap.servers", address}, source);
-    put(settings, role, (struct property){"security.protocol", protocols[listener->protocol]},
-        source);
+    put(settings, role,
+        (struct property){"security.protocol", security_protocol_name(listener->protocol)}, source);
 }
 
 static void put_typed(struct catalog_settings *settings, int role, const struct properties *typed,
@@ -300,6 +305,16 @@ static bool layer_client(struct catalog_settings *settings, int role,
     return parse_client(client, &settings->arena, err);
 }
 
+static void warn_if_unsecured(struct catalog_settings *settings, const struct property *property) {
+    const char *key = after(property->key, settings->prefix), *name;
+    int for_roles = key ? roles_of(key, &name) : 0;
+    for (int role = 0; role < CLIENT_ROLE_COUNT; role++)
+        if ((for_roles & (1 << role)) && settings->clients[role].config.credentials)
+            return;
+    if (for_roles && is_of_security(name))
+        warn(settings, property, "security.protocol is PLAINTEXT");
+}
+
 struct catalog_settings *catalog_settings_read(const struct broker_config *config,
                                                struct err *err) {
     struct catalog_settings *settings = NEW(struct catalog_settings);
@@ -313,6 +328,8 @@ struct catalog_settings *catalog_settings_read(const struct broker_config *confi
         ok = check_key(settings, &config->static_settings.entries.items[i], err);
     for (int role = 0; ok && role < CLIENT_ROLE_COUNT; role++)
         ok = layer_client(settings, role, config, err);
+    for (size_t i = 0; ok && i < config->static_settings.entries.count; i++)
+        warn_if_unsecured(settings, &config->static_settings.entries.items[i]);
     if (ok)
         return settings;
     catalog_settings_free(settings);
@@ -345,6 +362,8 @@ bool client_entry_is_secret(const struct client_entry *entry) {
     const struct property *property = &entry->property;
     if (property->is_secret)
         return true;
+    if (is_of_security(property->key))
+        return setting_find(&client_settings, property->key)->type == SETTING_PASSWORD;
     if (find_key(property->key, ALL))
         return false;
     /* Any other key may hold a credential, whatever it is called, unless it is a time or a size. */

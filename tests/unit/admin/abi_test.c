@@ -54,10 +54,10 @@ TEST(abi, newer_options_pass_unless_they_are_used) {
 
 TEST(abi, bad_arguments_are_errors) {
     klamm_admin_options options = KLAMM_ADMIN_OPTIONS_INIT;
-    options.properties = &(klamm_property){"security.protocol", "SSL"};
+    options.properties = &(klamm_property){"security.protocol", "TLS"};
     options.property_count = 1;
     klamm_admin *admin;
-    EXPECT_REFUSED(klamm_admin_open(&options, &admin), INVALID_CONFIG, "only PLAINTEXT");
+    EXPECT_REFUSED(klamm_admin_open(&options, &admin), INVALID_CONFIG, "expected PLAINTEXT, SSL");
     EXPECT_REFUSED(klamm_admin_delete_topic(NULL, "t", NULL), INVALID_REQUEST, "handle is NULL");
 
     options.property_count = 0;

@@ -35,17 +35,18 @@ TEST(client_config, reads_a_list_of_bootstrap_servers) {
 TEST(client_config, never_falls_back_to_plain_text) {
     struct client_config config;
     EXPECT_OK(parse(t, "security.protocol=plaintext", &config));
-    EXPECT_ERROR(parse(t, "security.protocol=SASL_SSL", &config), INVALID_CONFIG, "only PLAINTEXT");
+    EXPECT_ERROR(parse(t, "security.protocol=SASL_SSL", &config), INVALID_CONFIG, "not GSSAPI");
     EXPECT_ERROR(parse(t, "bootstrap.servers=SSL://a:1", &config), INVALID_CONFIG,
-                 "only PLAINTEXT");
+                 "security.protocol that asks for TLS");
 }
 
 TEST(client_config, the_manual_lists_every_property) {
     struct buffer manual = {0};
     EXPECT_OK(file_read_all("docs/cli.md", MIB, &manual, t->err));
     for (size_t i = 0; i < client_settings.count; i++)
-        EXPECT_CONTAINS(buffer_text(&manual),
-                        arena_printf(t->arena, "`%s`", client_settings.rows[i].name));
+        if (!security_has_key(client_settings.rows[i].name)) /* docs/settings.md has those. */
+            EXPECT_CONTAINS(buffer_text(&manual),
+                            arena_printf(t->arena, "`%s`", client_settings.rows[i].name));
     buffer_free(&manual);
 }
 

@@ -141,8 +141,8 @@ TEST(broker_config, super_users_are_parted_by_semicolons) {
 TEST(broker_config, promises_that_cannot_be_kept_stop_start_up) {
     EXPECT_REFUSED("authorizer.class.name=Standard", STANDARD_AUTHORIZER);
     EXPECT_REFUSED("listener.name.in.principal.builder.class=Mine", "cannot load Java classes");
-    EXPECT_REFUSED("listeners=SSL://:9093", "but SSL is SSL");
-    EXPECT_REFUSED("listeners=A://:1\nlistener.security.protocol.map=a:sasl_ssl", "A is SASL_SSL");
+    EXPECT_REFUSED("listeners=SSL://:1,C://:2\ncontroller.listener.names=C", "such as C:PLAINTEXT");
+    EXPECT_REFUSED("security.inter.broker.protocol=SSL", "a name that is in listeners");
     loaded(t, "authorizer.class.name=\nremote.log.storage.system.enable=FALSE\n"
               "security.inter.broker.protocol=PLAINTEXT");
 }
@@ -183,8 +183,10 @@ TEST(voters, a_list_that_cannot_work_stops_start_up) {
     EXPECT_REFUSED(BROKER_ONLY, "where the controllers are");
     EXPECT_REFUSED(BROKER_ONLY "controller.quorum.voters=1@a:1", "no voter with this node's id");
     EXPECT_REFUSED(BROKER_ONLY "listeners=PLAINTEXT://:1,C://:2", "lacks controller");
-    EXPECT_REFUSED(BROKER_ONLY "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,C:SSL",
-                   "C is SSL");
+    EXPECT_INT(loaded(t, BROKER_ONLY "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,C:"
+                                     "SSL\ncontroller.quorum.voters=2@a:1")
+                   ->listeners.of_controllers.protocol,
+               SECURITY_SSL);
     EXPECT_REFUSED(CONTROLLER_ONLY "listeners=PLAINTEXT://:1,C://:2", "lacks broker");
 }
 

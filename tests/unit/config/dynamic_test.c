@@ -67,7 +67,10 @@ TEST(alter, a_broker_takes_only_changes_that_will_work) {
     EXPECT_OK(check(t, SCOPE_CLUSTER, "log.retention.ms=-5\nmin.insync.replicas=2"));
     EXPECT_ERROR(check(t, SCOPE_BROKER, "min.insync.replicas=2"), INVALID_CONFIG, "one broker");
     EXPECT_ERROR(check(t, SCOPE_BROKER, "num.partitions=2"), INVALID_REQUEST, "restart");
-    EXPECT_ERROR(check(t, SCOPE_BROKER, "ssl.key.password=x"), INVALID_REQUEST, "neither TLS");
+    EXPECT_ERROR(check(t, SCOPE_BROKER, "ssl.key.password=x"), INVALID_REQUEST, "cannot change");
+    EXPECT_OK(check(t, SCOPE_BROKER, "listener.name.a.ssl.key.password=x"));
+    EXPECT_ERROR(check(t, SCOPE_CLUSTER, "listener.name.a.ssl.key.password=x"), INVALID_REQUEST,
+                 "one broker at a time");
     EXPECT_ERROR(check(t, SCOPE_CLUSTER, "log.roll.ms=0"), INVALID_REQUEST, "from 1 up");
 }
 

@@ -58,7 +58,8 @@ static void print_tables(struct buffer *out) {
     buffer_printf(out, "\n### Refused\n\nAny value but Kafka's default stops start-up.\n\n");
     print_by_reason(&broker_settings, SETTING_REFUSED, out);
     buffer_printf(out, "\n### Ignored\n\nThose that are set are listed once at start-up, as are "
-                       "keys under `listener.name.` and, while tiered storage is off, those under "
+                       "keys under `listener.name.` that are not of TLS or SASL and, while tiered "
+                       "storage is off, those under "
                        "`rsm.config.` and `rlmm.config.`.\n\n");
     print_by_reason(&broker_settings, SETTING_IGNORED, out);
     buffer_printf(out, "\n## Topic settings\n\n");

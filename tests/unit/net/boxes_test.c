@@ -43,8 +43,10 @@ static struct bytes next_frame(struct test *t, struct pipe *pipe) {
         }
         if (rng_below(t->rng, 2))
             inbox_rest(&pipe->inbox, &pipe->spares);
-        EXPECT(outbox_send(&pipe->outbox, pipe->fds[0], &(int64_t){0}) != SEND_FAILED);
-        EXPECT(inbox_receive(&pipe->inbox, pipe->fds[1], &pipe->spares) <= RECEIVED_ALL);
+        EXPECT(outbox_send(&pipe->outbox, &(struct channel){pipe->fds[0]}, &(int64_t){0}) !=
+               SEND_FAILED);
+        EXPECT(inbox_receive(&pipe->inbox, &(struct channel){pipe->fds[1]}, &pipe->spares,
+                             t->err) <= RECEIVED_ALL);
     }
 }
 
@@ -71,7 +73,9 @@ TEST(inbox, a_size_alone_holds_no_memory_and_one_over_the_limit_is_refused) {
     struct bytes frame;
     EXPECT(write(pipe->fds[0], "\x05\0\0\0abc", 7) == 7);
     for (int i = 0; i < 3; i++) {
-        EXPECT_INT(inbox_receive(&pipe->inbox, pipe->fds[1], &pipe->spares), RECEIVED_ALL);
+        EXPECT_INT(
+            inbox_receive(&pipe->inbox, &(struct channel){pipe->fds[1]}, &pipe->spares, t->err),
+            RECEIVED_ALL);
         EXPECT(pipe->inbox.buffer.capacity <= 128 * KIB);
         inbox_rest(&pipe->inbox, &pipe->spares);
         EXPECT(pipe->inbox.buffer.capacity <= 64);
@@ -95,11 +99,12 @@ TEST(outbox, ranges_of_a_file_go_between_the_bytes_and_are_then_released) {
     outbox_insert(&pipe->outbox, 7, (struct file_range){fd, 1, 2, &owner});
     EXPECT(!shared_is_unique(&owner));
     EXPECT(bytes_equal(next_frame(t, pipe), bytes_of_text("a789bc12")));
-    EXPECT(shared_is_unique(&owner) && outbox_is_empty(&pipe->outbox));
+    EXPECT(shared_is_unique(&owner) && outbox_is_sent(&pipe->outbox, &(struct channel){0}));
 
     write_i32(&pipe->outbox.buffer, 1);
     outbox_insert(&pipe->outbox, 4, (struct file_range){fd, 10, 1, &owner});
-    EXPECT_INT(outbox_send(&pipe->outbox, pipe->fds[0], &(int64_t){0}), SEND_FAILED);
+    EXPECT_INT(outbox_send(&pipe->outbox, &(struct channel){pipe->fds[0]}, &(int64_t){0}),
+               SEND_FAILED);
     outbox_free(&pipe->outbox);
     EXPECT(shared_is_unique(&owner));
     file_close(fd);
