@@ -1,14 +1,13 @@
 #include "api/acl_changes.h"
 
 #include "base/logger.h"
-#include "controller/acls.h"
 
 bool acl_changes_admit(const struct controller_call *call, int32_t count, struct err *err) {
     return controller_call_authorize(call, ACL_ALTER, CLUSTER_RESOURCE, err) &&
            check_has_authorizer(call->controller->config, err) &&
-           (count <= MAX_ACLS_PER_REQUEST ||
+           (count <= ACL_MAX_PER_REQUEST ||
             fail(err, POLICY_VIOLATION, "the request has %d ACLs or filters, but may have %d",
-                 count, MAX_ACLS_PER_REQUEST));
+                 count, ACL_MAX_PER_REQUEST));
 }
 
 void acl_changes_log(const struct controller_call *call, const char *verb, const struct acl *acl) {

@@ -43,6 +43,12 @@ static void describe(struct request *req, const struct acl *filter,
     ARRAY_FREE(&matches.acls);
 }
 
+/* Only a super user gets this far on a controller that is starting. */
+static bool check_is_loaded(const struct view *view, struct err *err) {
+    return *view->image.cluster_id ||
+           fail(err, BROKER_NOT_AVAILABLE, "node %d has no metadata yet", view->config->node_id);
+}
+
 void handle_describe_acls(struct request *req, const struct describe_acls_request *in) {
     struct describe_acls_response *out = describe_acls_response_new(req->arena);
     struct acl filter = {in->resource_type_filter, in->resource_name_filter,
@@ -51,7 +57,8 @@ void handle_describe_acls(struct request *req, const struct describe_acls_reques
                          in->permission_type};
     struct err err;
     if (request_authorize(req, ACL_DESCRIBE, CLUSTER_RESOURCE, &err) &&
-        check_has_authorizer(request_view(req)->config, &err) && acl_check_filter(&filter, &err)) {
+        check_has_authorizer(request_view(req)->config, &err) &&
+        check_is_loaded(request_view(req), &err) && acl_check_filter(&filter, &err)) {
         describe(req, &filter, out);
     } else {
         out->error_code = (int16_t)err.code;

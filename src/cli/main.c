@@ -16,6 +16,7 @@ static const struct command commands[] = {
     {"topics", command_topics, "List, describe, create, delete and grow topics."},
     {"groups", command_groups, "List, describe, reset and delete groups."},
     {"configs", command_configs, "Show and change settings."},
+    {"acls", command_acls, "List, add and remove ACLs."},
     {"tier", command_tier, "Show the state of tiered storage."},
     {"produce", command_produce, "Send lines to a topic."},
     {"consume", command_consume, "Print a topic's records as lines."},

@@ -26,7 +26,7 @@ bool controller_create_acl(const struct controller *controller, const struct acl
 static bool gather(void *context, const struct acl_state *state) {
     struct acl_removal *removal = context;
     ARRAY_PUSH(&removal->matches, &state->acl);
-    return removal->matches.count <= MAX_ACLS_PER_REQUEST;
+    return removal->matches.count <= ACL_MAX_PER_REQUEST;
 }
 
 bool controller_remove_acls(const struct controller *controller, const struct acl *filter,
@@ -41,11 +41,11 @@ bool controller_remove_acls(const struct controller *controller, const struct ac
                     MAX_ACLS_SEARCHED);
     size_t first = removal->matches.count;
     removal->searched_count += acls_search(&controller->image.acls, filter, gather, removal);
-    if (removal->matches.count > MAX_ACLS_PER_REQUEST) {
+    if (removal->matches.count > ACL_MAX_PER_REQUEST) {
         removal->matches.count = first;
         return fail(err, INVALID_REQUEST,
                     "one request may remove at most %d ACLs; use a narrower filter",
-                    MAX_ACLS_PER_REQUEST);
+                    ACL_MAX_PER_REQUEST);
     }
     for (size_t i = first; i < removal->matches.count; i++)
         acl_write_removal(removal->matches.items[i], step->records);

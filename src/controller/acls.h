@@ -7,7 +7,6 @@
 enum {
     MAX_ACLS = 1000 * 1000,
     MAX_ACL_TEXT_BYTES = 256 * 1024 * 1024, /* Their names, principals and hosts together. */
-    MAX_ACLS_PER_REQUEST = 10 * 1000,
     /* Between a request's filters, which bounds how long it holds up the controller. */
     MAX_ACLS_SEARCHED = 5 * MAX_ACLS,
 };

@@ -56,6 +56,7 @@ struct acl {
 };
 
 enum { ACL_MAX_NAME_BYTES = 4096, ACL_MAX_PRINCIPAL_BYTES = 4096, ACL_MAX_HOST_BYTES = 255 };
+enum { ACL_MAX_PER_REQUEST = 10 * 1000 };
 
 /* Both fail with INVALID_REQUEST. */
 MUST_USE bool acl_check(const struct acl *acl, struct err *err);

@@ -648,7 +648,7 @@ def test_settings_that_kafka_refuses_are_refused(worker, flow, kind, settings, w
 @pytest.mark.parametrize(
     ("kind", "settings", "words"),
     [
-        ("Source", {"sync.topic.acls.enabled": "true"}, "Klamm has no ACLs"),
+        ("Source", {"sync.topic.acls.enabled": "true"}, "does not copy ACLs"),
         ("Source", {"source.cluster.security.protocol": "SASL_SSL"}, "sasl.mechanism: expected PLAIN"),
         ("Checkpoint", {"target.admin.security.protocol": "TLS"}, "target cluster's admin"),
         ("Source", {"source.consumer.isolation.level": "some"}, "isolation.level"),

@@ -68,14 +68,14 @@ TEST(acls, a_restored_backup_has_them) {
 
 TEST(acls, a_removal_past_a_limit_removes_nothing) {
     struct fixture *f = cluster_with_acls(t);
-    for (int i = 0; i <= MAX_ACLS_PER_REQUEST; i++) {
+    for (int i = 0; i <= ACL_MAX_PER_REQUEST; i++) {
         struct acl acl = reading(arena_printf(t->arena, "%d", i));
         acl_write_record(&acl, f->step.records);
     }
     settle(f, true);
     EXPECT_ERROR(remove_matching(f, everything, 0), INVALID_REQUEST, "at most 10000");
     EXPECT_ERROR(remove_matching(f, reading("0"), MAX_ACLS_SEARCHED), POLICY_VIOLATION, "fewer");
-    EXPECT_INT(acls_count(&f->controller.image.acls), MAX_ACLS_PER_REQUEST + 1);
+    EXPECT_INT(acls_count(&f->controller.image.acls), ACL_MAX_PER_REQUEST + 1);
     EXPECT_OK(remove_matching(f, reading("0"), 0) && remove_matching(f, everything, 0));
     EXPECT_INT(acls_count(&f->controller.image.acls), 0);
 }
