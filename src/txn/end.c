@@ -14,7 +14,8 @@ static struct txn_state prepared(const struct txn *txn, bool is_commit, int16_t 
 
 void txn_fence(struct txn *txn, bool may_resume, struct decision *decision) {
     struct txn_state state = prepared(txn, false, txn->set->protocol, decision);
-    if (state.producer.epoch++ < TXN_LAST_EPOCH && may_resume)
+    state.producer.epoch++;
+    if (may_resume)
         state.previous_id = state.producer.id;
     txns_store(txn->set, txn->id, state, decision);
 }
@@ -39,12 +40,26 @@ static enum kafka_code end_in_old_protocol(struct txn *txn, const struct txn_tur
     return NO_ERROR;
 }
 
+/* An abort by the coordinator may have used the last epoch up, and it had no id to go on with. */
+static enum kafka_code repeat_in_protocol_2(struct txn *txn, struct txn_turn *turn,
+                                            struct decision *decision) {
+    enum kafka_code code = repeat(txn, turn->is_commit);
+    if (code != NO_ERROR || txn->state.producer.epoch <= TXN_LAST_EPOCH)
+        return code;
+    struct txn_state state = txn->state;
+    state.producer = (struct txn_producer){turn->fresh_id, 0};
+    turn->wants_fresh_id = turn->fresh_id < 0;
+    if (!turn->wants_fresh_id)
+        txns_store(txn->set, txn->id, state, decision);
+    return NO_ERROR;
+}
+
 static enum kafka_code end_in_protocol_2(struct txn *txn, struct txn_turn *turn,
                                          struct decision *decision) {
     if (txn_is_ending(txn))
         return CONCURRENT_TRANSACTIONS;
     if (txn->state.phase != TXN_EMPTY && txn_has_predecessor(txn, turn->producer))
-        return repeat(txn, turn->is_commit);
+        return repeat_in_protocol_2(txn, turn, decision);
     enum kafka_code code = txn_identify(txn, turn->producer);
     if (code != NO_ERROR)
         return code;

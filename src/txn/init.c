@@ -45,7 +45,8 @@ void txns_init_producer(struct txns *txns, struct txn_turn *turn, struct decisio
         .timeout_ms = turn->timeout_ms,
         .started_ms = -1,
     };
-    if (txn && txn_has_predecessor(txn, turn->producer)) {
+    if (txn && txn_has_predecessor(txn, turn->producer) &&
+        txn->state.producer.epoch <= TXN_LAST_EPOCH) {
         state.producer = txn->state.producer;
     } else if (txn && txn->state.producer.epoch < TXN_LAST_EPOCH) {
         state.producer = txn->state.producer;

@@ -307,7 +307,7 @@ def test_after_the_last_epoch_comes_a_new_producer_id(new_node):
     timing_out.add(topic, 3)
     timing_out.wait_for_state("CompleteAbort")
     timing_out.timeout_ms = MAX_TIMEOUT_MS
-    timing_out.init()
+    timing_out.bump_epoch()
 
     broker.restart("kill")
     assert granted(saved.end_txn(True)) == (Code.NONE, committing.id, 0)

@@ -146,16 +146,31 @@ TEST(txns, a_successor_in_the_last_epoch_gets_a_new_id_that_the_zombie_cannot_as
     EXPECT_CODE(init(f, &zombie), PRODUCER_FENCED);
 }
 
-TEST(txns, the_epoch_that_fences_the_last_is_nobodys) {
-    struct fixture *f = fixture_new(t, TXN_PROTOCOL_2);
+static struct txn_producer timed_out_in_the_last_epoch(struct fixture *f) {
     struct txn_producer producer = last_of_its_id(f), guess = {producer.id, INT16_MAX};
     add(f, producer, "t0");
-    advance_ms(f, 2 * TIMEOUT_MS);
+    advance_ms(f, INT64_C(2) * TIMEOUT_MS);
     EXPECT_TEXT(write_markers(f), "abort 70/32767 t0");
-    EXPECT_CODE(end(f, &producer, ABORT), PRODUCER_FENCED);
     EXPECT_CODE(end(f, &guess, ABORT), PRODUCER_FENCED);
     EXPECT_CODE(add(f, guess, "t0"), PRODUCER_FENCED);
-    EXPECT_INT(new_producer(f).id, 71);
+    return producer;
+}
+
+TEST(txns, one_who_times_out_in_the_last_epoch_gets_a_new_id_by_aborting) {
+    struct fixture *f = fixture_new(t, TXN_PROTOCOL_2);
+    struct txn_producer producer = timed_out_in_the_last_epoch(f), again = producer;
+    EXPECT_CODE(end(f, &producer, COMMIT), INVALID_TXN_STATE);
+    EXPECT_CODE(end(f, &producer, ABORT), NO_ERROR);
+    EXPECT_CODE(end(f, &again, ABORT), NO_ERROR);
+    EXPECT(producer.id == 71 && producer.epoch == 0 && again.id == 71 && again.epoch == 0);
+}
+
+TEST(txns, or_by_asking_for_its_next_epoch) {
+    struct fixture *f = fixture_new(t, TXN_PROTOCOL_OLD);
+    struct txn_producer producer = timed_out_in_the_last_epoch(f), again = producer;
+    EXPECT_CODE(init(f, &producer), NO_ERROR);
+    EXPECT_CODE(init(f, &again), NO_ERROR);
+    EXPECT(producer.id == 71 && producer.epoch == 0 && again.id == 71 && again.epoch == 0);
 }
 
 TEST(txns, a_transaction_grows_only_while_all_its_records_fit_a_batch) {
