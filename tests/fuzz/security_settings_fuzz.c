@@ -1,0 +1,69 @@
+/* The settings of security that have a syntax of their own. The first byte chooses which. */
+#include "fuzz.h"
+
+#include "config/jaas.h"
+#include "config/principal_rules.h"
+#include "net/tls_stores.h"
+#include "server/security/scram_users.h"
+
+#define MODULE "org.apache.kafka.common.security.plain.PlainLoginModule"
+
+static bool read_jaas(const char *text, struct properties *found, struct err *err) {
+    bool has_section;
+    return jaas_read_setting(text, SASL_PLAIN, found, err) ||
+           jaas_read_file(text, "KafkaServer", SASL_PLAIN, found, &has_section, err);
+}
+
+static bool read_rules(const char *text, struct err *err) {
+    struct principal_rules *rules = principal_rules_parse(text, err);
+    struct buffer name = {0};
+    ASSERT(!rules || principal_rules_apply(rules, "CN=Ann,OU=Ops", &name) || name.size == 0);
+    buffer_free(&name);
+    principal_rules_free(rules);
+    return rules != NULL;
+}
+
+static bool read_users(const char *text, struct properties *settings, struct err *err) {
+    struct buffer records = {0};
+    properties_set(settings, "sasl.scram.initial.users", text);
+    /* Salting a password would take most of the time. */
+    bool ok = strstr(text, "[password") || strstr(text, ",password") ||
+              scram_users_write_initial(&records, settings, err);
+    buffer_free(&records);
+    return ok;
+}
+
+static bool read_pem(const char *text, struct properties *settings, struct err *err) {
+    struct tls_store store = {0};
+    properties_set(settings, "ssl.truststore.certificates", text);
+    bool ok = openssl_load(err) && tls_store_read_trust(&store, settings, err);
+    tls_store_free(&store);
+    return ok;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    if (size == 0)
+        return 0;
+    struct arena arena = {0};
+    struct properties properties = {0};
+    struct err err;
+    const char *text = arena_text_n(&arena, (const char *)data + 1, size - 1);
+    bool ok = data[0] == 'j'   ? read_jaas(text, &properties, &err)
+              : data[0] == 'r' ? read_rules(text, &err)
+              : data[0] == 'u' ? read_users(text, &properties, &err)
+                               : read_pem(text, &properties, &err);
+    ASSERT(ok || err.code == INVALID_CONFIG);
+    properties_free(&properties);
+    arena_free(&arena);
+    return 0;
+}
+
+void fuzz_seeds(void (*add)(struct bytes seed)) {
+    add(bytes_of_text("j" MODULE " required username=a user_a='b\\'c' /* d */ e=\"f\\n\";"));
+    add(bytes_of_text("j// a\nKafkaServer { B optional; " MODULE " required c=\"d\"; };\nE {};"));
+    add(bytes_of_text("rRULE:^CN=(.*?),OU=(D)?(.*)$/$1@$2$31\\/$9/L,\n RULE:a\\/b//U, DEFAULT"));
+    add(bytes_of_text("uSCRAM-SHA-256=[name=\"a\",salt=YWJj,saltedpassword=\"ZGVm\",iterations=4096]; "
+                      "SCRAM-SHA-512=[name=b,salt=,saltedpassword=]"));
+    add(bytes_of_text("p-----BEGIN CERTIFICATE----- MIIB AAAA -----END CERTIFICATE-----\r\n"
+                      "-----BEGIN RSA PRIVATE KEY-----\nA: b\n\nAAAA\n-----END RSA PRIVATE KEY-----"));
+}
