@@ -10,11 +10,12 @@ static void describe(const struct image *image, const char *user, struct arena *
                      struct describe_user_scram_credentials_response_result *out) {
     *out = (struct describe_user_scram_credentials_response_result){
         user, .credential_infos = describe_user_scram_credentials_response_info_new(arena, 2)};
-    for (int8_t mechanism = SASL_SCRAM_SHA_256; mechanism <= SASL_SCRAM_SHA_512; mechanism++) {
-        const struct credential_record *record = image_find_credential(image, user, mechanism);
+    for (int mechanism = SASL_SCRAM_SHA_256; mechanism <= SASL_SCRAM_SHA_512; mechanism++) {
+        const struct credential_record *record =
+            image_find_credential(image, user, (int8_t)mechanism);
         if (record)
             out->credential_infos[out->credential_info_count++] =
-                (struct describe_user_scram_credentials_response_info){mechanism,
+                (struct describe_user_scram_credentials_response_info){(int8_t)mechanism,
                                                                        record->iterations};
     }
     if (out->credential_info_count == 0) {

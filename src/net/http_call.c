@@ -15,7 +15,8 @@ static size_t take_reply(char *data, size_t size, size_t count, void *context) {
 
 static int should_abort(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d) {
     (void)a, (void)b, (void)c, (void)d;
-    return atomic_load(((const struct http_call *)context)->is_cancelled);
+    const atomic_bool *is_cancelled = ((const struct http_call *)context)->is_cancelled;
+    return is_cancelled && atomic_load(is_cancelled);
 }
 
 static struct curl_slist *add_header(const struct curl_library *curl, struct curl_slist *headers,

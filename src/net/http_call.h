@@ -15,7 +15,7 @@ struct http_call {
     const char
         *trust_file; /* For https, in PEM. Without one the system's certificates are trusted. */
     int64_t timeout_ms;
-    const atomic_bool *is_cancelled; /* It is looked at about once a second. */
+    const atomic_bool *is_cancelled; /* May be null. It is looked at about once a second. */
 };
 
 /* Fills in the status and body, of any status. Fails with NETWORK_EXCEPTION, or INVALID_CONFIG if

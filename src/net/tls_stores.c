@@ -59,9 +59,9 @@ static BIO *open_pem(struct bytes text, struct buffer *lines) {
 static int give_password(char *out, int size, int is_writing, void *password) {
     (void)is_writing;
     size_t length = password ? strlen(password) : 0;
-    if (!password || length > (size_t)size)
+    if (!password || length >= (size_t)size)
         return -1;
-    memcpy(out, password, length);
+    memcpy(out, password, length + 1);
     return (int)length;
 }
 

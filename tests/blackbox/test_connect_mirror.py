@@ -649,7 +649,11 @@ def test_settings_that_kafka_refuses_are_refused(worker, flow, kind, settings, w
     ("kind", "settings", "words"),
     [
         ("Source", {"sync.topic.acls.enabled": "true"}, "does not copy ACLs"),
-        ("Source", {"source.cluster.security.protocol": "SASL_SSL"}, "sasl.mechanism: expected PLAIN"),
+        (
+            "Source",
+            {"source.cluster.security.protocol": "SASL_SSL"},
+            "sasl.mechanism: expected PLAIN",
+        ),
         ("Checkpoint", {"target.admin.security.protocol": "TLS"}, "target cluster's admin"),
         ("Source", {"source.consumer.isolation.level": "some"}, "isolation.level"),
         ("Source", {"source.cluster.bootstrap.servers": None}, "source.cluster.bootstrap"),

@@ -17,7 +17,8 @@
 #define KEYS                                                                                       \
     "{\"keys\":[{\"kty\":\"EC\",\"kid\":\"k\",\"crv\":\"P-256\","                                  \
     "\"x\":\"axfR8uEsQkf4vOblY6RA8ncDfYEt6zOg9KE5RdiYwpY\","                                       \
-    "\"y\":\"T-NC4v4af5uO5-tKfA-eFivOM1drMV7Oy7ZAaDe_UfU\"},{\"kty\":\"RSA\",\"n\":\"AQ\",\"e\":\"AQAB\"}]}"
+    "\"y\":\"T-NC4v4af5uO5-tKfA-eFivOM1drMV7Oy7ZAaDe_UfU\"},{\"kty\":\"RSA\",\"n\":\"AQ\",\"e\":"  \
+    "\"AQAB\"}]}"
 
 static struct token_judge *the_judge(void) {
     static struct token_judge *judge;
@@ -59,7 +60,8 @@ static void serve(enum sasl_mechanism mechanism, struct bytes input) {
         outcome = sasl_server_step(&server, (struct bytes){input.data, size},
                                    &(struct sasl_world){1, find_credential}, &answer, &err);
         ASSERT(outcome != SASL_SUCCEEDED);
-        input = (struct bytes){input.data + size + (end != NULL), input.size - size - (end != NULL)};
+        input =
+            (struct bytes){input.data + size + (end != NULL), input.size - size - (end != NULL)};
         server.nonce = "n"; /* So that a last message can answer it. */
     }
     buffer_free(&answer);
@@ -97,7 +99,8 @@ static void add_part(struct buffer *out, const char *text, const char *after) {
 
 void fuzz_seeds(void (*add)(struct bytes seed)) {
     add((struct bytes){(const uint8_t *)"\0a\0a\0secret", 11});
-    add(bytes_of_text("\1n,a=a=2Cb,n=a=2Cb,r=abc,x=y\nc=bixhPWE9MkNiLA==,r=n,p=AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="));
+    add(bytes_of_text("\1n,a=a=2Cb,n=a=2Cb,r=abc,x=y\nc=bixhPWE9MkNiLA==,r=n,p="
+                      "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="));
     add(bytes_of_text("\2y,,n=b=3D,r=abc\nc=eSws,r=n,p=AAAA"));
     add(bytes_of_text("cv=AQIDBAUGBwgJCgsMDQ4PEBESExQVFhcYGRobHB0eHyA=,x=y"));
     add(bytes_of_text("k" KEYS));
@@ -105,7 +108,8 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
     buffer_printf(&bearer, "\3n,,\1auth=Bearer ");
     add_part(&bearer, "{\"alg\":\"ES256\",\"kid\":\"k\"}", ".");
     add_part(&bearer, "{\"sub\":\"a\",\"exp\":9e9,\"iat\":0,\"aud\":[\"a\"],\"iss\":\"i\"}", ".");
-    add_part(&bearer, "a signature of sixty-four bytes, which is the size that it needs", "\1e=f\1\1\n\1");
+    add_part(&bearer, "a signature of sixty-four bytes, which is the size that it needs",
+             "\1e=f\1\1\n\1");
     add(buffer_bytes(&bearer));
     buffer_free(&bearer);
 }

@@ -62,8 +62,10 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
     add(bytes_of_text("j" MODULE " required username=a user_a='b\\'c' /* d */ e=\"f\\n\";"));
     add(bytes_of_text("j// a\nKafkaServer { B optional; " MODULE " required c=\"d\"; };\nE {};"));
     add(bytes_of_text("rRULE:^CN=(.*?),OU=(D)?(.*)$/$1@$2$31\\/$9/L,\n RULE:a\\/b//U, DEFAULT"));
-    add(bytes_of_text("uSCRAM-SHA-256=[name=\"a\",salt=YWJj,saltedpassword=\"ZGVm\",iterations=4096]; "
-                      "SCRAM-SHA-512=[name=b,salt=,saltedpassword=]"));
-    add(bytes_of_text("p-----BEGIN CERTIFICATE----- MIIB AAAA -----END CERTIFICATE-----\r\n"
-                      "-----BEGIN RSA PRIVATE KEY-----\nA: b\n\nAAAA\n-----END RSA PRIVATE KEY-----"));
+    add(bytes_of_text(
+        "uSCRAM-SHA-256=[name=\"a\",salt=YWJj,saltedpassword=\"ZGVm\",iterations=4096]; "
+        "SCRAM-SHA-512=[name=b,salt=,saltedpassword=]"));
+    add(bytes_of_text(
+        "p-----BEGIN CERTIFICATE----- MIIB AAAA -----END CERTIFICATE-----\r\n"
+        "-----BEGIN RSA PRIVATE KEY-----\nA: b\n\nAAAA\n-----END RSA PRIVATE KEY-----"));
 }

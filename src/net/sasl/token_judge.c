@@ -86,7 +86,7 @@ struct token_judge *token_judge_open(const struct properties *settings,
     judge->skew_ms = security_number(settings, PREFIX "clock.skew.seconds") * SECOND_MS;
     judge->refresh_ms = security_number(settings, PREFIX "jwks.endpoint.refresh.ms");
     if (!text_starts_with(judge->url, "file:")) {
-        token_judge_tend(judge, &(atomic_bool){false});
+        token_judge_tend(judge, NULL);
     } else if (!read_keys(judge, NULL, err)) {
         security_set_error(settings, URL_KEY, err, "%s", err->message);
         token_judge_close(judge);

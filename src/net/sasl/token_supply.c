@@ -15,7 +15,6 @@
 struct token_supply {
     struct arena arena;
     struct login_fetch fetch;
-    atomic_bool is_cancelled;
 
     pthread_mutex_t mutex; /* It is held during a fetch, so that many connections share one. */
     char *token;
@@ -58,8 +57,7 @@ struct token_supply *token_supply_open(const struct properties *settings,
     struct token_supply *supply = NEW(struct token_supply);
     struct arena *arena = &supply->arena;
     mutex_init(&supply->mutex);
-    supply->fetch =
-        (struct login_fetch){arena_text(arena, url), .is_cancelled = &supply->is_cancelled};
+    supply->fetch = (struct login_fetch){arena_text(arena, url)};
     if (is_file)
         return supply;
     supply->fetch.form = form_of(value_of(settings, PREFIX "scope", options, "scope"), arena);

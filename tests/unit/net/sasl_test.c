@@ -10,8 +10,8 @@
 
 static void release_options(void *options) { properties_free(options); }
 
-static struct sasl_client *client_of(struct test *t, enum sasl_mechanism mechanism, const char *user,
-                                     const char *password) {
+static struct sasl_client *client_of(struct test *t, enum sasl_mechanism mechanism,
+                                     const char *user, const char *password) {
     EXPECT_OK(openssl_load(t->err));
     struct credentials *credentials = ARENA_NEW(t->arena, struct credentials);
     credentials->mechanism = mechanism;
@@ -35,20 +35,26 @@ static struct sasl_client *client_of_the_rfc(struct test *t) {
 TEST(scram, the_client_gives_the_rfcs_proof_and_takes_only_its_signature) {
     struct sasl_client *client = client_of_the_rfc(t);
     struct bytes message;
-    EXPECT_OK(sasl_client_step(client, bytes_of_text("r=" NONCE ",s=" SALT ",i=4096"), &message, t->err));
+    EXPECT_OK(
+        sasl_client_step(client, bytes_of_text("r=" NONCE ",s=" SALT ",i=4096"), &message, t->err));
     EXPECT_TEXT(sasl_text_of(message, t->arena),
                 "c=biws,r=" NONCE ",p=dHzbZapWIk4jUhN+Ute9ytag9zjfMHgsqmmiz7AndVQ=");
-    EXPECT_ERROR(sasl_client_step(client, bytes_of_text("v=7rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4="), &message, t->err),
+    EXPECT_ERROR(sasl_client_step(client,
+                                  bytes_of_text("v=7rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4="),
+                                  &message, t->err),
                  SASL_AUTHENTICATION_FAILED, "cannot show that it knows the password");
-    EXPECT_OK(sasl_client_step(client, bytes_of_text("v=6rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4="), &message, t->err));
+    EXPECT_OK(sasl_client_step(
+        client, bytes_of_text("v=6rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4="), &message, t->err));
     EXPECT(!message.data);
 }
 
 TEST(scram, the_client_answers_no_challenge_that_is_weak_or_anothers) {
     struct bytes message;
-    EXPECT_ERROR(sasl_client_step(client_of_the_rfc(t), bytes_of_text("r=" NONCE ",s=" SALT ",i=1"), &message, t->err),
+    EXPECT_ERROR(sasl_client_step(client_of_the_rfc(t), bytes_of_text("r=" NONCE ",s=" SALT ",i=1"),
+                                  &message, t->err),
                  SASL_AUTHENTICATION_FAILED, "asks for 1 iterations");
-    EXPECT_ERROR(sasl_client_step(client_of_the_rfc(t), bytes_of_text("r=other,s=" SALT ",i=4096"), &message, t->err),
+    EXPECT_ERROR(sasl_client_step(client_of_the_rfc(t), bytes_of_text("r=other,s=" SALT ",i=4096"),
+                                  &message, t->err),
                  SASL_AUTHENTICATION_FAILED, "malformed");
 }
 
