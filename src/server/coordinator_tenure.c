@@ -40,6 +40,7 @@ struct tenure {
 
     struct list undecided; /* Operations that the machine has yet to answer. */
     struct list held;      /* Answered ones, in order of their end offsets. */
+    bool is_answering;
 };
 
 static void start_loading(struct tenure *tenure);
@@ -60,10 +61,11 @@ void operation_return(struct operation *operation, enum kafka_code failure) {
         loop_post(operation->home->loop, &operation->task, come_home);
 }
 
+/* A `done` may submit to this tenure again, and so change the list. */
 static void return_up_to(struct list *operations, int64_t end_offset, enum kafka_code failure) {
-    LIST_EACH(operations, struct operation, operation, link) {
-        if (operation->end_offset > end_offset)
-            break;
+    for (struct operation *operation;
+         (operation = LIST_FIRST_ITEM(operations, struct operation, link)) &&
+         operation->end_offset <= end_offset;) {
         list_remove(operations, &operation->link);
         operation_return(operation, failure);
     }
@@ -102,8 +104,13 @@ static void note_commit(struct tenure *tenure, int64_t offset) {
     tenure->retry_delay_ms = 0;
 }
 
+/* From inside a `done`, it leaves the rest to the outer call, lest the stack grow with the list. */
 static void answer_committed(struct tenure *tenure) {
+    if (tenure->is_answering)
+        return;
+    tenure->is_answering = true;
     return_up_to(&tenure->held, tenure->committed_offset, NO_ERROR);
+    tenure->is_answering = false;
     await_commit(tenure);
 }
 
@@ -254,7 +261,7 @@ static void expire_deadlines(struct timer *timer) {
         struct decision *decision = begin_decision(tenure);
         has_expired = deadline_expire_next(deadlines, decision);
         end_decision(tenure, decision);
-    } while (has_expired);
+    } while (has_expired && tenure->machine);
 }
 
 static enum kafka_code failure_of_refusal(const struct err *err) {

@@ -43,6 +43,22 @@ def test_an_id_keeps_its_producer_id_and_each_start_has_a_new_epoch(broker, clie
     assert len({producer.id, Producer(broker).init().id, client.new_producer_id()}) == 3
 
 
+def test_producers_that_start_at_the_same_moment_each_get_an_id(new_node):
+    """Their answers wait for one commit, and each new id then goes back to the same coordinator."""
+    node = new_node({"num.network.threads": 1, "transaction.state.log.num.partitions": 1}).start()
+    names = [Producer(node).init().name if each % 4 == 0 else f"new-{each}" for each in range(16)]
+    clients = [node.client() for _ in names]
+    for client in clients:
+        client.call("ApiVersions")
+    node.pause()
+    for client, name in zip(clients, names, strict=True):
+        client.send("InitProducerId", transactional_id=name, transaction_timeout_ms=MAX_TIMEOUT_MS)
+    node.resume()
+    replies = [client.receive() for client in clients]
+    assert {reply.error_code for reply in replies} == {Code.NONE}
+    assert len({reply.producer_id for reply in replies}) == len(names)
+
+
 @pytest.mark.parametrize("name", ["a b/c\n", "κλαμ 🏔", "x" * 32_767], ids=lambda name: name[:3])
 def test_any_text_can_be_an_id(broker, topic, name):
     producer = Producer(broker, name=name).init()
