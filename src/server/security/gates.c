@@ -151,11 +151,12 @@ struct gates *gates_open(const struct broker_config *config, struct err *err) {
         ok = gate_open(gate, config, err);
     }
     gates->initial_users.level = ACCESS_LEVEL;
-    /* A node that names no voters has nobody to connect to. */
-    ok = ok &&
-         (config->voter_count == 0 ||
-          (credentials_for_brokers(config, &gates->to_brokers, err) &&
-           credentials_for_controllers(config, &gates->to_controllers, err))) &&
+    /* A node that names no voters is the only one, but brokers may join it by a controller
+     * listener. */
+    bool has_voters = config->voter_count > 0;
+    bool may_meet_brokers = has_voters || config->listeners.of_controllers.name;
+    ok = ok && (!may_meet_brokers || credentials_for_brokers(config, &gates->to_brokers, err)) &&
+         (!has_voters || credentials_for_controllers(config, &gates->to_controllers, err)) &&
          scram_users_write_initial(&gates->initial_records, &config->static_settings, err) &&
          image_replay(&gates->initial_users, buffer_bytes(&gates->initial_records), err);
     if (!ok) {
