@@ -11,6 +11,9 @@ replicas and min.insync.replicas=2. CPU and memory are summed over all processes
 bytes count once. Time without writes is the longest gap between a partition's acknowledgements, as
 seen by an idempotent librdkafka producer that sends every 2 ms and retries every 10 ms.
 
+In the transaction row each of franz-go's producers has a partition of its own, and commits one
+100 B record at a time by the second protocol of KIP-890.
+
 In the Connect rows the contenders are the workers, and the brokers are Klamm for both.
 
 Run it on a quiet machine. Progress goes to standard error.

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import assignors, catalog, cluster, connect, machine, placers, tier
+from bench import assignors, catalog, cluster, connect, machine, placers, tier, transactions
 from bench.load import PROGRAMS, Target, run_load
 from bench.rows import SETTINGS, Load, Plan, Round, Row, Scale
 from harness.client import LATEST, Client, Topic, succeeded
@@ -21,7 +21,12 @@ _PATIENCE_S = 600
 # Rows that call an algorithm directly, with no broker.
 _CALLED = {"placer": placers.measure, "assignor": assignors.measure}
 # Rows that start what they need. One that is not for a broker gives no rounds.
-_SELF_CONTAINED = {**connect.ROWS, **tier.ROWS, "tier-catalog": catalog.measure}
+_SELF_CONTAINED = {
+    "transaction": transactions.measure,
+    **connect.ROWS,
+    **tier.ROWS,
+    "tier-catalog": catalog.measure,
+}
 
 
 def measure(broker: str, plan: Plan) -> Iterator[tuple[Row, list[Round]]]:

@@ -193,6 +193,14 @@ ROWS = (
         ),
     ),
     Row(
+        "transaction",
+        "a transaction of one record, 8 franz-go producers",
+        (
+            _cpu_a_request("CPU µs each", 4, 8),
+            dataclasses.replace(_REQUESTS_A_SECOND, unit="transactions a s"),
+        ),
+    ),
+    Row(
         "placer",
         "place 100,000 partitions on 1,000 brokers: Kafka striped, Klamm balanced",
         (_taken("time_ms", "ms"),),

@@ -18,7 +18,7 @@ def test_quick_run_gives_every_figure_and_leaves_no_data(tmp_path):
     others |= {
         f"cluster-{name}" for name in ("small", "large", "latency", "memory", "kill", "roll")
     }
-    others |= {"connect-file", "connect-mirror"}
+    others |= {"transaction", "connect-file", "connect-mirror"}
     for name in (
         "grouping-falling",
         "grouping-striped",
