@@ -246,6 +246,14 @@ def test_a_batch_larger_than_max_bytes_is_still_delivered(client, topic, session
     assert deliveries(session.fetch_some(max_bytes=10)) == {0: 1}
 
 
+def test_a_fetch_with_room_for_no_bytes_acquires_nothing(client, topic, session):
+    client.append(topic, [b"first"])
+    assert session.acquire(1) == {0: 1}
+    client.append(topic, [b"second"])
+    assert deliveries(session.fetch(max_bytes=0)) == {}
+    assert session.acquire(1) == {1: 1}
+
+
 def test_no_more_is_acquired_while_the_limit_of_locks_is_reached(client, group, topic):
     group.configure({"share.partition.max.record.locks": 100})
     for _ in range(3):

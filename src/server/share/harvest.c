@@ -195,7 +195,7 @@ static struct survey survey(struct visit *visit) {
     for (int32_t turn = 0; turn < visit->part_count; turn++) {
         struct visit_part *part = part_in_turn(visit, turn);
         bool wants_more = !found.needs_disk && found.record_count < visit->max_records &&
-                          found.size_bytes < MAX(visit->max_bytes, 1);
+                          found.size_bytes < visit->max_bytes;
         if (part->fetches && part->code == NO_ERROR && part->range.size_bytes == 0 &&
             !part->was_read_cold && aim(visit, part) && wants_more)
             read_log(visit, part, false);

@@ -214,7 +214,8 @@ static void arrive(struct task *task) {
     waiter_init(&visit->waiter, home->shard->loop, attempt);
     bool ends_session = visit->epoch == FINAL_EPOCH || atomic_load(&visit->line->is_closed) ||
                         (visit->is_fetch && !update_session(visit));
-    bool fetches = visit->is_fetch && !ends_session && !visit->renews && visit->max_records > 0;
+    bool fetches = visit->is_fetch && !ends_session && !visit->renews && visit->max_records > 0 &&
+                   visit->max_bytes > 0;
     session->fetch_count += fetches;
     attach_parts(visit, fetches);
     for (struct visit_part *part = visit->parts; part < visit->parts + visit->part_count; part++) {
