@@ -10,11 +10,15 @@
 #include <openssl/pkcs12.h>
 #include <openssl/rand.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 
 /* Some of its functions are macros. For those, list and call what they stand for. */
 #define OPENSSL_FUNCTIONS(X)                                                                       \
+    X(ASN1_INTEGER_set)                                                                            \
     X(ASN1_STRING_to_UTF8)                                                                         \
+    X(ASN1_TIME_set_string)                                                                        \
     X(BIO_clear_flags)                                                                             \
+    X(BIO_ctrl)                                                                                    \
     X(BIO_free)                                                                                    \
     X(BIO_get_data)                                                                                \
     X(BIO_get_new_index)                                                                           \
@@ -24,6 +28,7 @@
     X(BIO_meth_set_write)                                                                          \
     X(BIO_new)                                                                                     \
     X(BIO_new_mem_buf)                                                                             \
+    X(BIO_s_mem)                                                                                   \
     X(BIO_set_data)                                                                                \
     X(BIO_set_flags)                                                                               \
     X(BIO_set_init)                                                                                \
@@ -46,6 +51,7 @@
     X(EVP_PKEY_CTX_free)                                                                           \
     X(EVP_PKEY_CTX_new_from_name)                                                                  \
     X(EVP_PKEY_CTX_set_rsa_padding)                                                                \
+    X(EVP_PKEY_Q_keygen)                                                                           \
     X(EVP_PKEY_free)                                                                               \
     X(EVP_PKEY_fromdata)                                                                           \
     X(EVP_PKEY_fromdata_init)                                                                      \
@@ -71,6 +77,8 @@
     X(OSSL_PARAM_free)                                                                             \
     X(PEM_read_bio_PrivateKey)                                                                     \
     X(PEM_read_bio_X509_AUX)                                                                       \
+    X(PEM_write_bio_PrivateKey)                                                                    \
+    X(PEM_write_bio_X509)                                                                          \
     X(PKCS12_free)                                                                                 \
     X(PKCS12_parse)                                                                                \
     X(PKCS5_PBKDF2_HMAC)                                                                           \
@@ -108,20 +116,34 @@
     X(SSL_shutdown)                                                                                \
     X(SSL_write_ex)                                                                                \
     X(TLS_method)                                                                                  \
+    X(X509V3_EXT_nconf_nid)                                                                        \
+    X(X509_EXTENSION_free)                                                                         \
     X(X509_NAME_ENTRY_get_data)                                                                    \
     X(X509_NAME_ENTRY_get_object)                                                                  \
     X(X509_NAME_ENTRY_set)                                                                         \
+    X(X509_NAME_add_entry_by_txt)                                                                  \
     X(X509_NAME_entry_count)                                                                       \
     X(X509_NAME_get_entry)                                                                         \
     X(X509_STORE_add_cert)                                                                         \
     X(X509_STORE_set_flags)                                                                        \
     X(X509_VERIFY_PARAM_set1_ip_asc)                                                               \
+    X(X509_add_ext)                                                                                \
     X(X509_free)                                                                                   \
+    X(X509_get_issuer_name)                                                                        \
+    X(X509_get_serialNumber)                                                                       \
     X(X509_get_subject_name)                                                                       \
+    X(X509_getm_notAfter)                                                                          \
+    X(X509_getm_notBefore)                                                                         \
+    X(X509_new)                                                                                    \
+    X(X509_set_pubkey)                                                                             \
+    X(X509_set_version)                                                                            \
+    X(X509_sign)                                                                                   \
     X(X509_verify_cert_error_string)                                                               \
     X(d2i_PKCS12)                                                                                  \
+    X(d2i_PUBKEY)                                                                                  \
     X(i2d_ASN1_PRINTABLE)                                                                          \
-    X(i2d_ECDSA_SIG)
+    X(i2d_ECDSA_SIG)                                                                               \
+    X(i2d_PUBKEY)
 
 struct openssl {
 #define MEMBER(name) __typeof__(name) *(name);

@@ -18,8 +18,8 @@
 static size_t majority_of(const struct census *census) { return census->count / 2 + 1; }
 
 const char *enlistment_peer_url(const struct census_entry *entry, struct arena *arena) {
-    return arena_printf(arena, "http://%s",
-                        host_and_port(entry->address.host, entry->status.peer_port).text);
+    return peer_url(entry->status.wants_tls,
+                    host_and_port(entry->address.host, entry->status.peer_port).text, arena);
 }
 
 static size_t count_members(const struct census *census, const char *token) {

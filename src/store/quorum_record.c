@@ -27,6 +27,7 @@ static bool interpret(const struct properties *found, struct arena *arena,
         .members = arena_text(arena, properties_get(found, "members")),
         .is_founder = text_equal(properties_get(found, "is.founder"), "true"),
         .has_run = text_equal(properties_get(found, "has.run"), "true"),
+        .has_tls = text_equal(properties_get(found, "has.tls"), "true"),
         .address = arena_text(arena, properties_get(found, "address")),
         .proposed_cluster_id = arena_text(arena, properties_get(found, "proposed.cluster.id")),
     };
@@ -68,6 +69,8 @@ bool quorum_record_write(const char *folder, const struct quorum_record *record,
         buffer_printf(&out, "token=%s\nmembers=%s\nis.founder=%s\nhas.run=%s\n", record->token,
                       record->members, record->is_founder ? "true" : "false",
                       record->has_run ? "true" : "false");
+    if (record->has_tls)
+        buffer_printf(&out, "has.tls=true\n");
     if (record->address)
         buffer_printf(&out, "address=%s\n", record->address);
     if (record->proposed_cluster_id)
@@ -96,6 +99,17 @@ bool quorum_record_takes(const char *text) {
             return false;
     return length > 0 && length <= MAX_TEXT_BYTES;
 }
+
+const char *peer_url(bool has_tls, const char *address, struct arena *arena) {
+    return arena_printf(arena, "%s://%s", has_tls ? "https" : "http", address);
+}
+
+const char *peer_url_address(const char *url) {
+    const char *separator = url ? strstr(url, "://") : NULL;
+    return separator ? separator + strlen("://") : "";
+}
+
+bool peer_url_has_tls(const char *url) { return url && text_starts_with(url, "https://"); }
 
 const char *members_find_url(const char *members, const char *name, struct arena *arena) {
     struct text_list items = text_list_split(members, arena);

@@ -10,6 +10,7 @@
  *     members=NAME=URL,...      as they were when it got that place
  *     is.founder=true
  *     has.run=true              once its member has written a log, and so may have voted
+ *     has.tls=true              while its member listens by https, whatever `members` says
  */
 #pragma once
 
@@ -23,7 +24,7 @@ enum back_end { BACK_END_FILE, BACK_END_MEMBER, BACK_END_EXTERNAL };
 struct quorum_record {
     enum back_end back_end;
     const char *name, *token, *members;
-    bool is_founder, has_run;
+    bool is_founder, has_run, has_tls;
     const char *address, *proposed_cluster_id;
 };
 
@@ -40,5 +41,9 @@ const char *back_end_describe(enum back_end back_end);
 
 /* Whether a name, token or list of members from another node may be stored and given to etcd. */
 bool quorum_record_takes(const char *text);
+/* A member's URL from its HOST:PORT, and the other way round. */
+const char *peer_url(bool has_tls, const char *address, struct arena *arena);
+const char *peer_url_address(const char *url);
+bool peer_url_has_tls(const char *url);
 /* The URL that a list of members has for that name, or NULL. */
 const char *members_find_url(const char *members, const char *name, struct arena *arena);

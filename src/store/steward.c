@@ -58,6 +58,10 @@ void steward_describe(const struct steward *steward, struct arena *arena,
         .backup_sequence = steward->file_sequence >= 0 ? steward->backup_sequence : -1,
         .token = arena_text(arena, record->token),
         .founders = record->is_founder ? arena_text(arena, record->members) : NULL,
+        .wants_tls = steward->wants_tls,
+        .has_tls = record->has_tls,
+        .peer_key = steward->keyring ? arena_bytes(arena, keyring_public_key(steward->keyring))
+                                     : EMPTY_BYTES,
     };
 }
 

@@ -1,7 +1,7 @@
 /* store/steward.h: the thread that gets a voter its journal in etcd. It finds the voter a place in
  * etcd and runs its member, creates the journal if that falls to it, and checks whose the journal
- * is. After that it wakes only to admit a voter that has lost its disk. The functions are those of
- * store/quorum.h. */
+ * is. After that it wakes only to admit a voter that has lost its disk, and under TLS to ask for
+ * the others' keys. The functions are those of store/quorum.h. */
 #pragma once
 
 #include "store/quorum.h"

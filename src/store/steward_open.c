@@ -71,8 +71,7 @@ static bool check_address_is_kept(const struct steward *steward, struct arena *a
     for (size_t i = 0; i < config->voter_count; i++) {
         const char *host =
             *config->voters[i].address.host ? config->voters[i].address.host : "localhost";
-        if (text_equal(url, arena_printf(arena, "http://%s",
-                                         host_and_port(host, steward->peer_port).text)))
+        if (text_equal(peer_url_address(url), host_and_port(host, steward->peer_port).text))
             return true;
     }
     return fail(err, INVALID_CONFIG,
@@ -95,6 +94,8 @@ static bool check_member(struct steward *steward, struct err *err) {
                     "that is already running",
                     name, strchr(name, '/') ? "" : " on the PATH");
     steward->prefix = "/klamm";
+    steward->wants_tls = 
+        steward->options->config->listeners.of_controllers.protocol != SECURITY_PLAINTEXT;
     struct arena arena = {0};
     bool ok = choose_peer_address(steward, err) && (!member_has_log(steward->options->folder) ||
                                                     check_address_is_kept(steward, &arena, err));
@@ -260,7 +261,8 @@ static bool prepare_member(struct steward *steward, struct err *err) {
 }
 
 bool steward_start(struct steward *steward, struct err *err) {
-    if (steward->back_end == BACK_END_MEMBER && !prepare_member(steward, err))
+    if (steward->back_end == BACK_END_MEMBER &&
+        !(prepare_member(steward, err) && steward_open_keyring(steward, err)))
         return false;
     steward->thread = thread_start("klamm-quorum", steward_run, steward);
     steward->has_thread = true;
@@ -279,6 +281,7 @@ void steward_close(struct steward *steward) {
     gateway_free(steward->journal_gateway);
     gateway_free(steward->gateway);
     member_stop(steward->member);
+    keyring_close(steward->keyring);
     census_taker_free(steward->census_taker);
     file_close(steward->folder_fd);
     for (size_t i = 0; i < COUNT_OF(steward->applications); i++)

@@ -1,5 +1,5 @@
 /* store/steward_private.h: shared by steward.c, which is what other threads call, steward_open.c,
- * which makes the checks at start-up, and steward_run.c, which is the thread. */
+ * which makes the checks at start-up, steward_run.c, which is the thread, and steward_tls.c. */
 #pragma once
 
 #include "base/buffer.h"
@@ -7,6 +7,7 @@
 #include "os/thread.h"
 #include "store/census.h"
 #include "store/etcd/gateway.h"
+#include "store/etcd/keyring.h"
 #include "store/etcd/member.h"
 #include "store/steward.h"
 
@@ -23,6 +24,7 @@ struct steward {
     const char *program, *prefix, *bind_host, *own_host;
     struct uuid_text run_name; /* For a voter that has no member. */
     int peer_port;
+    bool wants_tls; /* On the peer port. */
     int folder_fd;
     char socket_path[64];
     struct gateway *journal_gateway; /* For the journal's caller. */
@@ -34,13 +36,15 @@ struct steward {
     struct gateway *gateway;
     struct census_taker *census_taker;
     struct member *member;
+    bool is_member_stale; /* It was started with other keys, or another URL, than it should have. */
     int sponsor;
     int64_t rejoin_ms, rejoin_pause_ms; /* When it last could, or next may, apply again. */
     struct buffer file_records;
 
-    /* Under the mutex. The thread alone changes the first four, so it reads them freely. */
+    /* Under the mutex. The thread alone changes the first five, so it reads them freely. */
     pthread_mutex_t mutex;
     pthread_cond_t changed;
+    struct keyring *keyring;     /* Null if it has never wanted TLS. */
     struct quorum_record record; /* As on disk. */
     char *cluster_id;            /* Never changes once it is set. */
     int64_t file_sequence, backup_sequence;
@@ -65,3 +69,11 @@ MUST_USE bool steward_start_over(struct steward *steward, struct err *err);
 const char *steward_await_cluster(void *context, struct err *err);
 void *steward_run(void *argument);
 void application_clear(struct application *application);
+
+MUST_USE bool steward_open_keyring(struct steward *steward, struct err *err);
+void steward_learn_keys(struct steward *steward, const struct census *census);
+MUST_USE bool steward_write_certificates(const struct steward *steward, struct arena *arena,
+                                         struct err *err);
+/* To https or back, if the settings ask for that. The member is then stale. */
+MUST_USE bool steward_move_member(struct steward *steward, const struct census *census,
+                                  struct arena *arena, struct err *err);

@@ -18,6 +18,7 @@ enum {
     QUIET_MS = 2000, /* A wait that is over sooner is not worth a line in the log. */
     REMINDER_MS = 30000,
     MAX_REJOIN_PAUSE_MS = 30000,
+    KEYS_MS = 500, /* How often the other voters are asked for their keys. */
 };
 
 struct round {
@@ -34,6 +35,7 @@ static void take_census(struct round *round) {
     mutex_unlock(&steward->mutex);
     census_take(steward->census_taker, &round->own, steward->sponsor, &round->arena,
                 &round->census);
+    steward_learn_keys(steward, &round->census);
 }
 
 /* The member */
@@ -56,9 +58,12 @@ static bool find_place(struct round *round, struct err *err) {
         .token = place.token ? place.token : new_token.text,
         .members = place.members,
         .is_founder = place.is_founder,
+        .has_tls =
+            peer_url_has_tls(members_find_url(place.members, round->own.name, &round->arena)),
         .address = address.text,
     };
-    if (!steward_record(steward, record, err))
+    if (!steward_record(steward, record, err) ||
+        (!steward->keyring && !steward_open_keyring(steward, err)))
         return false;
     LOG_INFO("%s, whose members are %s",
              place.is_founder ? "founding an etcd" : "joining the other voters' etcd",
@@ -74,8 +79,38 @@ static void member_lost(void *context) {
     mutex_unlock(&steward->mutex);
 }
 
+static bool start_member(struct round *round, struct err *err) {
+    struct steward *steward = round->steward;
+    if (steward->keyring && !steward_write_certificates(steward, &round->arena, err))
+        return false;
+    struct member_options options = {
+        steward->program,
+        steward->options->folder,
+        &steward->record,
+        steward->bind_host,
+        steward->peer_port,
+        member_lost,
+        steward,
+        steward->keyring ? keyring_folder(steward->keyring) : NULL,
+    };
+    steward->is_member_stale = false;
+    return (steward->member = member_start(&options, err)) != NULL;
+}
+
+static void stop_stale_member(struct steward *steward) {
+    if (!steward->member || !steward->is_member_stale)
+        return;
+    member_stop(steward->member);
+    steward->member = NULL;
+    if (steward->record.has_run && !member_has_log(steward->options->folder))
+        member_lost(steward);
+}
+
 static bool keep_member(struct round *round, struct err *err) {
     struct steward *steward = round->steward;
+    if (steward->keyring && steward->record.token)
+        take_census(round);
+    stop_stale_member(steward);
     mutex_lock(&steward->mutex);
     bool has_lost_place = steward->has_lost_place;
     steward->has_lost_place = false;
@@ -100,16 +135,7 @@ static bool keep_member(struct round *round, struct err *err) {
                     "this voter's etcd keeps failing to join; see etcd.log");
     if (!steward->record.token && !find_place(round, err))
         return false;
-    struct member_options options = {
-        steward->program,
-        steward->options->folder,
-        &steward->record,
-        steward->bind_host,
-        steward->peer_port,
-        member_lost,
-        steward,
-    };
-    return steward->member || (steward->member = member_start(&options, err));
+    return steward->member || start_member(round, err);
 }
 
 static bool note_member_has_run(struct steward *steward, struct err *err) {
@@ -264,7 +290,8 @@ static bool run_round(struct round *round, struct err *err) {
         decide_applications(round);
     }
     bool is_open = steward->is_open || open_journal(round, err);
-    return note_member_has_run(steward, err) && is_open;
+    return note_member_has_run(steward, err) && is_open &&
+           steward_move_member(steward, &round->census, &round->arena, err);
 }
 
 struct waiting {
@@ -312,7 +339,7 @@ void *steward_run(void *argument) {
         arena_free(&round.arena);
         if (ok) {
             waiting = (struct waiting){0};
-            rest(steward, DAY_MS);
+            rest(steward, steward->is_member_stale ? 0 : steward->keyring ? KEYS_MS : DAY_MS);
         } else if (err.code != REQUEST_TIMED_OUT) {
             LOG_ERROR("%s", err.message);
             mutex_lock(&steward->mutex);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "os/machine.h"
 #include "store/etcd/keys.h"
+#include "store/quorum_record.h"
 
 #include <inttypes.h>
 
@@ -43,7 +44,7 @@ static bool make_room(struct gateway *gateway, const json_t *members, struct app
         if (text_equal(name, applicant.name))
             return fail(err, REQUEST_TIMED_OUT, "it is a member already");
         if (name ? text_starts_with(name, name_start(applicant.node_id, arena))
-                 : text_equal(url_of(member), applicant.url))
+                 : text_equal(peer_url_address(url_of(member)), peer_url_address(applicant.url)))
             former = member;
         else if (!name)
             unstarted = member;
@@ -90,4 +91,24 @@ const char *admission_grant(struct gateway *gateway, struct applicant applicant,
     json_decref(before);
     json_decref(after);
     return members;
+}
+
+bool admission_move(struct gateway *gateway, const char *name, const char *url, struct err *err) {
+    json_t *list = gateway_call_take(gateway, "cluster/member/list", json_object(), 0, err);
+    if (!list)
+        return false;
+    const json_t *members = json_object_get(list, "members");
+    json_t *id = NULL, *reply = NULL;
+    for (size_t i = 0; i < json_array_size(members); i++)
+        if (text_equal(name_of(json_array_get(members, i)), name))
+            id = json_object_get(json_array_get(members, i), "ID");
+    if (id)
+        reply = gateway_call_once_take(gateway, "cluster/member/update",
+                                       json_pack("{sOs[s]}", "ID", id, "peerURLs", url), err);
+    else
+        fail(err, REQUEST_TIMED_OUT, "etcd does not list this voter's member yet");
+    bool ok = reply != NULL;
+    json_decref(reply);
+    json_decref(list);
+    return ok;
 }

@@ -17,3 +17,6 @@ const char *member_name_new(int32_t node_id, struct arena *arena);
 /* Returns all the members, as NAME=URL,... It fails rather than have more than `voter_count`. */
 MUST_USE const char *admission_grant(struct gateway *gateway, struct applicant applicant,
                                      size_t voter_count, struct arena *arena, struct err *err);
+/* Has the others call the member of that name at another URL. */
+MUST_USE bool admission_move(struct gateway *gateway, const char *name, const char *url,
+                             struct err *err);

@@ -7,6 +7,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/thread.h"
+#include "store/etcd/keyring.h"
 #include "store/etcd/member_output.h"
 
 #include <inttypes.h>
@@ -49,7 +50,8 @@ static const char *listening_url(const struct member_options *options, struct ar
     for (int i = 1; i < list.count && address->any.sa_family != AF_INET; i++)
         if (list.items[i].any.sa_family == AF_INET)
             address = &list.items[i];
-    return arena_printf(arena, "--listen-peer-urls=http://%s", address_format(address).text);
+    return arena_printf(arena, "--listen-peer-urls=%s",
+                        peer_url(options->record->has_tls, address_format(address).text, arena));
 }
 
 /* Only what finds programs and names is passed on: ETCD_* would clash with the arguments, and a
@@ -73,15 +75,20 @@ static const char *const *environment_for(struct arena *arena) {
 }
 
 /* A killed etcd leaves its socket, which it cannot bind again. What it leaves of a first start,
- * before there was a log, would only confuse the next. */
+ * before there was a log, would only confuse the next. The folder's mode guards the socket, and a
+ * copy or a restored backup may have lost it. */
 static bool prepare_home(const struct member *member, struct arena *arena, struct err *err) {
     unlink(arena_printf(arena, "%s/" MEMBER_SOCKET_NAME, member->home));
-    if (member_has_log(member->options.folder))
-        return true;
-    return folder_remove(arena_printf(arena, "%s/data", member->home), err) &&
+    return (member_has_log(member->options.folder) ||
+            folder_remove(arena_printf(arena, "%s/data", member->home), err)) &&
            folder_create(member->home, err) &&
            (chmod(member->home, S_IRWXU) == 0 ||
             fail_errno(err, KAFKA_STORAGE_ERROR, "cannot make %s private", member->home));
+}
+
+static const char *keyring_argument(const char *flag, const char *folder, const char *name,
+                                    struct arena *arena) {
+    return folder ? arena_printf(arena, "--%s=%s/%s", flag, folder, name) : NULL;
 }
 
 static struct child *launch(const struct member *member, struct arena *arena, struct err *err) {
@@ -89,6 +96,7 @@ static struct child *launch(const struct member *member, struct arena *arena, st
     const char *listening = listening_url(&member->options, arena, err);
     if (!listening || !prepare_home(member, arena, err))
         return NULL;
+    const char *keys = member->options.keyring_folder;
     const char *arguments[] = {
         member->options.program,
         arena_printf(arena, "--name=%s", record->name),
@@ -113,6 +121,13 @@ static struct child *launch(const struct member *member, struct arena *arena, st
         "--max-wals=2",
         "--logger=zap",
         "--log-outputs=stderr",
+        /* Without keys, the list ends here. */
+        keys ? "--peer-client-cert-auth=true" : NULL,
+        keyring_argument("peer-key-file", keys, KEYRING_KEY_NAME, arena),
+        keyring_argument("peer-cert-file", keys, KEYRING_MEMBER_NAME, arena),
+        keyring_argument("peer-trusted-ca-file", keys, KEYRING_TRUSTED_NAME, arena),
+        /* The key says who calls. Its packets may well come from another address than it has. */
+        "--experimental-peer-skip-client-san-verification=true",
         NULL,
     };
     struct child_options options = {
@@ -149,8 +164,8 @@ static bool run_once(const struct member *member, struct err *why) {
     arena_free(&arena);
     if (!child)
         return false;
-    LOG_INFO("started etcd as process %d, with the peer port %d", (int)child_id(child),
-             member->options.peer_port);
+    LOG_INFO("started etcd as process %d, with the peer port %d%s", (int)child_id(child),
+             member->options.peer_port, member->record.has_tls ? ", for voters' keys only" : "");
     struct member_output output;
     member_output_open(&output, member->options.folder);
     follow(member, child, &output);
@@ -216,6 +231,7 @@ struct member *member_start(const struct member_options *options, struct err *er
     member->options.program = arena_text(arena, options->program);
     member->options.folder = arena_text(arena, options->folder);
     member->options.bind_host = arena_text(arena, options->bind_host);
+    member->options.keyring_folder = arena_text(arena, options->keyring_folder);
     member->options.record = &member->record;
     member->record = *options->record;
     member->record.name = arena_text(arena, options->record->name);

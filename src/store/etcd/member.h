@@ -23,6 +23,7 @@ struct member_options {
     /* Called on the member's thread when it has lost its place in etcd and is not run again. */
     void (*lost)(void *context);
     void *context;
+    const char *keyring_folder; /* With it, it can call members that have TLS. May be null. */
 };
 
 MUST_USE struct member *member_start(const struct member_options *options, struct err *err);
