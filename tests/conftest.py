@@ -6,6 +6,7 @@ client    a Client connected to `broker`
 topic     a new topic of one partition on `broker`
 new_node  new_node(settings) makes a Node for this test alone; call start() on it
 security  security.secure(node or cluster, protocol) secures its listeners, before it starts
+secured   a running Node shared by a file's tests, once its fixture `prepare` has been called on it
 
 cluster         a running Cluster for this test alone: the brokers 1, 2 and 3 and the controller 101
 shared_cluster  the same, shared by a file's tests. Nodes that one leaves down are brought back for
@@ -218,6 +219,21 @@ def new_node(request, program, tmp_path_factory):
 @pytest.fixture(scope="session")
 def security(tmp_path_factory):
     return Security(tmp_path_factory.mktemp("security"))
+
+
+@pytest.fixture(scope="module")
+def node_of_file(program, tmp_path_factory, prepare):
+    with Node(program, tmp_path_factory.mktemp("secured"), QUICK_SETTINGS) as node:
+        prepare(node)
+        yield node.start()
+
+
+@pytest.fixture
+def secured(request, node_of_file):
+    request.node.stash.setdefault(NODES, []).append(node_of_file)
+    yield node_of_file
+    node_of_file.close_clients()
+    node_of_file.check()
 
 
 @pytest.fixture

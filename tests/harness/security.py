@@ -16,7 +16,7 @@ from harness import sasl
 from harness.certificates import LOOPBACK, Authority, Identity
 from harness.cluster import Cluster
 from harness.codec import Struct
-from harness.connection import Connection, split_address
+from harness.connection import Connection, LogIn, split_address
 from harness.node import FIRST_USERS, Node, Settings
 from harness.sasl import OAUTHBEARER, PLAIN, Exchange
 
@@ -200,6 +200,34 @@ class Security:
             **{f"listener.name.{name.lower()}.{k}": v for k, v in (settings or {}).items()},
         }
         return address
+
+
+def address_of(node: Node, listener: str) -> str:
+    return dict(each.split("://") for each in str(node.settings["listeners"]).split(","))[listener]
+
+
+def gets_in(address: str, login: LogIn | None) -> bool:
+    """Whether a request is answered. Under TLS 1.3 a refusal shows only then."""
+    try:
+        with Connection(address, login=login) as connection:
+            connection.call("Metadata", topics=[])
+    except (ConnectionRefusedError, TimeoutError):
+        raise
+    except OSError:
+        return False
+    return True
+
+
+def refusal_of(address: str, login: LogIn) -> Struct:
+    """The reply that ends a login, after which the broker must hang up."""
+    with Connection(address) as connection:
+        try:
+            login(connection)
+        except sasl.LoginError as error:
+            if not connection.is_closed_without_reply():
+                raise AssertionError(f"the connection goes on after {error}") from None
+            return error.reply
+    raise AssertionError("the login succeeded")
 
 
 def first_users(users: Sequence[str], mechanisms: Sequence[str]) -> str:

@@ -47,7 +47,7 @@ func must[T any](value T, err error) T {
 
 func connect(broker string, options ...kgo.Opt) *kgo.Client {
 	options = append(options, kgo.SeedBrokers(strings.Split(broker, ",")...), kgo.MetadataMinAge(10*time.Millisecond))
-	return must(kgo.NewClient(options...))
+	return must(kgo.NewClient(append(options, security()...)...))
 }
 
 func produce(ctx context.Context, broker, topic, codec string) {
