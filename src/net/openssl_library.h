@@ -88,6 +88,7 @@
     X(SSL_CTX_ctrl)                                                                                \
     X(SSL_CTX_free)                                                                                \
     X(SSL_CTX_get_cert_store)                                                                      \
+    X(SSL_CTX_get_verify_mode)                                                                     \
     X(SSL_CTX_new)                                                                                 \
     X(SSL_CTX_set_cipher_list)                                                                     \
     X(SSL_CTX_set_ciphersuites)                                                                    \

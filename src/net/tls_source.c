@@ -117,10 +117,12 @@ static bool set_trust(SSL_CTX *context, const struct properties *settings, struc
     X509_STORE *trusted = ssl->SSL_CTX_get_cert_store(context);
     for (size_t i = 0; i < store.certificates.count; i++)
         ASSERT(ssl->X509_STORE_add_cert(trusted, store.certificates.items[i]));
-    if (store.certificates.count == 0)
-        ssl->SSL_CTX_set_default_verify_paths(context);
-    else /* As in Java, each is trusted in its own right, whoever signed it. */
+    /* As in Java, each is trusted in its own right, whoever signed it. */
+    if (store.certificates.count > 0)
         ssl->X509_STORE_set_flags(trusted, X509_V_FLAG_PARTIAL_CHAIN);
+    /* The machine's authorities are slow to read, and of no use where no peer is checked. */
+    else if (ssl->SSL_CTX_get_verify_mode(context) != SSL_VERIFY_NONE)
+        ssl->SSL_CTX_set_default_verify_paths(context);
     tls_store_free(&store);
     return ok;
 }
@@ -159,8 +161,8 @@ static SSL_CTX *load(enum tls_side side, const struct properties *settings, stru
     ssl->SSL_CTX_set_default_read_buffer_len(context, READ_AHEAD_BYTES);
     bool ok = security_check_class(settings, "ssl.engine.factory.class", err) &&
               set_versions(context, settings, side, err) &&
-              set_keys(context, settings, side, err) && set_trust(context, settings, err) &&
-              set_verification(context, settings, side, err);
+              set_keys(context, settings, side, err) &&
+              set_verification(context, settings, side, err) && set_trust(context, settings, err);
     ssl->ERR_clear_error();
     if (ok)
         return context;
