@@ -94,7 +94,7 @@ static bool check_member(struct steward *steward, struct err *err) {
                     "that is already running",
                     name, strchr(name, '/') ? "" : " on the PATH");
     steward->prefix = "/klamm";
-    steward->wants_tls = 
+    steward->wants_tls =
         steward->options->config->listeners.of_controllers.protocol != SECURITY_PLAINTEXT;
     struct arena arena = {0};
     bool ok = choose_peer_address(steward, err) && (!member_has_log(steward->options->folder) ||

@@ -14,7 +14,8 @@ bool steward_open_keyring(struct steward *steward, struct err *err) {
     if (!steward->wants_tls && !steward->record.has_tls &&
         !keyring_exists(steward->options->folder))
         return true;
-    struct keyring *keyring = keyring_open(steward->options->folder, steward->options->config->voter_count, err);
+    struct keyring *keyring =
+        keyring_open(steward->options->folder, steward->options->config->voter_count, err);
     mutex_lock(&steward->mutex);
     steward->keyring = keyring;
     mutex_unlock(&steward->mutex);

@@ -232,7 +232,8 @@ bool keyring_write_certificates(const struct keyring *keyring, const char *host,
               certify_voter(keyring, keyring->public_key, trusted);
     for (size_t i = 0; ok && i < COUNT_OF(keyring->trusted); i++)
         ok = !keyring->trusted[i].data || certify_voter(keyring, keyring->trusted[i], trusted);
-    ok = ok ? store_trusted(keyring, err) && write_pem(keyring, KEYRING_MEMBER_NAME, member, UNSYNCED, err) &&
+    ok = ok ? store_trusted(keyring, err) &&
+                  write_pem(keyring, KEYRING_MEMBER_NAME, member, UNSYNCED, err) &&
                   write_pem(keyring, KEYRING_TRUSTED_NAME, trusted, UNSYNCED, err)
             : fail(err, INVALID_CONFIG, "cannot make etcd's certificate for %s: %s", host,
                    openssl_take_reason());

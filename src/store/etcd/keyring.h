@@ -8,8 +8,8 @@
  *     FOLDER/etcd-tls/member.pem    its member's certificate
  *     FOLDER/etcd-tls/trusted.pem   a certificate for each voter's key, as etcd takes no bare keys
  *
- * All but the first are written anew before a member starts, which is the only time that etcd reads whom
- * to trust. Threads: one. */
+ * All but the first are written anew before a member starts, which is the only time that etcd reads
+ * whom to trust. Threads: one. */
 #pragma once
 
 #include "base/bytes.h"
@@ -23,8 +23,8 @@
 struct keyring;
 
 bool keyring_exists(const char *folder);
-/* Reads this voter's key, or makes one. It trusts whom it did, so that etcd can start even if voters
- * need the metadata to let each other in. */
+/* Reads this voter's key, or makes one. It trusts whom it did, so that etcd can start even if
+ * voters need the metadata to let each other in. */
 MUST_USE struct keyring *keyring_open(const char *folder, size_t voter_count, struct err *err);
 /* Takes NULL. */
 void keyring_close(struct keyring *keyring);
