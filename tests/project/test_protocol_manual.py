@@ -1,10 +1,10 @@
-"""The table in docs/protocol.md is the one in src/api/table.def. To rewrite it, run this file."""
+"""The table in docs/compatibility.md is that of src/api/table.def. To rewrite it, run this file."""
 
 import re
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-MANUAL = ROOT / "docs/protocol.md"
+MANUAL = ROOT / "docs/compatibility.md"
 TABLE = re.compile(r"^\| Key \| API .*?\n\n", re.MULTILINE | re.DOTALL)
 ROW = re.compile(
     r'API\(\w+, (?P<name>\w+),\s+"(?P<title>\w+)",\s+'
