@@ -31,7 +31,7 @@ includedir=${pcfiledir}/@include_from_pkgconfig@
 Name: klamm
 Description: Administers a Klamm or Apache Kafka cluster
 Version: @PROJECT_VERSION@
-Requires.private: libuv jansson
+Requires.private: libuv
 Cflags: -I${includedir}
 Libs: -L${libdir} -lklamm
 Libs.private: -lm

@@ -24,7 +24,7 @@ struct jwks {
 };
 
 static const char *text_at(const json_t *object, const char *name) {
-    return json_string_value(json_object_get(object, name));
+    return jansson()->string_value(jansson()->object_get(object, name));
 }
 
 /* Null for null or malformed text. */
@@ -37,18 +37,21 @@ static struct bytes from_base64url(const char *text, size_t length, struct arena
     return sasl_from_base64(padded, arena);
 }
 
-static void release_json(void *value) { json_decref(value); }
+static void release_json(void *value) { jansson()->delete(value); }
 
 static json_t *object_of(const char *text, size_t length, struct arena *arena) {
     struct bytes json = from_base64url(text, length, arena);
-    json_t *value = json.data ? json_loadb((const char *)json.data, json.size,
+    json_t *value = json.data
+                        ? jansson()->loadb((const char *)json.data, json.size,
                                            JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, NULL)
-                              : NULL;
+                        : NULL;
     arena_defer(arena, release_json, value);
     return json_is_object(value) ? value : NULL;
 }
 
 bool jwt_parse(const char *text, struct arena *arena, struct jwt *jwt, struct err *err) {
+    if (!jansson_load(err))
+        return false;
     const char *first = strchr(text, '.'), *second = first ? strchr(first + 1, '.') : NULL;
     if (!second)
         return fail(err, SASL_AUTHENTICATION_FAILED, "the token is not a JWT of three parts");
@@ -64,8 +67,8 @@ bool jwt_parse(const char *text, struct arena *arena, struct jwt *jwt, struct er
 
 bool jwt_read_time(const struct jwt *jwt, const char *claim, int64_t *wall_ms) {
     const double limit_s = 1e15;
-    const json_t *value = json_object_get(jwt->claims, claim);
-    *wall_ms = (int64_t)(MAX(MIN(json_number_value(value), limit_s), 0) * SECOND_MS);
+    const json_t *value = jansson()->object_get(jwt->claims, claim);
+    *wall_ms = (int64_t)(MAX(MIN(jansson()->number_value(value), limit_s), 0) * SECOND_MS);
     return json_is_number(value);
 }
 
@@ -151,16 +154,19 @@ static void jwks_destroy(void *value) {
 }
 
 struct jwks *jwks_parse(struct bytes json, struct err *err) {
+    if (!jansson_load(err))
+        return NULL;
     struct buffer text = {0};
     text_decode(json, &text);
-    json_t *root = json_loadb(buffer_text(&text), text.size, 0, NULL);
+    json_t *root = jansson()->loadb(buffer_text(&text), text.size, 0, NULL);
     buffer_free(&text);
-    const json_t *keys = json_object_get(root, "keys");
+    const json_t *keys = jansson()->object_get(root, "keys");
     struct jwks *set = NEW(struct jwks);
     shared_init(&set->shared, jwks_destroy);
-    for (size_t i = 0; json_array_size(keys) <= MAX_KEYS && i < json_array_size(keys); i++)
-        add_key(set, json_array_get(keys, i));
-    json_decref(root);
+    for (size_t i = 0; jansson()->array_size(keys) <= MAX_KEYS && i < jansson()->array_size(keys);
+         i++)
+        add_key(set, jansson()->array_get(keys, i));
+    jansson()->delete(root);
     if (set->keys.count > 0)
         return set;
     shared_unref(set);
@@ -217,7 +223,7 @@ bool jwks_verify(const struct jwks *set, const struct jwt *jwt, bool *lacks_key,
         algorithm[1] != 'S' || !text_to_i32(algorithm + 2, &hash_bits) ||
         (hash_bits != 256 && hash_bits != 384 && hash_bits != 512))
         return fail(err, SASL_AUTHENTICATION_FAILED, "the token is not signed with RS, PS or ES");
-    if (json_object_get(jwt->header, "crit"))
+    if (jansson()->object_get(jwt->header, "crit"))
         return fail(err, SASL_AUTHENTICATION_FAILED, "the token has a critical extension");
     int curve_bits = algorithm[0] != 'E' ? 0 : hash_bits == 512 ? 521 : hash_bits;
     *lacks_key = true;

@@ -3,9 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/err.h"
-
-#include <jansson.h>
+#include "net/sasl/jansson_library.h"
 
 struct jwt {
     json_t *header, *claims; /* Objects, which last as long as the arena. */

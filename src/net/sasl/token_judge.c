@@ -118,14 +118,15 @@ static bool check_signature(struct token_judge *judge, const struct jwt *jwt, st
 }
 
 static bool is_expected_audience(const struct token_judge *judge, const json_t *value) {
-    return json_is_string(value) && text_list_holds(judge->audiences, json_string_value(value));
+    return json_is_string(value) &&
+           text_list_holds(judge->audiences, jansson()->string_value(value));
 }
 
 static bool check_audience(const struct token_judge *judge, const json_t *audience,
                            struct err *err) {
     bool ok = judge->audiences.count == 0 || is_expected_audience(judge, audience);
-    for (size_t i = 0; i < json_array_size(audience); i++)
-        ok |= is_expected_audience(judge, json_array_get(audience, i));
+    for (size_t i = 0; i < jansson()->array_size(audience); i++)
+        ok |= is_expected_audience(judge, jansson()->array_get(audience, i));
     return ok || fail(err, SASL_AUTHENTICATION_FAILED, "the token is not for an expected audience");
 }
 
@@ -136,7 +137,7 @@ static bool check_times(const struct token_judge *judge, const struct jwt *jwt, 
         return fail(err, SASL_AUTHENTICATION_FAILED, "the token lacks the claim exp or iat");
     if (wall_ms - judge->skew_ms >= *expires_wall_ms)
         return fail(err, SASL_AUTHENTICATION_FAILED, "the token has expired");
-    if (json_object_get(jwt->claims, "nbf") &&
+    if (jansson()->object_get(jwt->claims, "nbf") &&
         (!jwt_read_time(jwt, "nbf", &start_ms) || wall_ms + judge->skew_ms < start_ms))
         return fail(err, SASL_AUTHENTICATION_FAILED, "the token is not valid yet");
     return true;
@@ -147,10 +148,11 @@ const char *token_judge_admit(struct token_judge *judge, const char *token, int6
     struct jwt jwt;
     if (!jwt_parse(token, arena, &jwt, err) || !check_signature(judge, &jwt, err) ||
         !check_times(judge, &jwt, wall_ms, expires_wall_ms, err) ||
-        !check_audience(judge, json_object_get(jwt.claims, "aud"), err))
+        !check_audience(judge, jansson()->object_get(jwt.claims, "aud"), err))
         return NULL;
-    const char *issuer = json_string_value(json_object_get(jwt.claims, "iss"));
-    const char *user = json_string_value(json_object_get(jwt.claims, judge->user_claim));
+    const char *issuer = jansson()->string_value(jansson()->object_get(jwt.claims, "iss"));
+    const char *user =
+        jansson()->string_value(jansson()->object_get(jwt.claims, judge->user_claim));
     if (judge->issuer && !text_equal(issuer, judge->issuer))
         fail(err, SASL_AUTHENTICATION_FAILED, "the token is not from the expected issuer");
     else if (!user || !*user)

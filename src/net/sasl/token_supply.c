@@ -82,12 +82,14 @@ static const char *token_in(const struct token_supply *supply, struct buffer *bo
                             struct arena *arena) {
     struct buffer text = {0};
     text_decode(buffer_bytes(body), &text);
-    json_t *reply = supply->fetch.form ? json_loads(buffer_text(&text), 0, NULL) : NULL;
+    json_t *reply =
+        supply->fetch.form ? jansson()->loadb(buffer_text(&text), text.size, 0, NULL) : NULL;
     const char *token =
         supply->fetch.form
-            ? arena_text(arena, json_string_value(json_object_get(reply, "access_token")))
+            ? arena_text(arena,
+                         jansson()->string_value(jansson()->object_get(reply, "access_token")))
             : text_trimmed(buffer_text(&text), text.size, arena);
-    json_decref(reply);
+    jansson()->delete(reply);
     buffer_free(&text);
     return token;
 }
@@ -99,7 +101,7 @@ static bool renew(struct token_supply *supply, int64_t wall_ms, struct err *err)
     struct arena arena = {0};
     struct buffer body = {0};
     struct jwt jwt;
-    bool ok = login_fetch(&supply->fetch, &body, err);
+    bool ok = jansson_load(err) && login_fetch(&supply->fetch, &body, err);
     const char *token = ok ? token_in(supply, &body, &arena) : NULL;
     ok = ok && (token ? jwt_parse(token, &arena, &jwt, err)
                       : fail(err, SASL_AUTHENTICATION_FAILED, "its answer has no access_token"));
