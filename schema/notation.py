@@ -10,7 +10,7 @@ from pathlib import Path
 LAST_VERSION = 32767
 MAX_TAG = 126  # So that the count of tags takes one byte.
 INTEGERS = ("int8", "int16", "int32", "int64", "uint16", "uint32")
-PRIMITIVES = ("bool", *INTEGERS, "uuid", "string", "bytes", "records")
+PRIMITIVES = ("bool", *INTEGERS, "float64", "uuid", "string", "bytes", "records")
 
 
 class SchemaError(Exception):

@@ -10,15 +10,11 @@ void *layout_new(const struct layout *layout, struct arena *arena, int32_t count
 
 size_t field_value_size(const struct field *field) {
     static const size_t sizes[] = {
-        [FIELD_BOOL] = sizeof(bool),
-        [FIELD_INT8] = sizeof(int8_t),
-        [FIELD_INT16] = sizeof(int16_t),
-        [FIELD_INT32] = sizeof(int32_t),
-        [FIELD_INT64] = sizeof(int64_t),
-        [FIELD_UUID] = sizeof(struct uuid),
-        [FIELD_STRING] = sizeof(const char *),
-        [FIELD_BYTES] = sizeof(struct bytes),
-        [FIELD_RECORDS] = sizeof(struct records),
+        [FIELD_BOOL] = sizeof(bool),          [FIELD_INT8] = sizeof(int8_t),
+        [FIELD_INT16] = sizeof(int16_t),      [FIELD_INT32] = sizeof(int32_t),
+        [FIELD_INT64] = sizeof(int64_t),      [FIELD_FLOAT64] = sizeof(double),
+        [FIELD_UUID] = sizeof(struct uuid),   [FIELD_STRING] = sizeof(const char *),
+        [FIELD_BYTES] = sizeof(struct bytes), [FIELD_RECORDS] = sizeof(struct records),
     };
     return field->kind == FIELD_STRUCT ? field->layout->size : sizes[field->kind];
 }

@@ -40,6 +40,7 @@ enum field_kind {
     FIELD_INT16,
     FIELD_INT32,
     FIELD_INT64,
+    FIELD_FLOAT64,
     FIELD_UUID,
     FIELD_STRING,
     FIELD_BYTES,

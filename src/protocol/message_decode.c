@@ -84,6 +84,7 @@ static bool decode_value(struct decoder *decoder, const struct field *field, voi
     case FIELD_INT16: *(int16_t *)out = read_i16(reader); break;
     case FIELD_INT32: *(int32_t *)out = read_i32(reader); break;
     case FIELD_INT64: *(int64_t *)out = read_i64(reader); break;
+    case FIELD_FLOAT64: memcpy(out, &(int64_t){read_i64(reader)}, sizeof(double)); break;
     case FIELD_UUID: {
         const uint8_t *from = read_raw(reader, sizeof(struct uuid));
         if (from)

@@ -74,6 +74,9 @@ static void encode_value(struct encoder *encoder, const struct field *field, con
     case FIELD_INT16: write_i16(out, *(const int16_t *)in); break;
     case FIELD_INT32: write_i32(out, *(const int32_t *)in); break;
     case FIELD_INT64: write_i64(out, *(const int64_t *)in); break;
+    case FIELD_FLOAT64:
+        write_i64(out, *(int64_t *)memcpy(&(int64_t){0}, in, sizeof(double)));
+        break;
     case FIELD_UUID: buffer_append(out, in, sizeof(struct uuid)); break;
     case FIELD_STRING: encode_string(encoder, field, pointer_at(in)); break;
     case FIELD_BYTES: {
