@@ -9,6 +9,8 @@ from harness import kafka
 from harness.client import BROKER, TOPIC
 from harness.node import Program
 
+# Kafka's authorizer reads these, which its table of settings does not have.
+OF_THE_AUTHORIZER = {"allow.everyone.if.no.acl.found", "super.users"}
 OUR_OWN = {
     "http.listener",
     "remote.log.copy.verify",
@@ -55,7 +57,7 @@ def kafka_tables():
 
 def test_every_broker_key_has_a_row_with_kafkas_type_and_default(kafka_tables):
     ours = our_table("broker.def", "broker_unused.def", "security.def", "security_node.def")
-    for name in OUR_OWN | THROTTLES:
+    for name in OUR_OWN | THROTTLES | OF_THE_AUTHORIZER:
         del ours[name]
     for name in OPTIONAL_HERE:
         ours[name] = (*ours[name][:2], "required")
@@ -98,7 +100,7 @@ def test_values_sources_and_synonyms_are_described_as_kafka_describes_them(new_n
                 ("cluster", BROKER, ""),
             ]
             for key, entry in client.configs(kind, name).items()
-            if key not in OUR_OWN | OPTIONAL_HERE | holding_ports_or_paths
+            if key not in OUR_OWN | OPTIONAL_HERE | OF_THE_AUTHORIZER | holding_ports_or_paths
         }
 
     theirs = describe(new_node(static, program=Program(None)))
