@@ -168,10 +168,21 @@ class SharedWorkers:
                     stack.push(worker)
 
 
+def quick_kafka(folder):
+    """An archive of the classes that one node has loaded halves what each later start costs."""
+    options, archive = "-XX:TieredStopAtLevel=1", folder / "classes.jsa"
+    first = Program(None, jvm_options=f"{options} -XX:ArchiveClassesAtExit={archive}")
+    with Node(first, folder, QUICK_SETTINGS) as node:
+        client = node.start().client()
+        client.append(client.create_topic(), [b"x"])
+        node.stop()
+    return Program(None, jvm_options=f"{options} -XX:SharedArchiveFile={archive}")
+
+
 @pytest.fixture(scope="session")
-def program(pytestconfig):
+def program(pytestconfig, tmp_path_factory):
     if pytestconfig.getoption("broker") == "kafka":
-        return Program(None, jvm_options="-XX:TieredStopAtLevel=1")
+        return quick_kafka(tmp_path_factory.mktemp("kafka"))
     path = pytestconfig.getoption("klamm").resolve()
     if not path.is_file():
         pytest.fail(f"there is no {path}: build it, or pass --klamm=PATH", pytrace=False)
