@@ -2,13 +2,13 @@
  * may go ahead, whatever the size, and pays afterwards. Threads: any. */
 #pragma once
 
+#include "base/gauge.h"
 #include "os/thread.h"
 
 struct quota {
     pthread_mutex_t mutex;
-    double bytes_a_ms, capacity_bytes;
-    double spent_bytes;
-    int64_t counted_ms;
+    double bytes_a_second, burst_seconds;
+    struct gauge gauge;
 };
 
 /* It has no limit at first. */

@@ -34,10 +34,7 @@ bool throttle_applies(const struct throttle *throttle, const struct view *view,
 /* Pays off what the time allows, adds the bytes, and returns the debt. */
 static double settle(struct throttle *throttle, int64_t rate, int64_t size_bytes, int64_t now_ms) {
     mutex_lock(&throttle->mutex);
-    double paid_bytes = (double)MAX(now_ms - throttle->settled_ms, 0) * (double)rate / SECOND_MS;
-    double debt_bytes = MAX(throttle->debt_bytes - paid_bytes, 0) + (double)size_bytes;
-    throttle->debt_bytes = debt_bytes;
-    throttle->settled_ms = MAX(throttle->settled_ms, now_ms);
+    double debt_bytes = gauge_add(&throttle->debt, (double)rate, (double)size_bytes, now_ms);
     mutex_unlock(&throttle->mutex);
     return debt_bytes;
 }

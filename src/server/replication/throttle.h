@@ -3,6 +3,7 @@
  * Threads: any. */
 #pragma once
 
+#include "base/gauge.h"
 #include "os/thread.h"
 #include "server/replication/partition_id.h"
 #include "server/view.h"
@@ -12,8 +13,7 @@ enum throttle_side { THROTTLE_LEADER, THROTTLE_FOLLOWER };
 struct throttle {
     enum throttle_side side;
     pthread_mutex_t mutex;
-    double debt_bytes;
-    int64_t settled_ms;
+    struct gauge debt;
 };
 
 void throttle_init(struct throttle *throttle, enum throttle_side side);
