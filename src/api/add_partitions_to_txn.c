@@ -95,6 +95,7 @@ void handle_add_partitions_to_txn(struct request *req,
     } else if (in->transaction_count > MAX_TRANSACTIONS) {
         out->error_code = INVALID_REQUEST;
     } else {
+        req->is_exempt = true;
         out->results_by_transaction_count = in->transaction_count;
         out->results_by_transaction =
             add_partitions_to_txn_response_transaction_new(req->arena, in->transaction_count);

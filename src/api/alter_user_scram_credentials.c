@@ -18,11 +18,8 @@ struct change {
 
 static bool apply(struct controller_call *call, const struct change *change, struct err *err) {
     const struct image *image = &call->controller->image;
-    if (image->level < ACCESS_LEVEL)
-        return fail(err, UNSUPPORTED_VERSION,
-                    "credentials need " LEVEL_FEATURE " %d, and the cluster is at %d; run "
-                    "kafka-features.sh upgrade --feature " LEVEL_FEATURE "=%d",
-                    ACCESS_LEVEL, image->level, ACCESS_LEVEL);
+    if (!image_check_level(image, ACCESS_LEVEL, "credentials", err))
+        return false;
     if (!*change->user)
         return fail(err, UNACCEPTABLE_CREDENTIAL, "a user's name cannot be empty");
     if (!sasl_is_scram(change->mechanism))

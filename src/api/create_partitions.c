@@ -4,7 +4,9 @@
 #include "api/handlers.h"
 #include "base/repeats.h"
 #include "controller/topics.h"
-#include "server/controller_call.h"
+#include "server/limits/throttling.h"
+
+enum { FIRST_VERSION_WITH_QUOTA_ERROR = 3 };
 
 static bool read_assignment(struct controller_call *call,
                             const struct create_partitions_request_topic *in,
@@ -19,7 +21,7 @@ static bool read_assignment(struct controller_call *call,
 
 /* `added_count` runs over the request. */
 static bool grow(struct controller_call *call, const struct create_partitions_request_topic *in,
-                 int64_t *added_count, struct err *err) {
+                 int64_t *added_count, int32_t *throttle_time_ms, struct err *err) {
     struct placement_spec wanted;
     struct placement placement = {0};
     if (!controller_call_authorize(call, ACL_ALTER, TOPIC_RESOURCE(in->name), err) ||
@@ -33,7 +35,10 @@ static bool grow(struct controller_call *call, const struct create_partitions_re
                 ? read_assignment(call, in, &placement, err)
                 : controller_call_place(call, in->name, settings, &wanted, &placement, err)) &&
            controller_create_partitions(call->controller, in->name, in->count, &placement,
-                                        &call->step, err);
+                                        &call->step, err) &&
+           controller_call_charge(call, wanted.partition_count,
+                                  call->version >= FIRST_VERSION_WITH_QUOTA_ERROR, throttle_time_ms,
+                                  err);
 }
 
 bool create_partitions_needs_placer(const void *in) {
@@ -63,9 +68,9 @@ decide_create_partitions(struct controller_call *call, const struct create_parti
         result->name = in->topics[i].name;
         struct err err;
         bool ok = repeats[i] == NOT_REPEATED
-                      ? grow(call, &in->topics[i], &added_count, &err)
+                      ? grow(call, &in->topics[i], &added_count, &out->throttle_time_ms, &err)
                       : fail(&err, INVALID_REQUEST, "the request names this topic more than once");
-        controller_call_settle(call, !in->validate_only);
+        controller_call_settle(call, ok && !in->validate_only);
         if (!ok) {
             result->error_code = (int16_t)err.code;
             result->error_message = arena_text(arena, err.message);

@@ -6,9 +6,9 @@
 #include "config/alter.h"
 #include "config/describe.h"
 #include "controller/topics.h"
-#include "server/controller_call.h"
+#include "server/limits/throttling.h"
 
-enum { FIRST_VERSION_WITH_SETTINGS = 5 };
+enum { FIRST_VERSION_WITH_SETTINGS = 5, FIRST_VERSION_WITH_QUOTA_ERROR = 6 };
 
 static bool read_settings(const struct create_topics_request_topic *in, struct properties *settings,
                           struct err *err) {
@@ -75,20 +75,26 @@ static bool may_create(const struct controller_call *call, const char *name, str
 }
 
 static bool create(struct controller_call *call, const struct create_topics_request_topic *in,
-                   bool validate_only, struct create_topics_response_topic *out, struct err *err) {
+                   bool validate_only, struct create_topics_response_topic *out,
+                   int32_t *throttle_time_ms, struct err *err) {
     struct properties settings = {0};
     struct topic_spec spec = {in->name, in->num_partitions, in->replication_factor, &settings};
     struct placement_spec wanted;
     struct placement placement = {0};
+    struct uuid id;
     bool is_assigned = in->assignment_count > 0;
     bool ok = may_create(call, in->name, err) && read_settings(in, &settings, err) &&
               (!is_assigned || read_assignment(call, in, &spec, &placement, err)) &&
               controller_plan_topic(call->controller, &spec, &wanted, err) &&
               (is_assigned ||
                controller_call_place(call, in->name, &settings, &wanted, &placement, err)) &&
-              controller_create_topic(call->controller, &spec, &placement, &call->step,
-                                      &out->topic_id, err);
-    controller_call_settle(call, !validate_only);
+              controller_create_topic(call->controller, &spec, &placement, &call->step, &id, err) &&
+              controller_call_charge(call, placement.partition_count,
+                                     call->version >= FIRST_VERSION_WITH_QUOTA_ERROR,
+                                     throttle_time_ms, err);
+    controller_call_settle(call, ok && !validate_only);
+    if (ok)
+        out->topic_id = id;
     if (ok && call->version >= FIRST_VERSION_WITH_SETTINGS)
         describe_created(call, &spec, &placement, out);
     properties_free(&settings);
@@ -140,7 +146,8 @@ struct create_topics_response *decide_create_topics(struct controller_call *call
         } else if (repeats[i] == FIRST_OF_SEVERAL) {
             result->error_code = INVALID_REQUEST;
             result->error_message = "the request names this topic more than once";
-        } else if (!create(call, &in->topics[i], in->validate_only, result, &err)) {
+        } else if (!create(call, &in->topics[i], in->validate_only, result, &out->throttle_time_ms,
+                           &err)) {
             result->error_code = (int16_t)err.code;
             result->error_message = arena_text(arena, err.message);
         }

@@ -3,9 +3,9 @@
 #include "api/handlers.h"
 #include "base/repeats.h"
 #include "controller/topics.h"
-#include "server/controller_call.h"
+#include "server/limits/throttling.h"
 
-enum { FIRST_VERSION_WITH_DISABLED_CODE = 3 };
+enum { FIRST_VERSION_WITH_DISABLED_CODE = 3, FIRST_VERSION_WITH_QUOTA_ERROR = 5 };
 
 /* Whoever may describe a topic may learn that there is none, or the name that goes with an id. */
 static bool may_delete(const struct controller_call *call,
@@ -49,12 +49,17 @@ static bool identify(struct controller_call *call, struct delete_topics_response
 
 static bool delete_topic(struct controller_call *call,
                          const struct delete_topics_response_topic *topic, enum repeat repeat,
-                         struct err *err) {
+                         int32_t *throttle_time_ms, struct err *err) {
     if (repeat != NOT_REPEATED)
         return fail(err, INVALID_REQUEST, "the request names this topic more than once");
     if (uuid_is_zero(topic->topic_id))
         return fail(err, UNKNOWN_TOPIC_OR_PARTITION, "there is no topic '%s'", topic->name);
-    return controller_delete_topic(call->controller, topic->topic_id, &call->step, err);
+    const struct topic_state *state =
+        image_find_topic_by_id(&call->controller->image, topic->topic_id);
+    return (!state || controller_call_charge(call, topic_partition_count(state),
+                                             call->version >= FIRST_VERSION_WITH_QUOTA_ERROR,
+                                             throttle_time_ms, err)) &&
+           controller_delete_topic(call->controller, topic->topic_id, &call->step, err);
 }
 
 static void refuse(struct delete_topics_response_topic *topic, const struct err *err,
@@ -90,7 +95,8 @@ struct delete_topics_response *decide_delete_topics(struct controller_call *call
         struct err err;
         if (repeats[i] == LATER_OF_SEVERAL)
             continue;
-        if (topics[i].error_code == NO_ERROR && !delete_topic(call, &topics[i], repeats[i], &err))
+        if (topics[i].error_code == NO_ERROR &&
+            !delete_topic(call, &topics[i], repeats[i], &out->throttle_time_ms, &err))
             refuse(&topics[i], &err, arena);
         controller_call_settle(call, true);
         topics[out->response_count++] = topics[i];

@@ -5,6 +5,7 @@
 #include "api/topic_lookup.h"
 #include "server/fetch_reply.h"
 #include "server/fetch_session.h"
+#include "server/limits/throttling.h"
 #include "server/rack_traffic.h"
 #include "server/replication/replication.h"
 
@@ -88,6 +89,7 @@ static void send_reply(struct long_poll *poll) {
             fetch_reply_add(&reply, target->topic_name, target->topic_id, &result);
     }
     rack_traffic_count(req->shard->broker->rack_traffic, READER_CONSUMER, fetch->rack, size_bytes);
+    request_charge(req, QUOTA_FETCH, size_bytes);
     request_reply(req, reply.out);
 }
 
@@ -144,7 +146,9 @@ static void serve_consumer(struct request *req, const struct fetch_request *in) 
         return;
     }
     const struct view *view = request_hold_view(req);
-    int32_t max_bytes = fetch_limit_bytes(view, in->max_bytes);
+    bool is_over_quota = request_charge(req, QUOTA_FETCH, 0);
+    int32_t max_bytes =
+        is_over_quota ? 0 : fetch_limit_bytes(view, request_limit_fetch(req, in->max_bytes));
     fetch->req = req;
     fetch->view = view;
     fetch->rack = in->rack_id;
@@ -157,6 +161,7 @@ static void serve_consumer(struct request *req, const struct fetch_request *in) 
         .min_bytes = MIN(in->min_bytes, max_bytes),
         .max_bytes = max_bytes,
         .max_wait_ms = in->max_wait_ms,
+        .withholds_records = is_over_quota,
         .done = send_reply,
     };
     prepare_parts(fetch, in);
@@ -166,8 +171,9 @@ static void serve_consumer(struct request *req, const struct fetch_request *in) 
 }
 
 void handle_fetch(struct request *req, const struct fetch_request *in) {
-    if (in->replica_state.replica_id >= 0 &&
-        request_is_allowed(req, ACL_CLUSTER_ACTION, CLUSTER_RESOURCE))
+    req->is_exempt = in->replica_state.replica_id >= 0 &&
+                     request_is_allowed(req, ACL_CLUSTER_ACTION, CLUSTER_RESOURCE);
+    if (req->is_exempt)
         replication_serve_fetch(req, in);
     else
         serve_consumer(req, in);

@@ -7,6 +7,10 @@
 #include "os/clock.h"
 #include "protocol/batch_validate.h"
 #include "server/commit_wait.h"
+#include "server/limits/inflation.h"
+#include "server/limits/throttling.h"
+#include "server/peer.h"
+#include "server/turnaways.h"
 #include "server/txn/enlisting.h"
 
 enum {
@@ -24,6 +28,7 @@ struct production {
     const struct produce_request *in;
     struct produce_response *out;
     int64_t wall_ms;
+    struct inflation inflation;
     int32_t failure_count;
     struct err first_failure;
     ARRAY(struct held_write) held;
@@ -121,6 +126,15 @@ static void hint_at_leader(struct request *req, struct uuid topic_id,
     out->node_endpoint_count++;
 }
 
+/* For a partition of a topic that exists. */
+static void report_refusal(struct production *production, struct uuid topic_id, struct err *err,
+                           const struct record_errors *errors,
+                           struct produce_response_partition *result) {
+    turnaways_review(peer_turnaways(production->req->peer), topic_id, result->index, err);
+    report_failure(production, err, errors, result);
+    hint_at_leader(production->req, topic_id, result, production->out);
+}
+
 static void write_committed(struct commit_wait *wait, const struct err *failure) {
     struct pending_write *write = CONTAINER_OF(wait, struct pending_write, wait);
     if (failure) {
@@ -162,6 +176,7 @@ static void await_commit(struct production *production, struct uuid topic_id,
 static void report_append(struct production *production, struct uuid topic_id,
                           struct partition *partition, const struct partition_appended *appended,
                           struct produce_response_partition *result) {
+    turnaways_review(peer_turnaways(production->req->peer), topic_id, result->index, NULL);
     result->base_offset = appended->base_offset;
     result->log_append_time_ms = appended->log_append_time_ms;
     result->log_start_offset = appended->log_start_offset;
@@ -298,12 +313,12 @@ static void produce_to_topic(struct production *production,
         struct record_errors errors;
         errors.count = 0;
         result->index = data->partition_data[i].index;
-        if (topic &&
-            append(production, topic, &rules, &data->partition_data[i], result, &errors, &err))
-            continue;
-        report_failure(production, &err, &errors, result);
-        if (topic)
-            hint_at_leader(production->req, topic->state->id, result, production->out);
+        rules.max_plain_bytes = inflation_room_bytes(&production->inflation);
+        if (!topic)
+            report_failure(production, &err, NULL, result);
+        else if (!append(production, topic, &rules, &data->partition_data[i], result, &errors,
+                         &err))
+            report_refusal(production, topic->state->id, &err, &errors, result);
     }
 }
 
@@ -340,11 +355,9 @@ static void enlisted(struct enlisting *enlisting) {
     for (size_t i = 0; i < production->held.count; i++) {
         struct held_write *write = &production->held.items[i];
         struct err err;
-        if (check_enlisted(req, enlisting->what.codes[i], &err) &&
-            append_guarded(production, write, &err))
-            continue;
-        report_failure(production, &err, NULL, write->result);
-        hint_at_leader(req, write->topic_id, write->result, production->out);
+        if (!check_enlisted(req, enlisting->what.codes[i], &err) ||
+            !append_guarded(production, write, &err))
+            report_refusal(production, write->topic_id, &err, NULL, write->result);
     }
     ARRAY_FREE(&production->held);
     request_let_pass(req);
@@ -377,11 +390,17 @@ static void enlist(const struct production *production) {
 
 void handle_produce(struct request *req, const struct produce_request *in) {
     struct produce_response *out = produce_response_new(req->arena);
-    struct production production = {.req = req, .in = in, .out = out, .wall_ms = clock_wall_ms()};
+    struct production production = {.req = req,
+                                    .in = in,
+                                    .out = out,
+                                    .wall_ms = clock_wall_ms(),
+                                    .inflation = inflation_begin(req)};
+    request_charge(req, QUOTA_PRODUCE, req->size_bytes);
     out->responses = produce_response_topic_new(req->arena, in->topic_data_count);
     out->response_count = in->topic_data_count;
     for (int32_t i = 0; i < in->topic_data_count; i++)
         produce_to_topic(&production, &in->topic_data[i], &out->responses[i]);
+    inflation_end(&production.inflation);
     if (production.held.count > 0)
         enlist(&production);
     else

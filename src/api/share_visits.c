@@ -4,6 +4,7 @@
 #include "api/leader_hint.h"
 #include "metadata/topic_name.h"
 #include "server/fetch_reply.h"
+#include "server/limits/throttling.h"
 #include "server/rack_traffic.h"
 
 enum { BATCH_OPTIMIZED = 0, RECORD_LIMIT = 1 };
@@ -155,6 +156,8 @@ static void add_results(struct visit *visit, struct share_fetch_response *out) {
         size_bytes += (int64_t)part->records.size;
     }
     rack_traffic_count(req->shard->broker->rack_traffic, READER_CONSUMER, NULL, size_bytes);
+    if (visit->is_fetch)
+        request_charge(req, QUOTA_FETCH, size_bytes);
 }
 
 static void answer(struct visit *visit) {

@@ -1,6 +1,7 @@
 #include "config/alter.h"
 
 #include "base/text.h"
+#include "config/connections.h"
 #include "config/security.h"
 #include "config/tiering.h"
 #include "config/utf8.h"
@@ -12,7 +13,8 @@ static const struct setting *find_row(enum settings_scope scope, const char *key
                                         : scope == SCOPE_GROUP ? &group_settings
                                                                : &broker_settings;
     const struct setting *setting = setting_find(table, key);
-    if (setting || (table == &broker_settings && (setting = security_find_dynamic(key))))
+    if (setting || (table == &broker_settings && ((setting = security_find_dynamic(key)) ||
+                                                  (setting = connections_find_prefixed(key)))))
         return setting;
     const struct setting *nearest = setting_find_nearest(table, key);
     err_set(err, INVALID_CONFIG, "Unknown %s config name: %.*s",
@@ -130,13 +132,13 @@ static bool check_compaction_lags(const struct properties *settings,
 }
 
 /* Dynamic values are held against this node's static ones, as the nearest thing to any broker's. */
-static bool check_tiering_defaults(const struct properties *settings, enum settings_scope scope,
-                                   const struct broker_config *config, struct err *err) {
+static bool check_combination(const struct properties *settings, enum settings_scope scope,
+                              const struct broker_config *config, struct err *err) {
     struct broker_config *changed =
         scope == SCOPE_CLUSTER
             ? broker_config_with_dynamic(config, settings, NULL)
             : broker_config_with_dynamic(config, &config->cluster_settings, settings);
-    bool ok = tiering_check_defaults(changed, err);
+    bool ok = tiering_check_defaults(changed, err) && connections_check(changed, err);
     shared_unref(changed);
     if (!ok)
         err->code = INVALID_REQUEST;
@@ -157,7 +159,7 @@ bool settings_check(const struct properties *settings, enum settings_scope scope
     if (scope == SCOPE_GROUP)
         return group_settings_check(settings, config, err);
     if (scope != SCOPE_TOPIC)
-        return check_tiering_defaults(settings, scope, config, err);
+        return check_combination(settings, scope, config, err);
     return check_compaction_lags(settings, config, err) &&
            tiering_check_topic(settings, config, err);
 }

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "config/broker_build.h"
+#include "config/connections.h"
 #include "config/security.h"
 #include "config/tiering.h"
 
@@ -61,6 +62,8 @@ static void store_fields(struct broker_config *config) {
                           &config->topic_defaults, NULL);
     }
     config->group_defaults = group_config_defaults(config, &config->arena);
+    config->connection_overrides =
+        connection_overrides_read(config->max_connections_per_ip_overrides);
     tiering_settle_pools(config);
 }
 
@@ -126,6 +129,7 @@ static void broker_config_destroy(void *value) {
     properties_free(&config->static_settings);
     properties_free(&config->cluster_settings);
     properties_free(&config->broker_settings);
+    properties_free(&config->connection_overrides);
     arena_free(&config->arena);
     free(config);
 }
@@ -135,6 +139,8 @@ static struct properties usable_dynamic_settings(const struct properties *stored
     for (size_t i = 0; stored && i < stored->entries.count; i++) {
         const struct property *entry = &stored->entries.items[i];
         const struct setting *setting = setting_find(&broker_settings, entry->key);
+        if (!setting)
+            setting = connections_find_prefixed(entry->key);
         struct err ignored;
         if (security_find_dynamic(entry->key) ||
             (setting && setting->is_dynamic && setting_check(setting, entry, &ignored)))

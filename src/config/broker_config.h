@@ -50,6 +50,7 @@ struct broker_config {
     struct host_port http_listener; /* Its host is null when there is none. */
     bool has_authorizer;
     struct text_list super_users;
+    struct properties connection_overrides; /* Counts, by address. */
 
     /* What it was made from, weakest first. */
     struct properties static_settings, cluster_settings, broker_settings;

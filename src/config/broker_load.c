@@ -2,6 +2,7 @@
 #include "base/logger.h"
 #include "base/text.h"
 #include "config/broker_build.h"
+#include "config/connections.h"
 #include "config/security.h"
 #include "config/tiering.h"
 
@@ -106,6 +107,7 @@ static void report_unused(const struct broker_config *config) {
         bool is_per_listener;
         const struct setting *setting = find_row(entry->key, &is_per_listener);
         bool is_for_tiering = tiering_has_key(config, entry->key);
+        is_per_listener &= !connections_find_prefixed(entry->key);
         bool is_ignored = setting ? is_idle(config, setting, is_per_listener)
                                   : is_for_tiering && !config->tiering_enable;
         bool is_for_plugin = text_starts_with(entry->key, "replica.placer.") &&
@@ -139,7 +141,8 @@ struct broker_config *broker_config_load(const struct config_sources *sources, s
     }
     properties_free(&settings);
     if (!config || !check_session_timeouts(config, err) || !group_defaults_check(config, err) ||
-        !check_placement(config, err) || !tiering_check_node(config, err)) {
+        !check_placement(config, err) || !tiering_check_node(config, err) ||
+        !connections_check(config, err)) {
         shared_unref(config);
         return NULL;
     }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "config/broker_build.h"
+#include "config/connections.h"
 #include "config/security.h"
 
 /* A topic's own value, then up to three names in each of the broker's four layers. */
@@ -143,11 +144,14 @@ static struct described_setting describe_broker_setting(const struct broker_conf
 static void add_listeners_settings(struct described_settings *all,
                                    const struct broker_config *config,
                                    const struct properties *layer, struct arena *arena) {
-    enum config_source source =
-        layer == &config->static_settings ? CONFIG_SOURCE_STATIC : CONFIG_SOURCE_BROKER;
+    enum config_source source = layer == &config->static_settings    ? CONFIG_SOURCE_STATIC
+                                : layer == &config->cluster_settings ? CONFIG_SOURCE_CLUSTER
+                                                                     : CONFIG_SOURCE_BROKER;
     for (size_t i = 0; i < layer->entries.count; i++) {
         const struct property *entry = &layer->entries.items[i];
         const struct setting *setting = security_find_prefixed(entry->key);
+        if (!setting)
+            setting = connections_find_prefixed(entry->key);
         if (!setting || entry != broker_config_find(config, entry->key))
             continue;
         const char *key = arena_text(arena, entry->key), *value = arena_text(arena, entry->value);
@@ -155,17 +159,19 @@ static void add_listeners_settings(struct described_settings *all,
         struct described_setting *described = &all->items[all->count++];
         *described = describe(setting, value, &synonyms, arena);
         described->name = key;
-        described->is_read_only = !security_find_dynamic(key);
+        described->is_read_only = !setting->is_dynamic && !security_find_dynamic(key);
     }
 }
 
 struct described_settings settings_describe_broker(const struct broker_config *config,
                                                    struct arena *arena) {
     const struct properties *own = &config->broker_settings, *initial = &config->static_settings;
-    struct described_settings all = {
-        ARENA_ARRAY(arena, struct described_setting,
-                    broker_settings.count + own->entries.count + initial->entries.count)};
+    struct described_settings all = {ARENA_ARRAY(arena, struct described_setting,
+                                                 broker_settings.count + own->entries.count +
+                                                     config->cluster_settings.entries.count +
+                                                     initial->entries.count)};
     add_listeners_settings(&all, config, own, arena);
+    add_listeners_settings(&all, config, &config->cluster_settings, arena);
     add_listeners_settings(&all, config, initial, arena);
     for (size_t i = 0; i < broker_settings.count; i++) {
         const struct setting *setting = &broker_settings.rows[i];

@@ -1,6 +1,6 @@
 /* Expands the .def files into tables. The macros here are further options for their rows. */
 #include "base/text.h"
-#include "config/broker_config.h"
+#include "config/connections.h"
 #include "config/setting_rows.h"
 
 #include <strings.h>
@@ -33,10 +33,10 @@
 #define NO_DELETE_DELAY "Klamm frees a deleted segment when its last reader is done."
 #define NO_JAVA "Klamm cannot load Java classes."
 #define NO_PREALLOCATION "Klamm never preallocates segments."
-#define NO_QUOTAS "Klamm has no quotas."
 #define NO_TWO_PHASE_COMMIT                                                                        \
     "Kafka 4.4 serves no request that asks for two-phase commit, nor does Klamm."
 #define NO_WARMUPS "Klamm's streams groups have no warm-up tasks."
+#define NO_WINDOWS "Klamm paces replication evenly, with no windows."
 #define OWN_JOURNAL "Klamm keeps metadata in a journal of its own."
 #define OWN_METRICS "Klamm serves its metrics on http.listener."
 #define ANY_NEW_STORE "Klamm takes any new key store that it can use."

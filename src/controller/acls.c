@@ -7,11 +7,8 @@ bool controller_create_acl(const struct controller *controller, const struct acl
     const struct image *image = &controller->image;
     if (!acl_check(acl, err))
         return false;
-    if (image->level < ACCESS_LEVEL)
-        return fail(err, UNSUPPORTED_VERSION,
-                    "ACLs need " LEVEL_FEATURE " %d, and the cluster is at %d; run "
-                    "kafka-features.sh upgrade --feature " LEVEL_FEATURE "=%d",
-                    ACCESS_LEVEL, image->level, ACCESS_LEVEL);
+    if (!image_check_level(image, ACCESS_LEVEL, "ACLs", err))
+        return false;
     if (acls_have(&image->acls, acl))
         return true;
     if (acls_count(&image->acls) >= MAX_ACLS || image->acls.text_bytes >= MAX_ACL_TEXT_BYTES)

@@ -108,6 +108,9 @@ bool controller_set_level(const struct controller *controller, int16_t level, bo
     if (level < ACCESS_LEVEL && controller->image.credentials.count > 0)
         return fail(err, INVALID_UPDATE_VERSION,
                     "level %d has no SCRAM credentials; first delete them", level);
+    if (level < ACCESS_LEVEL && controller->image.quotas.count > 0)
+        return fail(err, INVALID_UPDATE_VERSION, "level %d has no quotas; first delete them",
+                    level);
     const struct topic_state *tiered =
         level < TIERING_LEVEL ? controller_find_tiered_topic(controller) : NULL;
     if (tiered)

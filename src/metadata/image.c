@@ -11,6 +11,7 @@ struct image image_copy(const struct image *image) {
     copy.broker_settings = tree_copy(&image->broker_settings);
     copy.group_overrides = tree_copy(&image->group_overrides);
     copy.credentials = tree_copy(&image->credentials);
+    copy.quotas = tree_copy(&image->quotas);
     copy.loads = tree_copy(&image->loads);
     copy.acls = acls_copy(&image->acls);
     return copy;
@@ -26,6 +27,7 @@ void image_free(struct image *image) {
     tree_free(&image->broker_settings);
     tree_free(&image->group_overrides);
     tree_free(&image->credentials);
+    tree_free(&image->quotas);
     tree_free(&image->loads);
     acls_free(&image->acls);
     *image = (struct image){0};

@@ -135,6 +135,7 @@ struct image {
     struct tree broker_settings; /* Of struct broker_settings, by id. */
     struct tree group_overrides; /* Of struct group_overrides, by group id. */
     struct tree credentials;     /* Of struct credential, by user and mechanism. */
+    struct tree quotas;          /* Of struct client_quota, by entity. */
     struct tree loads;           /* Of struct broker_load, by id: all that have a replica. */
     struct acls acls;
 };

@@ -6,10 +6,10 @@ int16_t image_transaction_version(const struct image *image) {
     return (int16_t)(LATEST_TRANSACTION_VERSION - image->transaction_version_lag);
 }
 
-bool image_check_transactions(const struct image *image, struct err *err) {
-    return image->level >= TRANSACTIONS_LEVEL ||
+bool image_check_level(const struct image *image, int level, const char *what, struct err *err) {
+    return image->level >= level ||
            fail(err, UNSUPPORTED_VERSION,
-                "transactions need " LEVEL_FEATURE " %d, and the cluster is at %d; run "
+                "%s need " LEVEL_FEATURE " %d, and the cluster is at %d; run "
                 "kafka-features.sh upgrade --feature " LEVEL_FEATURE "=%d",
-                TRANSACTIONS_LEVEL, image->level, TRANSACTIONS_LEVEL);
+                what, level, image->level, level);
 }

@@ -49,5 +49,12 @@ static inline int16_t highest_supported_level(const struct broker_config *config
 enum { LATEST_TRANSACTION_VERSION = 2 };
 
 int16_t image_transaction_version(const struct image *image);
-/* Whether the cluster's level has transactions. The error is one that clients do not just retry. */
-MUST_USE bool image_check_transactions(const struct image *image, struct err *err);
+/* Whether the cluster's level has `what`, a plural. The error is one that clients do not just
+ * retry.
+ */
+MUST_USE bool image_check_level(const struct image *image, int level, const char *what,
+                                struct err *err);
+
+MUST_USE static inline bool image_check_transactions(const struct image *image, struct err *err) {
+    return image_check_level(image, TRANSACTIONS_LEVEL, "transactions", err);
+}

@@ -2,6 +2,7 @@
 
 #include "metadata/credentials.h"
 #include "metadata/levels.h"
+#include "metadata/quotas.h"
 
 /* A broker that was away for longer sets a removed topic's folders aside instead. */
 #define REMOVED_TOPIC_MEMORY_MS (31 * DAY_MS)
@@ -132,6 +133,7 @@ void image_write_snapshot(const struct image *image, int64_t wall_ms, struct buf
     }
     acls_write_snapshot(&image->acls, out);
     credentials_write_snapshot(image, out);
+    quotas_write_snapshot(image, out);
     TREE_EACH(&image->removed_topics, struct removed_topic, removed) {
         if (removed->removed_at_ms > wall_ms - REMOVED_TOPIC_MEMORY_MS)
             WRITE_RECORD(out, remove_topic_record, removed->id, removed->removed_at_ms);

@@ -4,6 +4,7 @@
 #include "metadata/levels.h"
 #include "metadata/load.h"
 #include "metadata/partition_state.h"
+#include "metadata/quotas.h"
 #include "metadata/record.h"
 #include "metadata/topic_name.h"
 
@@ -303,6 +304,7 @@ static const struct record_kind {
                                          replay_transaction_version, TRANSACTIONS_LEVEL},
     [ACL_RECORD_TYPE] = {&acl_record_type, replay_acl, ACCESS_LEVEL},
     [REMOVE_ACL_RECORD_TYPE] = {&remove_acl_record_type, replay_remove_acl, ACCESS_LEVEL},
+    [QUOTA_RECORD_TYPE] = {&quota_record_type, replay_quota, ACCESS_LEVEL},
     [CREDENTIAL_RECORD_TYPE] = {&credential_record_type, replay_credential, ACCESS_LEVEL},
 };
 

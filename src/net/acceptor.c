@@ -21,6 +21,11 @@ static void resume(struct timer *timer) {
     watch_set(CONTAINER_OF(timer, struct acceptor, pause)->watch, WATCH_READ);
 }
 
+void acceptor_pause(struct acceptor *acceptor, int64_t delay_ms) {
+    watch_set(acceptor->watch, 0);
+    timer_start(acceptor->loop, &acceptor->pause, delay_ms, resume);
+}
+
 /* Without descriptors or memory the socket stays readable, so only a pause stops a busy loop. */
 static void pause_after_failure(struct acceptor *acceptor) {
     struct err err;
@@ -28,14 +33,13 @@ static void pause_after_failure(struct acceptor *acceptor) {
     if (!acceptor->is_failing)
         LOG_WARN("%s", err.message);
     acceptor->is_failing = true;
-    watch_set(acceptor->watch, 0);
-    timer_start(acceptor->loop, &acceptor->pause, PAUSE_MS, resume);
+    acceptor_pause(acceptor, PAUSE_MS);
 }
 
 static void accept_waiting(void *context, int events) {
     (void)events;
     struct acceptor *acceptor = context;
-    for (int i = 0; i < MAX_ACCEPTS_PER_ROUND; i++) {
+    for (int i = 0; i < MAX_ACCEPTS_PER_ROUND && !timer_is_running(&acceptor->pause); i++) {
         struct address peer;
         int fd = socket_accept(acceptor->fd, &peer);
         if (fd < 0) {

@@ -10,5 +10,7 @@ struct acceptor;
 struct acceptor *acceptor_new(struct loop *loop, int listening_fd,
                               void (*accepted)(void *context, int fd, const struct address *peer),
                               void *context);
+/* Leaves connections in the backlog for that long. It may be called from `accepted`. */
+void acceptor_pause(struct acceptor *acceptor, int64_t delay_ms);
 /* Takes NULL. */
 void acceptor_free(struct acceptor *acceptor);

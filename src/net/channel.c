@@ -218,8 +218,8 @@ bool channel_has_unread(const struct channel *channel) {
     return tls && !tls->is_starved && openssl()->SSL_has_pending(tls->session);
 }
 
-bool channel_has_unsent(const struct channel *channel) {
-    return channel->tls && channel->tls->sealed.size > 0;
+size_t channel_unsent_bytes(const struct channel *channel) {
+    return channel->tls ? channel->tls->sealed.size - channel->tls->sent_bytes : 0;
 }
 
 bool channel_is_established(const struct channel *channel) {

@@ -38,7 +38,10 @@ ssize_t channel_send_file(struct channel *channel, int fd, int64_t *position, si
 MUST_USE bool channel_flush(struct channel *channel);
 
 bool channel_has_unread(const struct channel *channel);
-bool channel_has_unsent(const struct channel *channel);
+size_t channel_unsent_bytes(const struct channel *channel);
+static inline bool channel_has_unsent(const struct channel *channel) {
+    return channel_unsent_bytes(channel) > 0;
+}
 /* Whether it may be sent on: any handshake has ended. */
 bool channel_is_established(const struct channel *channel);
 

@@ -62,6 +62,17 @@ enum send_result outbox_send(struct outbox *outbox, struct channel *channel, int
                                          : SENT_ALL;
 }
 
+size_t outbox_held_bytes(const struct outbox *outbox, const struct channel *channel) {
+    if (outbox_is_sent(outbox, channel))
+        return 0;
+    size_t size = outbox->buffer.capacity + channel_unsent_bytes(channel);
+    for (size_t i = outbox->sent_ranges; i < outbox->ranges.count; i++) {
+        const struct file_range *range = &outbox->ranges.items[i].range;
+        size += sizeof(struct placed_range) + (range->memory ? range->size : 0);
+    }
+    return size;
+}
+
 void outbox_free(struct outbox *outbox) {
     for (size_t i = outbox->sent_ranges; i < outbox->ranges.count; i++)
         shared_unref(outbox->ranges.items[i].range.owner);

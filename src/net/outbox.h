@@ -33,6 +33,8 @@ enum send_result { SENT_ALL, SENT_SOME, SEND_FAILED };
 /* Sends what the socket will take, what the channel holds included, and adds the amount to
  * `*total_bytes`. */
 enum send_result outbox_send(struct outbox *outbox, struct channel *channel, int64_t *total_bytes);
+/* The memory that it and the channel hold for what is unsent. */
+size_t outbox_held_bytes(const struct outbox *outbox, const struct channel *channel);
 void outbox_free(struct outbox *outbox);
 
 static inline bool outbox_is_sent(const struct outbox *outbox, const struct channel *channel) {

@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 enum { MAX_CONTROL_FILE_BYTES = 64 * 1024 };
 
@@ -24,18 +25,28 @@ static bool read_numbers(const char *folder, const char *name, int64_t *numbers,
     return ok;
 }
 
-static int64_t cores_in_quota(const int64_t quota_and_period[2]) {
-    return (quota_and_period[0] + quota_and_period[1] - 1) / quota_and_period[1];
+/* Each of these reads one group's limit, under cgroup v2 or else v1, or gives INT64_MAX. */
+
+static int64_t read_core_limit(const char *folder) {
+    int64_t numbers[2]; /* A quota, and its period. */
+    bool has_limit = read_numbers(folder, "cpu.max", numbers, 2) ||
+                     (read_numbers(folder, "cpu/cpu.cfs_quota_us", &numbers[0], 1) &&
+                      read_numbers(folder, "cpu/cpu.cfs_period_us", &numbers[1], 1));
+    return has_limit ? (numbers[0] + numbers[1] - 1) / numbers[1] : INT64_MAX;
 }
 
-/* Under cgroup v2, the tightest quota from our group up to the root applies. */
-static int64_t cgroup_core_limit(void) {
-    static const char root[] = "/sys/fs/cgroup";
-    int64_t limit = INT64_MAX, quota[2];
-    if (read_numbers(root, "cpu/cpu.cfs_quota_us", &quota[0], 1) &&
-        read_numbers(root, "cpu/cpu.cfs_period_us", &quota[1], 1))
-        limit = cores_in_quota(quota);
+static int64_t read_memory_limit(const char *folder) {
+    int64_t size_bytes;
+    return read_numbers(folder, "memory.max", &size_bytes, 1) ||
+                   read_numbers(folder, "memory/memory.limit_in_bytes", &size_bytes, 1)
+               ? size_bytes
+               : INT64_MAX;
+}
 
+/* Under cgroup v2, the tightest limit from our group up to the root applies. */
+static int64_t cgroup_limit(int64_t (*read_limit)(const char *folder)) {
+    static const char root[] = "/sys/fs/cgroup";
+    int64_t limit = read_limit(root);
     struct buffer groups = {0};
     struct err err;
     char *line = NULL;
@@ -46,8 +57,8 @@ static int64_t cgroup_core_limit(void) {
         char *folder = text_printf("%s%.*s/", root, (int)strcspn(line, "\n"), line);
         for (char *slash; (slash = strrchr(folder + strlen(root), '/'));) {
             *slash = '\0';
-            if (read_numbers(folder, "cpu.max", quota, 2))
-                limit = MIN(limit, cores_in_quota(quota));
+            int64_t own = read_limit(folder);
+            limit = MIN(limit, own);
         }
         free(folder);
     }
@@ -58,8 +69,14 @@ static int64_t cgroup_core_limit(void) {
 int machine_core_count(void) {
     cpu_set_t allowed;
     int64_t cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    int64_t limit = cgroup_core_limit();
+    int64_t limit = cgroup_limit(read_core_limit);
     return (int)MAX(MIN(cores, limit), 1);
+}
+
+int64_t machine_memory_bytes(void) {
+    int64_t size_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    int64_t limit_bytes = cgroup_limit(read_memory_limit);
+    return MIN(size_bytes, limit_bytes);
 }
 
 int64_t machine_raise_file_limit(void) {

@@ -168,7 +168,7 @@ bool batch_validate(struct bytes records, const struct batch_rules *rules, int p
 
     struct bytes plain = batch_payload(batch);
     if (codec != CODEC_NONE &&
-        !(compression_unpack(workspace, codec, plain, BATCH_MAX_PLAIN_BYTES, &plain, err) &&
+        !(compression_unpack(workspace, codec, plain, rules->max_plain_bytes, &plain, err) &&
           check_plain_sizes(plain, rules->max_decompressed_message_bytes, err)))
         return false;
     struct survey survey;

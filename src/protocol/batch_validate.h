@@ -4,10 +4,11 @@
 
 #include "protocol/batch.h"
 
-/* The topic's settings. */
+/* The topic's settings, for the most part. */
 struct batch_rules {
     int32_t max_message_bytes;
     int32_t max_decompressed_message_bytes; /* Of one record; 0 for no limit. */
+    size_t max_plain_bytes;                 /* Of all its records, decompressed. */
     bool requires_key;                      /* cleanup.policy has "compact". */
     bool log_append_time;                   /* message.timestamp.type */
     int64_t timestamp_before_max_ms, timestamp_after_max_ms;

@@ -12,6 +12,7 @@ enum { LARGEST_KEPT_BYTES = 8 * 1024 * 1024, FIRST_GUESS_BYTES = 64 * 1024 };
 
 struct workspace {
     struct buffer plain, scratch;
+    int64_t unpacked_bytes;
     struct libdeflate_decompressor *gzip_reader;
     struct libdeflate_compressor *gzip_writer;
     int gzip_level;
@@ -242,6 +243,10 @@ struct buffer *workspace_scratch(struct workspace *workspace) {
     return &workspace->scratch;
 }
 
+int64_t workspace_unpacked_bytes(const struct workspace *workspace) {
+    return workspace->unpacked_bytes;
+}
+
 /* No size that the input states is believed. The room doubles until the output fits, which at
  * worst doubles the work, and the buffer is usually large enough from the last batch. */
 bool compression_unpack(struct workspace *workspace, enum codec codec, struct bytes packed,
@@ -254,7 +259,8 @@ bool compression_unpack(struct workspace *workspace, enum codec codec, struct by
     empty_buffer(out);
     size_t guess = MAX(out->capacity, MAX(packed.size * 4, FIRST_GUESS_BYTES));
     enum unpacked result = NEEDS_ROOM;
-    for (size_t room = 0; result == NEEDS_ROOM && room < limit_bytes; guess *= 2) {
+    size_t room = 0;
+    for (; result == NEEDS_ROOM && room < limit_bytes; guess *= 2) {
         room = MIN(guess, limit_bytes);
         if (room > out->capacity)
             buffer_free(out);
@@ -262,6 +268,7 @@ bool compression_unpack(struct workspace *workspace, enum codec codec, struct by
         buffer_reserve(out, room);
         result = packed.size > 0 ? codecs[codec].unpack(workspace, packed, room) : MALFORMED;
     }
+    workspace->unpacked_bytes += (int64_t)(result == UNPACKED ? out->size : room);
     if (result == UNPACKED) {
         *plain = buffer_bytes(out);
         return true;

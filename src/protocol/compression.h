@@ -29,6 +29,9 @@ void workspace_trim(struct workspace *workspace);
 /* An emptied buffer for the caller, which lasts until the next call of this function. */
 NEVER_NULL struct buffer *workspace_scratch(struct workspace *workspace);
 
+/* All that it has decompressed so far, in vain too. */
+int64_t workspace_unpacked_bytes(const struct workspace *workspace);
+
 /* `plain` is borrowed from the workspace until its next decompression (from `packed`, for
  * CODEC_NONE). Fails with CORRUPT_MESSAGE, or with MESSAGE_TOO_LARGE beyond the limit. */
 MUST_USE bool compression_unpack(struct workspace *workspace, enum codec codec, struct bytes packed,

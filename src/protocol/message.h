@@ -92,6 +92,11 @@ NEVER_NULL void *layout_new(const struct layout *layout, struct arena *arena, in
 MUST_USE bool message_decode(const struct message_type *type, struct reader *reader, int version,
                              struct arena *arena, void *message, struct err *err);
 
+/* The same, with a lower limit on its array elements. */
+MUST_USE bool message_decode_within(const struct message_type *type, struct reader *reader,
+                                    int version, int64_t max_elements, struct arena *arena,
+                                    void *message, struct err *err);
+
 /* For a message that starts with its version and only ever grows at the end, as a classic
  * consumer's subscription and assignment do. A later version is read as the latest known. */
 MUST_USE bool message_decode_embedded(const struct message_type *type, struct bytes bytes,

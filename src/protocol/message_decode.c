@@ -7,7 +7,7 @@ struct decoder {
     struct reader *reader;
     int version;
     bool flexible;
-    int64_t elements_left;
+    int64_t element_count, max_elements;
     struct arena *arena;
     struct err *err;
 };
@@ -121,14 +121,14 @@ static bool decode_array(struct decoder *decoder, const struct field *field, uin
     if (!decode_length(decoder, field, false, version_in(field->nullable, decoder->version),
                        smallest_value_size(decoder, field), &count))
         return false;
-    if (count > decoder->elements_left)
+    if (count > decoder->max_elements - decoder->element_count)
         return fail(decoder->err, INVALID_REQUEST,
-                    "%s takes the message past the limit of %d array elements", field->name,
-                    MESSAGE_MAX_ELEMENTS);
+                    "%s takes the message past the limit of %" PRId64 " array elements",
+                    field->name, decoder->max_elements);
     size_t size = field_value_size(field);
     uint8_t *items = NULL;
     if (count > 0) {
-        decoder->elements_left -= count;
+        decoder->element_count += count;
         items = arena_alloc(decoder->arena, (size_t)count * size);
     }
     memcpy(parent + field->offset, &items, sizeof(items));
@@ -184,6 +184,12 @@ static bool decode_struct(struct decoder *decoder, const struct layout *layout, 
 
 bool message_decode(const struct message_type *type, struct reader *reader, int version,
                     struct arena *arena, void *message, struct err *err) {
+    return message_decode_within(type, reader, version, MESSAGE_MAX_ELEMENTS, arena, message, err);
+}
+
+bool message_decode_within(const struct message_type *type, struct reader *reader, int version,
+                           int64_t max_elements, struct arena *arena, void *message,
+                           struct err *err) {
     if (!version_in(type->versions, version))
         return fail(err, UNSUPPORTED_VERSION, "%s has version %d, expected %d to %d",
                     type->layout->name, version, type->versions.min, type->versions.max);
@@ -191,7 +197,7 @@ bool message_decode(const struct message_type *type, struct reader *reader, int 
         .reader = reader,
         .version = version,
         .flexible = version_in(type->flexible, version),
-        .elements_left = MESSAGE_MAX_ELEMENTS,
+        .max_elements = MIN(max_elements, MESSAGE_MAX_ELEMENTS),
         .arena = arena,
         .err = err,
     };

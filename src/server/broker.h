@@ -24,6 +24,8 @@ struct broker {
     const struct descriptor_budget *log_descriptors;
 
     struct gates *gates;
+    struct meters *meters;
+    struct memory_cap *memory_cap;
     struct data_folders *folders;
     struct hosting *hosting;
     struct quorum *quorum; /* NULL unless the node is a voter. */

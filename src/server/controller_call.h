@@ -22,6 +22,7 @@ struct controller_call {
     int version;
     const void *in;
     struct principal principal;
+    const char *client_id; /* May be null. */
     int64_t timeout_ms;
     enum call_visibility visibility;
     bool is_urgent;    /* It does not queue behind this node's other calls. */

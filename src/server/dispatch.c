@@ -7,6 +7,9 @@
 #include "server/peer.h"
 #include "server/security/login.h"
 
+/* About the most that an element of a request takes, once it is decoded and answered. */
+enum { BYTES_PER_ELEMENT = 256 };
+
 bool api_is_served_on(const struct api *api, const struct listener_config *listener) {
     return api && (api->listeners & (listener->is_controller ? ON_CONTROLLER : ON_BROKER));
 }
@@ -34,6 +37,7 @@ void request_ask_controller(struct request *req, struct principal principal, con
                  .in = in,
                  .version = version,
                  .principal = principal,
+                 .client_id = req->client_id,
                  .timeout_ms = timeout_ms,
                  .visibility =
                      req->listener->is_controller ? VISIBLE_TO_CONTROL_LOOP : VISIBLE_TO_SHARDS,
@@ -97,7 +101,9 @@ static void *decode(struct request *req, struct bytes frame, struct err *err) {
     struct request_header header;
     void *in = arena_alloc(req->arena, type->layout->size);
     if (!frame_decode_request_header(type, &reader, req->version, req->arena, &header, err) ||
-        !message_decode(type, &reader, req->version, req->arena, in, err))
+        !message_decode_within(type, &reader, req->version,
+                               req->shard->broker->memory_cap->limit_bytes / BYTES_PER_ELEMENT,
+                               req->arena, in, err))
         return NULL;
     req->client_id = header.client_id ? header.client_id : "";
     return in;

@@ -1,13 +1,10 @@
 #include "server/listeners.h"
 
 #include "base/logger.h"
-#include "base/table.h"
-#include "log/descriptor.h"
 #include "net/acceptor.h"
 #include "net/socket.h"
 #include "os/file.h"
 #include "server/peer.h"
-#include "server/publisher.h"
 
 #include <errno.h>
 #include <strings.h>
@@ -18,18 +15,10 @@ struct listeners {
     struct listener *items;
     size_t count;
     struct broker *broker;
-    int64_t connection_count;
-    int64_t controller_connection_count; /* Of those. */
+    struct admissions admissions;
     int64_t *shard_connection_counts;
-    struct table hosts;
     int64_t next_refusal_log_ms;
     struct arena arena;
-};
-
-struct client_host {
-    struct table_entry entry;
-    int64_t connection_count;
-    char text[];
 };
 
 struct counted_admission {
@@ -37,7 +26,7 @@ struct counted_admission {
     struct task task;
     struct listeners *listeners;
     struct shard *shard;
-    struct client_host *host;
+    struct ticket ticket;
 };
 
 /* Where "localhost" has both addresses, librdkafka tries them in turn and reports each refusal. */
@@ -91,15 +80,9 @@ struct listeners *listeners_open(const struct broker_config *config, struct err 
 static void uncount(struct task *task) {
     struct counted_admission *counted = CONTAINER_OF(task, struct counted_admission, task);
     struct listeners *listeners = counted->listeners;
-    listeners->connection_count--;
-    if (counted->shard->index == CONTROL_SHARD)
-        listeners->controller_connection_count--;
-    else
+    admissions_leave(&listeners->admissions, counted->ticket);
+    if (counted->shard->index != CONTROL_SHARD)
         listeners->shard_connection_counts[counted->shard->index]--;
-    if (counted->host && --counted->host->connection_count == 0) {
-        table_remove(&listeners->hosts, &counted->host->entry);
-        free(counted->host);
-    }
     free(counted);
 }
 
@@ -114,36 +97,6 @@ static void open_on_shard(struct task *task) {
     peer_open(counted->shard, &counted->admission);
 }
 
-/* Connections must not take the last descriptors: a log that cannot be opened goes offline. */
-static int64_t descriptors_for_connections(const struct broker *broker) {
-    enum { PER_LOOP = 4, FOR_THE_NODE = 32 };
-    int64_t reserve =
-        broker->file_limit / 8 + (int64_t)PER_LOOP * broker->shard_count + FOR_THE_NODE;
-    return MAX(broker->file_limit - reserve - atomic_load(&broker->log_descriptors->used), 1);
-}
-
-/* The name of the limit that one more connection would break, or NULL. The controller's listener is
- * outside max.connections, so that nodes and operators can always get in; as in Kafka, so is one
- * that brokers have to themselves. */
-static const char *broken_limit(const struct listener *listener, const struct client_host *host) {
-    const struct listeners *listeners = listener->owner;
-    const struct broker_config *config = publisher_view(listeners->broker->publisher)->config;
-    if (listener->config->is_controller)
-        return NULL;
-    size_t broker_listener_count = 0;
-    for (size_t i = 0; i < listeners->count; i++)
-        broker_listener_count += !listeners->items[i].config->is_controller;
-    if (!(listener->config->is_inter_broker && broker_listener_count > 1) &&
-        listeners->connection_count - listeners->controller_connection_count >=
-            config->max_connections)
-        return "max.connections";
-    if ((host ? host->connection_count : 0) >= config->max_connections_per_ip)
-        return "max.connections.per.ip";
-    if (listeners->connection_count >= descriptors_for_connections(listeners->broker))
-        return "their share of the limit on open files (ulimit -Hn)";
-    return NULL;
-}
-
 static void refuse(struct listeners *listeners, int fd, const char *host, const char *limit) {
     int64_t now_ms = loop_now_ms(listeners->broker->control_loop);
     if (now_ms >= listeners->next_refusal_log_ms) {
@@ -151,14 +104,6 @@ static void refuse(struct listeners *listeners, int fd, const char *host, const 
         listeners->next_refusal_log_ms = now_ms + REFUSAL_LOG_INTERVAL_MS;
     }
     file_close(fd);
-}
-
-static struct client_host *add_host(struct listeners *listeners, const char *text) {
-    size_t length = strlen(text);
-    struct client_host *host = memory_zeroed(1, sizeof(*host) + length + 1);
-    memcpy(host->text, text, length + 1);
-    table_add(&listeners->hosts, &host->entry, host->text, length);
-    return host;
 }
 
 static struct shard *quietest_shard(const struct listeners *listeners) {
@@ -172,32 +117,31 @@ static struct shard *quietest_shard(const struct listeners *listeners) {
 static void admit(void *context, int fd, const struct address *address) {
     struct listener *listener = context;
     struct listeners *listeners = listener->owner;
-    struct address_text host_text = address_host(address);
-    struct client_host *host =
-        TABLE_FIND_TEXT(&listeners->hosts, host_text.text, struct client_host, entry);
-    const char *limit = broken_limit(listener, host);
+    struct address_text host = address_host(address);
+    struct ticket ticket;
+    int32_t pause_ms;
+    const char *limit = admissions_enter(&listeners->admissions, listener->config,
+                                         &listener->entrance, host.text, &ticket, &pause_ms);
     if (limit) {
-        refuse(listeners, fd, host_text.text, limit);
+        refuse(listeners, fd, host.text, limit);
         return;
     }
+    for (size_t i = 0; pause_ms > 0 && i < COUNT_OF(listener->fds) && listener->acceptors[i]; i++)
+        acceptor_pause(listener->acceptors[i], pause_ms);
     struct counted_admission *counted = NEW(struct counted_admission);
-    counted->admission = (struct admission){fd, *address, listener->config, connection_closed};
-    counted->listeners = listeners;
-    listeners->connection_count++;
-    if (listener->config->is_controller) {
-        counted->shard = listeners->broker->control_shard;
-        listeners->controller_connection_count++;
-    } else {
+    *counted = (struct counted_admission){{fd, *address, listener->config, connection_closed},
+                                          .listeners = listeners,
+                                          .shard = listeners->broker->control_shard,
+                                          .ticket = ticket};
+    if (!listener->config->is_controller) {
         counted->shard = quietest_shard(listeners);
-        counted->host = host ? host : add_host(listeners, host_text.text);
-        counted->host->connection_count++;
         listeners->shard_connection_counts[counted->shard->index]++;
     }
     loop_post(counted->shard->loop, &counted->task, open_on_shard);
 }
 
 void listeners_start(struct listeners *listeners, struct broker *broker, enum api_listeners kind) {
-    listeners->broker = broker;
+    listeners->broker = listeners->admissions.broker = broker;
     if (kind == ON_BROKER)
         listeners->shard_connection_counts =
             ARENA_ARRAY(&listeners->arena, int64_t, broker->shard_count);
@@ -229,7 +173,7 @@ void listeners_stop(struct listeners *listeners) {
 void listeners_close(struct listeners *listeners) {
     if (!listeners)
         return;
-    ASSERT(listeners->connection_count == 0);
+    ASSERT(listeners->admissions.connection_count == 0);
     listeners_stop(listeners);
     arena_free(&listeners->arena);
     free(listeners);
@@ -240,5 +184,5 @@ const struct listener *listeners_at(const struct listeners *listeners, size_t in
 }
 
 int64_t listeners_connection_count(const struct listeners *listeners) {
-    return listeners->connection_count;
+    return listeners->admissions.connection_count;
 }

@@ -7,6 +7,7 @@
 #include "net/address.h"
 #include "server/api.h"
 #include "server/broker.h"
+#include "server/limits/admissions.h"
 
 struct listener {
     const struct listener_config *config;
@@ -16,6 +17,7 @@ struct listener {
 
     int fds[2]; /* The second is -1, but for the IPv6 side of localhost. */
     struct acceptor *acceptors[2];
+    struct entrance entrance;
     struct listeners *owner;
 };
 

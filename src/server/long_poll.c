@@ -26,7 +26,7 @@ static bool read_parts(struct long_poll *poll, bool may_block) {
         }
         struct partition_query query = part->query;
         query.log.max_bytes = MAX(MIN(query.log.max_bytes, room_bytes), 0);
-        query.log.at_least_one = !has_records;
+        query.log.at_least_one = !has_records && !poll->withholds_records;
         query.subscription = &part->subscription;
         query.enough_bytes = wanted_bytes;
         struct err err;

@@ -24,6 +24,7 @@ struct long_poll {
     struct poll_part *parts;
     int32_t part_count;
     int32_t min_bytes, max_bytes, max_wait_ms;
+    bool withholds_records; /* Not even a first batch goes beyond `max_bytes`. */
     /* Called once, perhaps from inside long_poll_start(). It takes over the parts' ranges, and may
      * free the poll. */
     void (*done)(struct long_poll *poll);

@@ -32,6 +32,15 @@ void metrics_page_write(const struct broker *broker, const struct listeners *lis
                       total(broker, offsetof(struct shard, received_bytes)));
     metrics_write_one(out, "klamm_sent_bytes_total", "counter", "Bytes of replies.",
                       total(broker, offsetof(struct shard, sent_bytes)));
+    metrics_write_one(out, "klamm_throttled_requests_total", "counter",
+                      "Requests after which the client had to wait.",
+                      total(broker, offsetof(struct shard, throttled_requests)));
+    metrics_write_one(out, "klamm_connection_memory_bytes", "gauge",
+                      "Memory that connections hold for requests and replies.",
+                      atomic_load(&broker->memory_cap->claimed_bytes));
+    metrics_write_one(out, "klamm_evicted_connections_total", "counter",
+                      "Connections closed to keep within queued.max.request.bytes.",
+                      total(broker, offsetof(struct shard, holdings.evictions)));
     if (broker->shard_count > 0)
         rack_traffic_write(broker->rack_traffic, broker->static_config->broker_rack, out);
 

@@ -117,6 +117,8 @@ static void assemble(struct node *node) {
     broker->hosting = &node->hosting;
     broker->read_pool = pool_new("klamm-read", config->background_threads);
     broker->search_pool = pool_new("klamm-search", config->tier_reader_threads);
+    broker->meters = meters_new();
+    broker->memory_cap = memory_cap_new(config);
     broker->rack_traffic = rack_traffic_new();
     broker->fetch_sessions = fetch_sessions_new(config->max_incremental_fetch_session_cache_slots);
     broker->publisher = publisher_new(broker, node_view_published, node);
@@ -187,6 +189,8 @@ void node_close(struct node *node) {
     placing_free(broker->placing);
     quorum_close(broker->quorum);
     publisher_free(broker->publisher);
+    meters_free(broker->meters);
+    free(broker->memory_cap);
     rack_traffic_free(broker->rack_traffic);
     fetch_sessions_free(broker->fetch_sessions);
     pool_free(node->pool);

@@ -2,10 +2,13 @@
 
 #include "base/logger.h"
 #include "net/outbox.h"
+#include "os/clock.h"
 #include "protocol/frame.h"
 #include "schema/sasl_authenticate.h"
 #include "server/dispatch.h"
+#include "server/limits/throttling.h"
 #include "server/security/login.h"
+#include "server/turnaways.h"
 
 enum {
     MAX_PARKED_REQUESTS = 64,
@@ -27,6 +30,13 @@ struct peer {
     struct list requests; /* Started and not yet answered, oldest first. */
     int request_count;
     int64_t active_ms;
+    struct holding holding;
+    struct timer mute;
+    struct gauge inflation;
+    struct turnaways turnaways;
+    /* While there are quotas: the time of its turns that no request has been charged yet, and in a
+     * turn the moment up to which that goes. */
+    int64_t work_us, clocked_us;
     struct task resume; /* Its `run` is null unless it is posted. */
     bool is_working;    /* It is in its turn. */
     bool is_send_blocked;
@@ -51,6 +61,8 @@ static void peer_close(struct peer *peer) {
     peer->admission = NULL;
     list_remove(&peer->shard->peers, &peer->link);
     watch_free(peer->watch);
+    timer_stop(peer->shard->loop, &peer->mute);
+    holding_set(peer->shard, &peer->holding, 0);
     channel_close(&peer->channel);
     inbox_free(&peer->inbox);
     outbox_free(&peer->outbox);
@@ -64,6 +76,10 @@ struct attachment **peer_attachment(struct peer *peer) {
     ASSERT(peer->admission);
     return &peer->attachment;
 }
+
+struct gauge *peer_inflation(struct peer *peer) { return &peer->inflation; }
+
+struct turnaways *peer_turnaways(struct peer *peer) { return &peer->turnaways; }
 
 struct login *peer_login(const struct peer *peer) { return peer->login; }
 
@@ -116,6 +132,8 @@ static void start_request(struct peer *peer, struct bytes frame) {
     req->peer = peer;
     req->principal = peer->principal;
     req->listener = peer->admission->listener;
+    req->size_bytes = (int32_t)frame.size;
+    holding_renew(peer->shard, &peer->holding);
     list_append(&peer->requests, &req->link);
     peer->request_count++;
     inbox_consume(&peer->inbox, frame);
@@ -151,7 +169,8 @@ static bool start_requests(struct peer *peer, bool is_readable) {
             if (!is_readable || peer->input_has_ended || reads++ == MAX_READS_PER_TURN)
                 return true;
             is_readable = receive(peer);
-        } else if (peer->is_send_blocked || !may_start(peer, frame)) {
+        } else if (peer->is_send_blocked || timer_is_running(&peer->mute) ||
+                   !may_start(peer, frame)) {
             const struct request *newest = LIST_ITEM(peer->requests.last, struct request, link);
             if (newest && newest->yields)
                 hurry_requests(peer);
@@ -182,9 +201,24 @@ static void wait_for_events(struct peer *peer, bool lacks_input, bool was_readab
                                (peer->is_send_blocked ? WATCH_WRITE : 0));
 }
 
+static int64_t held_bytes(const struct peer *peer) {
+    size_t size = peer->inbox.buffer.capacity + outbox_held_bytes(&peer->outbox, &peer->channel);
+    LIST_EACH(&peer->requests, struct request, req, link) {
+        size += req->arena->size_bytes;
+    }
+    return (int64_t)size;
+}
+
+static void clock_work(struct peer *peer, bool goes_on) {
+    int64_t now_us = goes_on || peer->clocked_us > 0 ? clock_now_us() : 0;
+    peer->work_us += peer->clocked_us > 0 ? now_us - peer->clocked_us : 0;
+    peer->clocked_us = goes_on ? now_us : 0;
+}
+
 /* Runs everything that can be done for the peer now, and may free it. */
 static void take_turn(struct peer *peer, int events) {
     peer->is_working = true;
+    clock_work(peer, shard_has_quotas(peer->shard));
     peer->has_hung_up |= (events & WATCH_HANGUP) != 0;
     if (peer->admission && (events & WATCH_WRITE))
         send_replies(peer);
@@ -194,12 +228,18 @@ static void take_turn(struct peer *peer, int events) {
         send_replies(peer);
     if (peer->admission)
         wait_for_events(peer, lacks_input, events & WATCH_READ);
+    else /* A request may have begun to wait since it closed. */
+        hurry_requests(peer);
+    if (peer->admission)
+        holding_set(peer->shard, &peer->holding, held_bytes(peer));
+    clock_work(peer, false);
     peer->is_working = false;
     if (lacks_input && !peer->input_has_ended && channel_has_unread(&peer->channel))
         peer_resume_soon(peer);
     if (!peer->admission && peer->request_count == 0 && !peer->resume.run) {
         struct shard *shard = peer->shard;
         login_free(peer->login);
+        ARRAY_FREE(&peer->turnaways.list);
         free(peer);
         shard_release(shard);
     }
@@ -215,11 +255,24 @@ void peer_resume_soon(struct peer *peer) {
         loop_post(peer->shard->loop, &peer->resume, resume);
 }
 
+static void unmute(struct timer *timer) { take_turn(CONTAINER_OF(timer, struct peer, mute), 0); }
+
+void peer_mute(struct peer *peer, int32_t delay_ms) {
+    if (peer->admission &&
+        (!timer_is_running(&peer->mute) || timer_remaining_ms(&peer->mute) < delay_ms))
+        timer_start(peer->shard->loop, &peer->mute, delay_ms, unmute);
+}
+
 static void socket_ready(void *peer, int events) { take_turn(peer, events); }
 
 void peer_end_request(struct peer *peer, struct request *req) {
     ASSERT(!req->has_ended);
     req->has_ended = true;
+    if (req->throttle_ms > 0 || shard_has_quotas(peer->shard)) {
+        clock_work(peer, peer->clocked_us > 0);
+        request_settle_quotas(req, peer->work_us);
+        peer->work_us = 0;
+    }
     LIST_EACH(&peer->requests, struct request, oldest, link) {
         if (!oldest->has_ended)
             break;
@@ -232,6 +285,18 @@ void peer_end_request(struct peer *peer, struct request *req) {
     peer_resume_soon(peer);
 }
 
+static void close_from_outside(struct peer *peer) {
+    peer_close(peer);
+    peer_resume_soon(peer);
+}
+
+static void evict(struct holding *holding, const char *reason) {
+    struct peer *peer = CONTAINER_OF(holding, struct peer, holding);
+    if (reason)
+        peer_refuse(peer, reason);
+    close_from_outside(peer);
+}
+
 void peer_open(struct shard *shard, struct admission *admission) {
     struct address_text host = address_host(&admission->address);
     size_t host_size = strlen(host.text) + 1;
@@ -241,6 +306,7 @@ void peer_open(struct shard *shard, struct admission *admission) {
     peer->admission = admission;
     peer->principal = (struct principal){ANONYMOUS_PRINCIPAL, peer->host};
     peer->channel.fd = admission->fd;
+    peer->holding.evict = evict;
     const struct gate *gate = gates_find(shard->broker->gates, admission->listener);
     if (gate)
         peer->login = login_new(gate, &peer->channel);
@@ -251,11 +317,6 @@ void peer_open(struct shard *shard, struct admission *admission) {
     watch_set(peer->watch, WATCH_READ | WATCH_HANGUP);
     list_append(&shard->peers, &peer->link);
     shard_hold(shard);
-}
-
-static void close_from_outside(struct peer *peer) {
-    peer_close(peer);
-    peer_resume_soon(peer);
 }
 
 void peers_close_all(struct shard *shard) {

@@ -24,6 +24,15 @@ void request_let_pass(struct request *req) {
     peer_resume_soon(req->peer);
 }
 
+void request_throttle(struct request *req, int32_t delay_ms) {
+    if (delay_ms <= 0)
+        return;
+    if (req->throttle_ms == 0)
+        counter_add(&req->shard->throttled_requests, 1);
+    req->throttle_ms = MAX(req->throttle_ms, delay_ms);
+    peer_mute(req->peer, delay_ms);
+}
+
 void request_reply(struct request *req, const void *response) {
     req->response = response;
     peer_end_request(req->peer, req);
@@ -43,10 +52,12 @@ void request_close_connection(struct request *req, const char *format, ...) {
 }
 
 bool request_end_if_too_large(struct request *req) {
-    if (req->arena->size_bytes <= REQUEST_MAX_ARENA_BYTES)
+    size_t limit_bytes =
+        (size_t)MIN(req->shard->broker->memory_cap->limit_bytes, REQUEST_MAX_ARENA_BYTES);
+    if (req->arena->size_bytes <= limit_bytes)
         return false;
-    request_close_connection(req, "its %s request needs more than the limit of %d bytes of memory",
-                             req->api->name, REQUEST_MAX_ARENA_BYTES);
+    request_close_connection(req, "its %s request needs more than the limit of %zu bytes of memory",
+                             req->api->name, limit_bytes);
     return true;
 }
 

@@ -22,6 +22,8 @@ struct request {
     const char *client_id; /* Empty if the client sent none. */
     struct principal principal;
     const struct listener_config *listener;
+    int32_t size_bytes;
+    bool is_exempt; /* From quotas, as a handler says of what a node has asked. */
 
     /* A handler that parks may set these. It is called, maybe often, once the client has hung
      * up, and again when the connection closes, as it does when the node stops. A client that has
@@ -38,6 +40,7 @@ struct request {
     struct link link;
     int32_t correlation_id;
     int32_t unfinished_parts;
+    int32_t throttle_ms;
     const void *response;
     bool has_ended;
     struct arena own_arena;
@@ -84,6 +87,8 @@ static inline int32_t request_authorized_operations(const struct request *req,
 }
 
 void request_let_pass(struct request *req);
+/* Has the connection start nothing for that long, and the reply say so. 0 does nothing. */
+void request_throttle(struct request *req, int32_t delay_ms);
 
 struct request *request_new(struct shard *shard);
 void request_free(struct request *req);

@@ -10,6 +10,7 @@
 #include "server/api.h"
 #include "server/broker.h"
 #include "server/denials.h"
+#include "server/limits/holdings.h"
 
 struct shard {
     struct broker *broker;
@@ -27,8 +28,9 @@ struct shard {
 
     struct spare_buffers spares;
     struct list peers;
+    struct holdings holdings;
     struct timer idle_timer;
-    struct counter requests[API_KEY_LIMIT], received_bytes, sent_bytes;
+    struct counter requests[API_KEY_LIMIT], received_bytes, sent_bytes, throttled_requests;
 
     int64_t hold_count;
     struct task *stopped; /* Run, on this loop, when the last hold goes. */

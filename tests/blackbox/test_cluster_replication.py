@@ -111,6 +111,26 @@ def test_below_the_minimum_acks_all_is_refused_and_the_high_watermark_stands_sti
     wait_for_value(lambda: client.read_values(topic), [b"a", b"b"])
 
 
+@pytest.mark.klamm_only("Kafka says that they are out of order")
+def test_batches_behind_one_that_was_turned_away_get_the_same_answer(cluster):
+    topic = cluster.create_topic(MIN_TWO, assignment=[[1, 2]])
+    client = cluster[1].client()
+    producer = {"producer_id": client.new_producer_id(), "producer_epoch": 0}
+
+    def write(sequence):
+        batch = build([b"%d" % sequence], base_sequence=sequence, **producer)
+        return client.produce(topic, batch).error_code
+
+    assert write(0) == Code.NONE
+    cluster[2].stop()
+    cluster.wait_for_isr(topic, [1])
+    assert write(1) == Code.NOT_ENOUGH_REPLICAS
+    cluster.set_configs(TOPIC, topic.name, {"min.insync.replicas": 1})
+    codes = [write(sequence) for sequence in range(2, 7)]
+    assert codes == [Code.NOT_ENOUGH_REPLICAS] * 4 + [Code.OUT_OF_ORDER_SEQUENCE_NUMBER]
+    assert [write(1), write(3)] == [Code.NONE, Code.OUT_OF_ORDER_SEQUENCE_NUMBER]
+
+
 def test_lowering_the_minimum_lets_the_high_watermark_move_again(cluster):
     topic = cluster.create_topic(MIN_TWO, assignment=[[1, 2]])
     client = cluster[1].client()

@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 from harness.batches import build
-from harness.client import fetch_topic, produce_body, produced_partition
+from harness.client import BROKER, fetch_topic, produce_body, produced_partition
 from harness.connection import Connection
+from harness.errors import Code
+from harness.quotas import set_quota
 from harness.wait import wait_for_value, wait_until
 
 
@@ -36,6 +38,69 @@ def test_a_connection_over_the_limit_is_closed_until_another_has_gone(new_node, 
     first.close()
     served_connection(node)
     assert is_served(second)
+
+
+def is_served_from(node, source):
+    with Connection(node.address, source=source) as connection:
+        return is_served(connection)
+
+
+def test_an_address_may_have_a_limit_of_its_own(broker, client):
+    key = "max.connections.per.ip.overrides"
+    client.set_configs(BROKER, "", {key: "127.0.0.2:1, 127.0.0.3:0"})
+    with Connection(broker.address, source="127.0.0.2") as first:
+        assert is_served(first)
+        assert not is_served_from(broker, "127.0.0.2")
+        assert not is_served_from(broker, "127.0.0.3")
+        assert is_served_from(broker, "127.0.0.4")
+        client.set_configs(BROKER, "", {key: None})
+        assert is_served_from(broker, "127.0.0.2")
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"max.connections.per.ip": 0},
+        {"max.connections.per.ip.overrides": "127.0.0.2"},
+        {"max.connections.per.ip.overrides": "127.0.0.2:many"},
+    ],
+)
+def test_limits_that_make_no_sense_are_refused(client, config):
+    assert client.incremental_alter_configs(BROKER, "", config).error_code == Code.INVALID_REQUEST
+
+
+@pytest.mark.klamm_only("Kafka leaves a connection over the limit waiting")
+def test_a_listener_may_have_a_limit_of_its_own(new_node):
+    key = "listener.name.plaintext.max.connections"
+    node = new_node({key: 1}).start()
+    first = served_connection(node)
+    assert not is_served(node.client())
+    assert "the listener's max.connections has been reached" in node.log()
+    assert "ignoring" not in node.log()
+    first.set_configs(BROKER, "", {key: 2})
+    assert first.configs(BROKER, str(node.id))[key].value == "2"
+    served_connection(node)
+    assert not is_served(node.client())
+
+
+def test_an_address_that_connects_too_often_is_turned_away(broker, client):
+    set_quota(client, {"ip": "127.0.0.5"}, connection_creation_rate=1)
+    wait_until(lambda: not is_served_from(broker, "127.0.0.5"), "a refusal")
+    assert is_served_from(broker, "127.0.0.6")
+    wait_until(lambda: is_served_from(broker, "127.0.0.5"), "its quota to come back")
+    set_quota(client, {"ip": "127.0.0.5"}, connection_creation_rate=None)
+
+
+@pytest.mark.klamm_only("Kafka never makes one wait for longer than a window")
+@pytest.mark.parametrize("prefix", ["", "listener.name.plaintext."])
+def test_connections_that_come_too_fast_wait_to_be_accepted(new_node, prefix):
+    node = new_node(
+        {f"{prefix}max.connection.creation.rate": 0, "quota.window.size.seconds": 1000}
+    ).start()
+    first, second = served_connection(node), node.client()
+    second.send("ApiVersions", 0)
+    first.settle()
+    assert not second.has_reply()
 
 
 @pytest.mark.klamm_only("Kafka also closes a connection whose request is parked")

@@ -38,6 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         batch_seal(&batch);
     }
     struct batch_rules rules = {.max_message_bytes = MIB,
+                                .max_plain_bytes = BATCH_MAX_PLAIN_BYTES,
                                 .requires_key = size % 7 == 0,
                                 .log_append_time = size % 3 == 0,
                                 .timestamp_before_max_ms = INT64_MAX,

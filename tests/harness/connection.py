@@ -49,10 +49,18 @@ class Connection:
     """Wherever a version is optional, it defaults to the newest that Kafka serves."""
 
     def __init__(
-        self, address: str, timeout_s: float = PATIENCE_S, *, login: LogIn | None = None
+        self,
+        address: str,
+        timeout_s: float = PATIENCE_S,
+        *,
+        login: LogIn | None = None,
+        source: str | None = None,
     ) -> None:
         self.address = address
-        self.socket = socket.create_connection(split_address(address), timeout=timeout_s)
+        self.client_id = CLIENT_ID
+        self.socket = socket.create_connection(
+            split_address(address), timeout_s, (source, 0) if source else None
+        )
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._correlation_id = 0
         self._unanswered: collections.deque[Request] = collections.deque()
@@ -101,7 +109,7 @@ class Connection:
             "request_api_key": definition.api_key,
             "request_api_version": version,
             "correlation_id": self._correlation_id,
-            "client_id": CLIENT_ID,
+            "client_id": self.client_id,
             **(header or {}),
         }
         header_version = 2 if version in definition.flexible else 1

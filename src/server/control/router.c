@@ -162,6 +162,7 @@ static void forward(struct lane *lane, struct controller_call *call, struct outb
         .api_version = (int16_t)call->version,
         .timeout_ms = (int32_t)MIN(timer_remaining_ms(&call->deadline), INT32_MAX),
         .body = buffer_bytes(&lane->body),
+        .client_id = call->client_id,
     };
     /* A connection that has silently died must not hold up the heartbeats behind this call. */
     int64_t limit_ms =

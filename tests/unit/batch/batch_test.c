@@ -24,6 +24,7 @@ static struct fixture *new_fixture(struct test *t) {
     struct fixture *f = ARENA_NEW(t->arena, struct fixture);
     *f = (struct fixture){.t = t, .workspace = workspace_new(), .version = 13};
     f->rules = (struct batch_rules){.max_message_bytes = 100000,
+                                    .max_plain_bytes = BATCH_MAX_PLAIN_BYTES,
                                     .timestamp_before_max_ms = INT64_MAX,
                                     .timestamp_after_max_ms = HOUR_MS};
     arena_defer(t->arena, free_fixture, f);
