@@ -129,6 +129,7 @@ def test_a_consumer_over_its_quota_gets_no_records_on_any_connection(broker, adm
     assert fetch(connect(broker, "other"), topic) == (0, 1)
 
 
+@pytest.mark.klamm_only("Kafka counts the rest of the reply too, and so goes just over")
 def test_a_fetch_takes_no_more_than_can_be_saved_up(broker, admin, topic, app):
     for _ in range(5):
         admin.append(topic, [PAYLOAD])
@@ -143,7 +144,7 @@ def test_share_consumers_have_the_same_quota(broker, admin, topic, app):
     admin.append(topic, [PAYLOAD])
     set_quota(admin, {"client-id": app}, consumer_byte_rate=10)
     session.client.client_id = app
-    assert session.fetch_some().throttle_time_ms > 10**6
+    assert wait_until(lambda: session.fetch().throttle_time_ms, "a wait") > 10**6
 
 
 def test_a_client_that_takes_too_much_time_waits_a_window_at_most(broker, admin, app):
