@@ -138,6 +138,7 @@ def observe(client, topic, first_ms):
     }
 
 
+@pytest.mark.full
 @pytest.mark.klamm_only("it starts a Kafka of its own, to write the files")
 def test_partitions_that_kafka_wrote_are_served_as_kafka_served_them(new_node):
     configs, first_ms = [PLAIN, COMPACTED, {}], now_ms() - HOUR_MS
