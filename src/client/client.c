@@ -123,6 +123,7 @@ static struct outbound *connection(struct client *client, const struct known_bro
         .max_response_bytes = MAX_RESPONSE_BYTES,
         .socket = {config->send_buffer_bytes, config->receive_buffer_bytes},
         .credentials = config->credentials,
+        .obeys_throttles = true,
     };
     if (!*slot)
         *slot = outbound_new(client->loop, client->pool, &options);
@@ -200,6 +201,7 @@ bool client_call(struct client *client, int32_t broker_id, struct exchange *exch
     int64_t timeout_ms =
         exchange->timeout_ms ? exchange->timeout_ms : client->config->request_timeout_ms;
     call.exchange.timeout_ms = MAX(MIN(timeout_ms, deadline_ms - clock_now_ms()), 1);
+    call.exchange.deadline_ms = deadline_ms;
     call.exchange.done = call_done;
     struct outbound *outbound = connection(client, broker, &broker->for_calls);
     outbound_send(outbound, &call.exchange);

@@ -28,8 +28,9 @@ void client_interrupt(struct client *client, bool is_interrupted);
 bool client_is_interrupted(const struct client *client);
 
 /* One attempt, which waits for the response. An exchange without a timeout gets request.timeout.ms;
- * either is cut short by the deadline. A client that has never reached a broker soon stops hoping,
- * unless it is patient: it then fails with BROKER_NOT_AVAILABLE, which is not retriable. */
+ * either starts after any throttle, and is cut short by the deadline. A client that has never
+ * reached a broker soon stops hoping, unless it is patient: it then fails with
+ * BROKER_NOT_AVAILABLE, which is not retriable. */
 MUST_USE bool client_call(struct client *client, int32_t broker_id, struct exchange *exchange,
                           int64_t deadline_ms, struct err *err);
 /* Starts an exchange with a known broker, on a connection that client_call() never waits behind. */

@@ -50,9 +50,10 @@ struct outbound {
     struct version_range served[FIRST_PRIVATE_API_KEY];
     char *token;
     struct signon *signon;
-    int64_t renew_ms; /* When to log in again. */
+    int64_t renew_ms;            /* When to log in again. */
+    struct timer throttle_timer; /* Runs while the broker wants nothing sent. */
     int32_t correlation_id;
-    struct list waiting;  /* For the connection. */
+    struct list waiting;  /* For the connection, or the end of a throttle. */
     struct list flushing; /* Written, and owed no reply. */
     struct list awaiting; /* Written, in the order that their replies will come. */
     struct list refused;  /* To be failed when their timers fire. */
@@ -114,6 +115,7 @@ static void close_socket(struct outbound *outbound) {
 void outbound_reset(struct outbound *outbound, const struct err *why) {
     close_socket(outbound);
     timer_stop(outbound->loop, &outbound->setup_timer);
+    timer_stop(outbound->loop, &outbound->throttle_timer);
     if (outbound->lookup)
         outbound->lookup->outbound = NULL;
     outbound->lookup = NULL;
@@ -187,6 +189,92 @@ static void greet(struct outbound *outbound, int version) {
     write_request(outbound, &api_versions_request_type, &request, version);
 }
 
+static void write_waiting(struct outbound *outbound) {
+    if (timer_is_running(&outbound->throttle_timer))
+        return;
+    LIST_EACH(&outbound->waiting, struct exchange, exchange, link) {
+        list_remove(&outbound->waiting, &exchange->link);
+        write_exchange(outbound, exchange);
+    }
+}
+
+static void start_lookup(struct outbound *outbound, const char *host);
+
+static void send_waiting(struct outbound *outbound) {
+    if (outbound->state != READY || list_is_empty(&outbound->waiting) ||
+        timer_is_running(&outbound->throttle_timer))
+        return;
+    if (outbound->renew_ms < INT64_MAX && clock_now_ms() >= outbound->renew_ms) {
+        outbound->state = LOGGING_IN;
+        start_lookup(outbound, NULL);
+    } else {
+        write_waiting(outbound);
+        flush_now(outbound);
+    }
+}
+
+/* Timeouts and throttles */
+
+static int64_t throttle_left_ms(const struct outbound *outbound) {
+    return timer_is_running(&outbound->throttle_timer)
+               ? MAX(timer_remaining_ms(&outbound->throttle_timer), 0)
+               : 0;
+}
+
+/* Replies come in order, so one that is overdue holds up all the rest. A request that was held back
+ * fails alone: a new connection would be a way round the throttle. */
+static void exchange_timed_out(struct timer *timer) {
+    struct exchange *exchange = CONTAINER_OF(timer, struct exchange, timer);
+    struct outbound *outbound = exchange->outbound;
+    struct err err;
+    if (!exchange->was_sent && timer_is_running(&outbound->throttle_timer)) {
+        err_set(&err, THROTTLING_QUOTA_EXCEEDED,
+                "this client is over a quota, and may send nothing for another %" PRId64 " ms",
+                throttle_left_ms(outbound));
+        finish(exchange, &outbound->waiting, &err);
+        return;
+    }
+    err_set(&err, REQUEST_TIMED_OUT, "no answer within %" PRId64 " ms", exchange->timeout_ms);
+    outbound_reset(outbound, &err);
+}
+
+static void set_due(struct exchange *exchange, int64_t due_ms, int64_t now_ms) {
+    exchange->due_ms = exchange->deadline_ms != 0 ? MIN(due_ms, exchange->deadline_ms) : due_ms;
+    timer_start(exchange->outbound->loop, &exchange->timer, MAX(exchange->due_ms - now_ms, 1),
+                exchange_timed_out);
+}
+
+static void throttle_ended(struct timer *timer) {
+    send_waiting(CONTAINER_OF(timer, struct outbound, throttle_timer));
+}
+
+static int32_t throttle_time_ms(const struct layout *layout, const void *response) {
+    int32_t time_ms = 0;
+    for (const struct field *field = layout->fields; field < layout->fields + layout->field_count;
+         field++)
+        if (field->kind == FIELD_INT32 && text_equal(field->name, "throttle_time_ms"))
+            memcpy(&time_ms, (const uint8_t *)response + field->offset, sizeof(time_ms));
+    return time_ms;
+}
+
+/* The broker reads nothing meanwhile, so what has been sent already gets the time too. */
+static void obey_throttle(struct outbound *outbound, const struct message_type *type,
+                          const void *response) {
+    int64_t time_ms =
+        outbound->options.obeys_throttles ? throttle_time_ms(type->layout, response) : 0;
+    int64_t added_ms = time_ms - throttle_left_ms(outbound);
+    if (added_ms <= 0)
+        return;
+    timer_start(outbound->loop, &outbound->throttle_timer, time_ms, throttle_ended);
+    int64_t now_ms = clock_now_ms();
+    struct list *lists[] = {&outbound->awaiting, &outbound->flushing, &outbound->waiting};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        LIST_EACH(lists[i], struct exchange, exchange, link) {
+            if (timer_is_running(&exchange->timer))
+                set_due(exchange, add_saturating(exchange->due_ms, added_ms), now_ms);
+        }
+}
+
 /* Logging in */
 
 static void become_ready(struct outbound *outbound, int64_t lifetime_ms) {
@@ -195,10 +283,7 @@ static void become_ready(struct outbound *outbound, int64_t lifetime_ms) {
                              ? clock_now_ms() + lifetime_ms * RENEWAL_PERCENT / 100
                              : INT64_MAX;
     timer_stop(outbound->loop, &outbound->setup_timer);
-    LIST_EACH(&outbound->waiting, struct exchange, exchange, link) {
-        list_remove(&outbound->waiting, &exchange->link);
-        write_exchange(outbound, exchange);
-    }
+    write_waiting(outbound);
 }
 
 /* It has no timeout of its own, as it may be behind a request that is rightly parked. */
@@ -255,6 +340,7 @@ static bool read_greeting(struct outbound *outbound, struct bytes frame, struct 
     struct api_versions_response response;
     if (!api_versions_response_decode(&reader, version, arena, &response, err))
         return false;
+    obey_throttle(outbound, &api_versions_response_type, &response);
     for (int key = 0; key < FIRST_PRIVATE_API_KEY; key++)
         outbound->served[key] = (struct version_range){0, -1};
     for (int32_t i = 0; i < response.api_key_count; i++) {
@@ -287,6 +373,7 @@ static bool read_frame(struct outbound *outbound, struct bytes frame, struct err
         !message_decode(type, &reader, exchange->version, exchange->arena, exchange->response, err))
         return false;
     outbound->has_been_answered = true;
+    obey_throttle(outbound, type, exchange->response);
     finish(exchange, &outbound->awaiting, NULL);
     return true;
 }
@@ -466,30 +553,16 @@ static void start_connecting(struct outbound *outbound) {
     start_lookup(outbound, outbound->options.host);
 }
 
-/* Replies come in order, so one that is overdue holds up all the rest. */
-static void exchange_timed_out(struct timer *timer) {
-    struct exchange *exchange = CONTAINER_OF(timer, struct exchange, timer);
-    struct err err;
-    err_set(&err, REQUEST_TIMED_OUT, "no answer within %" PRId64 " ms", exchange->timeout_ms);
-    outbound_reset(exchange->outbound, &err);
-}
-
 void outbound_send(struct outbound *outbound, struct exchange *exchange) {
     ASSERT(exchange->request_type->key >= 0 && exchange->request_type->key < API_KEY_LIMIT);
     exchange->outbound = outbound;
     exchange->has_failed = exchange->was_sent = exchange->was_refused = false;
-    timer_start(outbound->loop, &exchange->timer, exchange->timeout_ms, exchange_timed_out);
-    if (outbound->state == READY && outbound->renew_ms < INT64_MAX &&
-        clock_now_ms() >= outbound->renew_ms) {
-        outbound->state = LOGGING_IN;
-        start_lookup(outbound, NULL);
-    }
-    if (outbound->state == READY) {
-        write_exchange(outbound, exchange);
-        flush_now(outbound);
-        return;
-    }
+    int64_t now_ms = clock_now_ms();
+    set_due(exchange, add_saturating(now_ms + throttle_left_ms(outbound), exchange->timeout_ms),
+            now_ms);
     list_append(&outbound->waiting, &exchange->link);
     if (outbound->state == CLOSED)
         start_connecting(outbound);
+    else
+        send_waiting(outbound);
 }

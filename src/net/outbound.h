@@ -18,6 +18,8 @@ struct outbound_options {
     int32_t max_response_bytes;
     struct socket_options socket;
     const struct credentials *credentials; /* NULL for plaintext. It takes a reference. */
+    /* After a reply with a throttle_time_ms, nothing is sent until that has passed (KIP-219). */
+    bool obeys_throttles;
     bool is_mute; /* It sends nothing, and so shows only whether something listens. */
 };
 
@@ -29,12 +31,14 @@ struct exchange {
     void *response;
     struct arena *arena; /* Gets everything that the response points to. */
     bool borrows_reply;  /* But for bytes and records, which then last only until `done` returns. */
-    int64_t timeout_ms;
+    int64_t timeout_ms;  /* It does not run while the broker throttles the connection. */
+    int64_t deadline_ms; /* Unless it is 0, it ends that wait too. */
     /* Never called from inside outbound_send(). It may send again, but not free the outbound. */
     void (*done)(struct exchange *exchange);
 
-    /* The outcome. The codes are NETWORK_EXCEPTION, REQUEST_TIMED_OUT and UNSUPPORTED_VERSION, and
-     * SASL_AUTHENTICATION_FAILED if either end does not accept the other, by TLS too. */
+    /* The outcome. The codes are NETWORK_EXCEPTION, REQUEST_TIMED_OUT and UNSUPPORTED_VERSION;
+     * SASL_AUTHENTICATION_FAILED if either end does not accept the other, by TLS too; and
+     * THROTTLING_QUOTA_EXCEEDED if it was held back until its deadline. */
     bool has_failed;
     bool was_sent;    /* If so and it failed, the broker may have acted on it. */
     bool was_refused; /* Nothing listens at the address. */
@@ -44,6 +48,7 @@ struct exchange {
     struct outbound *outbound;
     struct link link;
     struct timer timer;
+    int64_t due_ms;
     int version;
     int32_t correlation_id;
 };

@@ -2,6 +2,7 @@
 
 import random
 import struct
+import time
 
 import pytest
 
@@ -146,3 +147,72 @@ def test_a_change_whose_reply_is_lost_is_not_repeated(cli, cluster):
 def test_a_listener_of_another_kind_is_recognised(cli, cluster):
     cluster.script["ApiVersions"] = hang_up
     assert "does not answer as a Kafka listener without TLS" in cli.error("topics", "list")
+
+
+class Throttler:
+    """Answers with a throttle, and notes how long the client then stayed silent."""
+
+    def __init__(self, answer, times_ms):
+        self.answer, self.times_ms = answer, list(times_ms)
+        self.arrivals = []
+
+    def __call__(self, broker, request):
+        self.arrivals.append(time.monotonic())
+        time_ms = self.times_ms.pop(0) if self.times_ms else 0
+        return self.answer(broker, request, time_ms) | {"throttle_time_ms": time_ms}
+
+    def first_pause_ms(self):
+        return (self.arrivals[1] - self.arrivals[0]) * 1000
+
+
+@pytest.mark.full
+def test_a_throttled_producer_waits_and_does_not_time_out(cli, cluster):
+    throttler = Throttler(lambda *_: produced(Code.NONE), [1200])
+    impatient = properties(
+        {"request.timeout.ms": 1000, "retries": 0, "enable.idempotence": "false"}
+    )
+    cluster.script["Produce"] = throttler
+    cli.run("produce", TOPIC, *QUICK, *impatient, stdin=b"\n".join(LINES))
+    assert throttler.first_pause_ms() >= 1200
+
+
+def test_a_throttled_consumer_waits(cli, cluster):
+    def one_more(broker, request, _):
+        cluster.log.append(build([b"x"], base_offset=len(cluster.log)))
+        return cluster.fetch(broker, request)
+
+    throttler = cluster.script["Fetch"] = Throttler(one_more, [200])
+    assert cli.lines(*FROM_THE_START, "-n2") == [b"x", b"x"]
+    assert throttler.first_pause_ms() >= 200
+
+
+def mutation(member):
+    def answer(_, __, time_ms):
+        code = Code.THROTTLING_QUOTA_EXCEEDED if time_ms else Code.NONE
+        return {member: [{"name": "t", "error_code": code}]}
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("words", "api", "member"),
+    [
+        ("create t", "CreateTopics", "topics"),
+        ("add-partitions t --total 2", "CreatePartitions", "results"),
+        ("delete t", "DeleteTopics", "responses"),
+    ],
+)
+def test_a_change_over_the_quota_is_tried_again_after_its_throttle(
+    cli, cluster, words, api, member
+):
+    throttler = cluster.script[api] = Throttler(mutation(member), [100])
+    cli.run("topics", *words.split(), *QUICK)
+    assert throttler.first_pause_ms() >= 100
+
+
+@pytest.mark.full
+def test_a_throttle_that_outlasts_the_call_is_named(cli, cluster):
+    throttler = cluster.script["CreateTopics"] = Throttler(mutation("topics"), [600_000])
+    brief = properties({"default.api.timeout.ms": 1000, "request.timeout.ms": 1000})
+    assert "over a quota" in cli.error("topics", "create", "t", *brief)
+    assert len(throttler.arrivals) == 1

@@ -21,7 +21,7 @@ from harness.wire import Reader
 TOPIC = "scripted"
 APIS = (
     *("ApiVersions", "Metadata", "InitProducerId", "Produce", "Fetch", "CreateTopics"),
-    *("FindCoordinator", "AddPartitionsToTxn", "EndTxn"),
+    *("FindCoordinator", "AddPartitionsToTxn", "EndTxn", "CreatePartitions", "DeleteTopics"),
 )
 
 Reply = dict[str, Any]
