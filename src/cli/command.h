@@ -61,6 +61,8 @@ int command_topics(int argc, char **argv);
 int command_groups(int argc, char **argv);
 int command_configs(int argc, char **argv);
 int command_acls(int argc, char **argv);
+int command_users(int argc, char **argv);
+int command_quotas(int argc, char **argv);
 int command_tier(int argc, char **argv);
 int command_produce(int argc, char **argv);
 int command_consume(int argc, char **argv);

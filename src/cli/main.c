@@ -17,6 +17,8 @@ static const struct command commands[] = {
     {"groups", command_groups, "List, describe, reset and delete groups."},
     {"configs", command_configs, "Show and change settings."},
     {"acls", command_acls, "List, add and remove ACLs."},
+    {"users", command_users, "List, create and delete SCRAM users, and set passwords."},
+    {"quotas", command_quotas, "List, set and delete clients' quotas."},
     {"tier", command_tier, "Show the state of tiered storage."},
     {"produce", command_produce, "Send lines to a topic."},
     {"consume", command_consume, "Print a topic's records as lines."},
