@@ -127,6 +127,36 @@ bool checkpoint_write(const struct directory *directory, const struct checkpoint
     return ok;
 }
 
+/* With -1 for none, and room for counting on. */
+static bool is_offset(int64_t offset) { return offset >= -1 && offset <= INT64_MAX / 4 * 3; }
+
+static bool is_possible_segment(const struct checkpoint_segment *segment, int64_t least_offset) {
+    return segment->base_offset >= least_offset && segment->end_offset >= segment->base_offset &&
+           is_offset(segment->end_offset) &&
+           segment->end_offset - segment->base_offset - 1 <= INT32_MAX &&
+           is_offset(segment->max_timestamp_offset) && segment->size_bytes >= 0 &&
+           segment->indexed_position >= 0 && segment->offset_index_bytes >= 0 &&
+           segment->time_index_bytes >= 0;
+}
+
+/* Recovery computes with these numbers, and a CRC does not show that a Klamm wrote them. */
+static bool is_possible(const struct checkpoint *checkpoint) {
+    bool ok = is_offset(checkpoint->start_offset) && is_offset(checkpoint->recovery_point) &&
+              is_offset(checkpoint->first_dirty_offset) && is_offset(checkpoint->high_watermark) &&
+              is_offset(checkpoint->tiered_span) && is_offset(checkpoint->first_open_offset);
+    for (int32_t i = 0; ok && i < checkpoint->fallback_count; i++)
+        ok = is_offset(checkpoint->fallbacks[i].offset);
+    for (int32_t i = 0; ok && i < checkpoint->epoch_count; i++)
+        ok = is_offset(checkpoint->epochs[i].start_offset);
+    for (int32_t i = 0; ok && i < checkpoint->hold_count; i++)
+        ok = is_offset(checkpoint->holds[i].first_offset) &&
+             is_offset(checkpoint->holds[i].marker_offset);
+    for (int32_t i = 0; ok && i < checkpoint->segment_count; i++)
+        ok = is_possible_segment(&checkpoint->segments[i],
+                                 i > 0 ? checkpoint->segments[i - 1].base_offset + 1 : 0);
+    return ok;
+}
+
 static bool decode(struct bytes contents, struct arena *arena, struct checkpoint *checkpoint,
                    struct err *err) {
     struct reader reader = reader_of(contents);
@@ -134,7 +164,9 @@ static bool decode(struct bytes contents, struct arena *arena, struct checkpoint
     uint32_t crc = (uint32_t)read_i32(&reader);
     if (reader.failed || crc != crc32c(reader.next, reader_left(&reader)))
         return fail(err, CORRUPT_MESSAGE, "its bytes do not match its CRC");
-    return checkpoint_decode(&reader, version, arena, checkpoint, err);
+    return checkpoint_decode(&reader, version, arena, checkpoint, err) &&
+           (is_possible(checkpoint) ||
+            fail(err, CORRUPT_MESSAGE, "it has an offset or a size that no log can have"));
 }
 
 bool checkpoint_read(const struct directory *directory, struct arena *arena,

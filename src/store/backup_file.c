@@ -3,6 +3,7 @@
 #include "os/file.h"
 #include "protocol/crc.h"
 #include "protocol/wire.h"
+#include "store/journal.h"
 
 #include <fcntl.h>
 
@@ -40,7 +41,7 @@ bool backup_file_decode(struct bytes file, struct backup *backup, struct err *er
     backup->taken_at_ms = read_i64(&reader);
     backup->restored_at_ms = read_i64(&reader);
     backup->records = (struct bytes){reader.next, reader_left(&reader)};
-    return (!reader.failed && backup->sequence >= 0 &&
+    return (!reader.failed && journal_takes_sequence(backup->sequence) &&
             checksum == crc32c(file.data + CHECKED_FROM, file.size - CHECKED_FROM)) ||
            fail(err, CORRUPT_MESSAGE, "it is damaged or cut short");
 }

@@ -17,6 +17,11 @@
 
 struct journal;
 
+/* Of one that is read from outside. It leaves room for counting on. */
+static inline bool journal_takes_sequence(int64_t sequence) {
+    return sequence >= 0 && sequence <= INT64_MAX / 2;
+}
+
 struct journal_head {
     int64_t sequence;
     int32_t epoch;

@@ -152,10 +152,10 @@ static bool check_header(struct bytes file, struct err *err) {
 
 static bool follows(const struct journal_file *journal, const struct frame *frame) {
     if (journal->snapshot_end == 0)
-        return frame->kind == FRAME_SNAPSHOT;
+        return frame->kind == FRAME_SNAPSHOT && journal_takes_sequence(frame->sequence);
     if (frame->kind == FRAME_SEAL)
         return frame->sequence == journal->sequence;
-    return frame->kind == FRAME_ENTRY && frame->sequence - 1 == journal->sequence;
+    return frame->kind == FRAME_ENTRY && frame->sequence == journal->sequence + 1;
 }
 
 static bool read_frames(struct journal_file *journal, struct bytes file, int64_t after,

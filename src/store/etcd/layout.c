@@ -1,6 +1,7 @@
 #include "store/etcd/layout.h"
 
 #include "protocol/crc.h"
+#include "store/journal.h"
 
 #include <inttypes.h>
 
@@ -41,6 +42,11 @@ struct bytes layout_encode(struct journal_site *site, const struct message_type 
     return value;
 }
 
+static bool is_possible(const struct etcd_piece *piece) {
+    return journal_takes_sequence(piece->sequence) && piece->size_bytes >= 0 &&
+           piece->total_bytes >= 0 && piece->total_bytes <= INT64_MAX / 2;
+}
+
 bool layout_decode(struct journal_site *site, const struct key_value *stored,
                    const struct message_type *type, void *message, struct err *err) {
     struct bytes value = stored->value;
@@ -56,7 +62,8 @@ bool layout_decode(struct journal_site *site, const struct key_value *stored,
                     "the key %s in etcd has format version %d but this Klamm reads only up to %d; "
                     "run a newer Klamm",
                     stored->key, version, type->versions.max);
-    return message_decode(type, &reader, version, &site->arena, message, err) ||
+    return (message_decode(type, &reader, version, &site->arena, message, err) &&
+            (type != &etcd_piece_type || is_possible(message))) ||
            fail(err, CORRUPT_MESSAGE, "the key %s in etcd is damaged", stored->key);
 }
 
