@@ -1,4 +1,5 @@
-# Each folder of tests/unit is one program, test_FOLDER; each tests/fuzz/NAME_fuzz.c is fuzz_NAME.
+# Each folder of tests/unit is one program, test_FOLDER; each tests/fuzz/NAME_fuzz.c is fuzz_NAME,
+# together with any sources in tests/fuzz/NAME.
 enable_testing()
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
@@ -34,12 +35,16 @@ add_executable(test_sim tests/sim/sim_test.c)
 target_link_libraries(test_sim PRIVATE sim test_support)
 add_test(NAME sim COMMAND test_sim)
 
+add_library(scratch_folder STATIC tests/fuzz/scratch.c)
+add_dependencies(scratch_folder schema)
 file(GLOB targets CONFIGURE_DEPENDS tests/fuzz/*_fuzz.c)
 foreach(source ${targets})
   cmake_path(GET source STEM name)
   string(REGEX REPLACE "_fuzz$" "" name ${name})
-  add_executable(fuzz_${name} ${source})
-  target_link_libraries(fuzz_${name} PRIVATE klamm_core)
+  file(GLOB parts CONFIGURE_DEPENDS tests/fuzz/${name}/*.c)
+  add_executable(fuzz_${name} ${source} ${parts})
+  target_include_directories(fuzz_${name} PRIVATE tests/fuzz)
+  target_link_libraries(fuzz_${name} PRIVATE scratch_folder klamm_core)
   if(KLAMM_LIBFUZZER)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   else()

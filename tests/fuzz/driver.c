@@ -9,7 +9,9 @@
 
 #include <stdio.h>
 
-enum { RUNS = 30000, MAX_MUTATIONS = 4 };
+enum { MAX_MUTATIONS = 4 };
+
+__attribute__((weak)) int fuzz_run_count = 30000;
 
 static ARRAY(struct bytes) seeds;
 
@@ -39,7 +41,7 @@ static void mutate(struct buffer *input, struct rng *rng) {
 static void run_mutations(void) {
     struct rng rng = rng_from_seed(1);
     struct buffer input = {0};
-    for (size_t run = 0; run < RUNS; run++) {
+    for (size_t run = 0; run < (size_t)fuzz_run_count; run++) {
         struct bytes seed = seeds.items[run % seeds.count];
         input.size = 0;
         buffer_append(&input, seed.data, seed.size);
@@ -50,7 +52,7 @@ static void run_mutations(void) {
         free(exact);
     }
     buffer_free(&input);
-    printf("%d inputs from %zu seeds\n", RUNS, seeds.count);
+    printf("%d inputs from %zu seeds\n", fuzz_run_count, seeds.count);
 }
 
 static bool write_seeds(const char *folder, struct err *err) {

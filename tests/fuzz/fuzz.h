@@ -8,3 +8,5 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* Calls `add` with each of a few valid inputs, which it copies. */
 void fuzz_seeds(void (*add)(struct bytes seed));
+/* How many inputs driver.c tries. A target whose inputs are slow defines a lower one. */
+extern int fuzz_run_count;

@@ -1,9 +1,13 @@
-/* The controller's records. Whatever replays must give a snapshot that replays to the same. */
+/* The controller's records. Whatever replays must give a snapshot that replays to the same.
+ * The input is also tried as each of the stores that hold them. */
 #include "fuzz.h"
 
 #include "metadata/levels.h"
 #include "metadata/record.h"
 #include "metadata/replay.h"
+#include "metadata/stores.h"
+
+int fuzz_run_count = 9000;
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct image image = {0}, restored = {0};
@@ -19,6 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     buffer_free(&second);
     image_free(&image);
     image_free(&restored);
+    stores_read((struct bytes){data, size});
     return 0;
 }
 
@@ -53,6 +58,9 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
                  .log_end_count = 1);
     WRITE_RECORD(&seed, remove_topic_record, removed, 1);
     WRITE_RECORD(&seed, producer_ids_record, 1000);
+    struct bytes key = bytes_of_text("thirty-two bytes that fit no one");
+    WRITE_RECORD(&seed, credential_record, "a", 1, 4096, key, key, key);
+    WRITE_RECORD(&seed, group_setting_record, "group", "key", "value");
     struct acl acl = {RESOURCE_TOPIC, "a", ACL_PREFIXED, "User:b", "::1/64", ACL_READ, ACL_ALLOW};
     acl_write_record(&acl, &seed);
     acl.host = "10.0.0.0/8";
@@ -64,4 +72,5 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
     image_free(&image);
     add(buffer_bytes(&seed));
     buffer_free(&seed);
+    stores_add_seeds(add);
 }

@@ -1,7 +1,12 @@
-/* Any file is either refused or gives a config under which a topic can be described. */
+/* Any file is either refused or gives a config under which a topic can be described. One
+ * that starts with "#" and a certain letter is instead another of the texts that people write, or
+ * that a node leaves. */
 #include "base/logger.h"
 #include "config/describe.h"
 #include "fuzz.h"
+#include "properties/texts.h"
+
+int fuzz_run_count = 6000;
 
 void fuzz_seeds(void (*add)(struct bytes seed)) {
     add(bytes_of_text("node.id=2\nlisteners=A://[::1]:0,\\\n  C://:9093\r\n# x\n"
@@ -13,6 +18,7 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
                       "org.apache.kafka.common.config.provider.EnvVarConfigProvider\n"));
     add(bytes_of_text("retention.ms=5\ncleanup.policy=compact\nmin.cleanable.dirty.ratio=.1\n"));
     add((struct bytes){(const uint8_t *)"\377\376a\0=\0b\0", 8});
+    texts_add_seeds(add);
 }
 
 static void discard(void *context, enum logger_level level, const char *message) {
@@ -35,6 +41,8 @@ static void use_as_topic_settings(const struct broker_config *config,
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const char *const environment[] = {"ZONE=east", NULL};
     logger_set_sink(discard, NULL);
+    if (texts_read((struct bytes){data, size}))
+        return 0;
     struct config_sources sources = {"fuzz", {data, size}, {environment}};
     struct err err;
     struct broker_config *config = broker_config_load(&sources, &err);

@@ -69,6 +69,36 @@ static void serve(enum sasl_mechanism mechanism, struct bytes input) {
     properties_free(&authority.options);
 }
 
+/* Past its form, a challenge costs some milliseconds, so no seed has a count that is accepted. */
+static void hear_challenge(struct bytes input) {
+    struct credentials credentials = {.mechanism = SASL_SCRAM_SHA_256};
+    properties_set(&credentials.options, "password", "p");
+    struct sasl_client client = {&credentials, .step_count = 1, .nonce = "n", .bare = "n=a,r=n"};
+    struct bytes message;
+    struct err err;
+    ASSERT(sasl_client_step(&client, input, &message, &err)
+               ? message.size > 0
+               : err.code == SASL_AUTHENTICATION_FAILED);
+    arena_free(&client.arena);
+    properties_free(&credentials.options);
+}
+
+/* An issuer may have signed any claims, so these are read as if the signature had held. */
+static void read_claims(struct bytes claims) {
+    struct arena arena = {0};
+    struct buffer token = {0};
+    struct jwt jwt;
+    struct err err;
+    int64_t wall_ms;
+    buffer_printf(&token, "e30.");
+    base64_encode(claims, &token);
+    buffer_printf(&token, ".AA");
+    if (jwt_parse(buffer_text(&token), &arena, &jwt, &err) && jwt_read_time(&jwt, "exp", &wall_ms))
+        ASSERT(json_is_number(json_object_get(jwt.claims, "exp")));
+    buffer_free(&token);
+    arena_free(&arena);
+}
+
 static void hear_from_server(struct bytes input) {
     struct credentials credentials = {.mechanism = SASL_SCRAM_SHA_256};
     struct sasl_client client = {&credentials, .step_count = 2, .server_signature.size = 32};
@@ -87,6 +117,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         shared_unref(jwks_parse(input, &err));
     else if (data[0] == 'c' && the_judge())
         hear_from_server(input);
+    else if (data[0] == 'r' && the_judge())
+        hear_challenge(input);
+    else if (data[0] == 't' && the_judge())
+        read_claims(input);
     else
         serve((enum sasl_mechanism)(data[0] % SASL_MECHANISM_COUNT), input);
     return 0;
@@ -103,6 +137,8 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
                       "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="));
     add(bytes_of_text("\2y,,n=b=3D,r=abc\nc=eSws,r=n,p=AAAA"));
     add(bytes_of_text("cv=AQIDBAUGBwgJCgsMDQ4PEBESExQVFhcYGRobHB0eHyA=,x=y"));
+    add(bytes_of_text("rr=nm,s=c2FsdA==,i=1,x=y"));
+    add(bytes_of_text("t{\"exp\":1.5e18,\"a\":[\"\\u00e9\"]}"));
     add(bytes_of_text("k" KEYS));
     struct buffer bearer = {0};
     buffer_printf(&bearer, "\3n,,\1auth=Bearer ");

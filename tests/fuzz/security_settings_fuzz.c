@@ -1,10 +1,14 @@
-/* The settings of security that have a syntax of their own. The first byte chooses which. */
+/* The settings of security that have a syntax of their own, and a certificate's subject. The first
+ * byte chooses which. */
 #include "fuzz.h"
 
 #include "config/jaas.h"
 #include "config/principal_rules.h"
 #include "net/tls_stores.h"
+#include "net/tls_subject.h"
 #include "server/security/scram_users.h"
+
+#include <dlfcn.h>
 
 #define MODULE "org.apache.kafka.common.security.plain.PlainLoginModule"
 
@@ -41,9 +45,32 @@ static bool read_pem(const char *text, struct properties *settings, struct err *
     return ok;
 }
 
+/* Klamm itself never reads a name apart from its certificate, so it has not loaded these two. */
+static void write_subject(struct bytes der) {
+    static X509_NAME *(*decode)(X509_NAME **, const uint8_t **, long);
+    static void (*release)(X509_NAME *);
+    if (!decode) {
+        struct err err;
+        void *library = openssl_load(&err) ? dlopen("libcrypto.so.3", RTLD_NOW) : NULL;
+        ASSERT(library && (*(void **)&decode = dlsym(library, "d2i_X509_NAME")) &&
+               (*(void **)&release = dlsym(library, "X509_NAME_free")));
+    }
+    X509_NAME *name = decode(NULL, &der.data, (long)der.size);
+    struct buffer text = {0};
+    if (name)
+        tls_subject_write(name, &text);
+    ASSERT(strlen(buffer_text(&text)) == text.size);
+    buffer_free(&text);
+    release(name);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0)
         return 0;
+    if (data[0] == 's') {
+        write_subject((struct bytes){data + 1, size - 1});
+        return 0;
+    }
     struct arena arena = {0};
     struct properties properties = {0};
     struct err err;
@@ -61,6 +88,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 void fuzz_seeds(void (*add)(struct bytes seed)) {
     add(bytes_of_text("j" MODULE " required username=a user_a='b\\'c' /* d */ e=\"f\\n\";"));
     add(bytes_of_text("j// a\nKafkaServer { B optional; " MODULE " required c=\"d\"; };\nE {};"));
+    /* CN=" a,", and then O=b with a serial number beside it. */
+    add(bytes_of_text("s\x30\x24\x31\x0c\x30\x0a\x06\x03\x55\x04\x03\x0c\x03 a,\x31\x14"
+                      "\x30\x08\x06\x03\x55\x04\x0a\x0c\x01\x62"
+                      "\x30\x08\x06\x03\x55\x04\x05\x13\x01\x37"));
     add(bytes_of_text("rRULE:^CN=(.*?),OU=(D)?(.*)$/$1@$2$31\\/$9/L,\n RULE:a\\/b//U, DEFAULT"));
     add(bytes_of_text(
         "uSCRAM-SHA-256=[name=\"a\",salt=YWJj,saltedpassword=\"ZGVm\",iterations=4096]; "

@@ -1,36 +1,18 @@
 /* The input is a segment file. Opening either refuses it as damaged, or gives a log that serves
- * only good batches, in order, and opens again the same. */
+ * only good batches, in order, and opens again the same. One that starts with a letter is instead
+ * one of the files beside a segment. */
 #include "fuzz.h"
 
 #include "base/logger.h"
-#include "base/text.h"
 #include "log/directory.h"
 #include "log/read.h"
 #include "protocol/batch_builder.h"
+#include "scratch.h"
+#include "segment/companions.h"
 
-#include <fcntl.h>
-#include <unistd.h>
+#include <ctype.h>
 
-static char *folder, *segment_path;
-
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the library's are reserved. */
-/* Waiting for the disk would slow the search and show nothing. */
-int fsync(int fd) { return fd < 0 ? -1 : 0; }
-int fdatasync(int fd) { return fsync(fd); }
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
-
-static void remove_folder(void) {
-    struct err err;
-    ASSERT(folder_remove(folder, &err));
-}
-
-static void make_folder(void) {
-    const char *parent = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
-    folder = text_printf("%s/klamm-segment-fuzz-XXXXXX", parent);
-    ASSERT(mkdtemp(folder) && atexit(remove_folder) == 0);
-    segment_path = text_printf("%s/%s", folder, file_name_of(0, LOG_SUFFIX).text);
-    logger_set_level(LOGGER_ERROR);
-}
+int fuzz_run_count = 3000;
 
 static void build(struct buffer *out, int64_t offset) {
     struct batch_builder builder;
@@ -54,12 +36,14 @@ static bool check_batch(void *context, const struct batch *batch, struct err *er
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    if (!folder)
-        make_folder();
+    logger_set_level(LOGGER_ERROR);
+    if (size > 0 && isalpha(data[0])) {
+        companions_try((char)data[0], (struct bytes){data + 1, size - 1});
+        return 0;
+    }
     struct err err;
-    int fd = file_open(segment_path, O_WRONLY | O_CREAT | O_TRUNC, &err);
-    ASSERT(fd >= 0 && file_write_at(fd, 0, data, size, &err));
-    file_close(fd);
+    const char *folder = scratch_empty();
+    scratch_write(file_name_of(0, LOG_SUFFIX).text, (struct bytes){data, size});
 
     pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     struct descriptor_budget budget = {.limit = 1};
@@ -105,4 +89,5 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
     memset(out.data + 512, 0, 512);
     add(buffer_bytes(&out));
     buffer_free(&out);
+    companions_add_seeds(add);
 }

@@ -1,7 +1,8 @@
-/* What a Connect worker reads from its topics, its offsets file and its peers. Lines of the input
- * are records: a key, a space and a value. */
+/* What a Connect worker reads from its topics, its offsets file, its peers and a URL. Lines of the
+ * input are records: a key, a space and a value. */
 #include "base/logger.h"
 #include "connect/herder/messages.h"
+#include "connect/rest/call.h"
 #include "connect/services.h"
 #include "connect/setup/connector_file.h"
 #include "connect/store/java_map.h"
@@ -27,6 +28,8 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
     struct arena arena = {0};
     add(subscription_encode(&(struct subscription){"h:1", 1, 2, {&(struct unit){"a", 0}, 1}},
                             &arena));
+    add(verdict_encode(&(struct verdict){"h:1", 1, true, {&(struct unit){"a", 0}, 1}}, &arena));
+    add(bytes_of_text("a%2Fb%c3%A9+"));
     arena_free(&arena);
 }
 
@@ -90,6 +93,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct subscription subscription;
     ASSERT(!subscription_decode(input, &arena, &subscription, &err) ||
            subscription.units.count < size);
+    struct verdict verdict;
+    ASSERT(!verdict_decode(input, &arena, &verdict, &err) || verdict.units.count < size);
+    const char *decoded = size > 0 ? url_decode((const char *)data, size, &arena) : NULL;
+    ASSERT(!decoded || strlen(decoded) <= size);
     arena_free(&arena);
     return 0;
 }
