@@ -8,7 +8,17 @@ static bool decide(void *context, const struct group_step *step, struct err *err
     return groups_consumer_heartbeat(step->groups, beat, step->decision, err);
 }
 
-static const struct heartbeat_kind kind = {ANSWER_SHAPE(consumer_group_heartbeat_response), decide};
+/* A join that has no id of its own would make a second member. */
+static bool lacks_news(const void *context) {
+    const struct consumer_heartbeat *beat = context;
+    const struct consumer_group_heartbeat_response *out = beat->out;
+    if (beat->in->member_epoch != JOIN_EPOCH)
+        return out->member_epoch == beat->in->member_epoch && !out->assignment;
+    return beat->in->member_id[0] && out->assignment->topic_partition_count == 0;
+}
+
+static const struct heartbeat_kind kind = {ANSWER_SHAPE(consumer_group_heartbeat_response), decide,
+                                           .lacks_news = lacks_news};
 
 struct heartbeat {
     struct consumer_heartbeat beat;

@@ -19,7 +19,9 @@ static bool has_failed(struct answer_shape shape, void *answer) {
 
 struct heartbeat {
     const struct heartbeat_kind *kind;
+    const char *group_id;
     void *beat;
+    bool is_repeat;
 };
 
 static void decide_heartbeat(const struct inquiry *inquiry, int32_t item,
@@ -38,21 +40,33 @@ static void refuse_heartbeat(const struct inquiry *inquiry, int32_t item, enum k
     set_error(heartbeat->kind->shape, inquiry->out, code, NULL);
 }
 
+static void submit_heartbeat(struct request *req, struct heartbeat heartbeat, void *out);
+
 static void end_heartbeat(const struct inquiry *inquiry) {
     const struct heartbeat *heartbeat = inquiry->in;
-    if (heartbeat->kind->carry_on && !has_failed(heartbeat->kind->shape, inquiry->out))
-        heartbeat->kind->carry_on(inquiry->req, heartbeat->beat);
+    const struct heartbeat_kind *kind = heartbeat->kind;
+    bool ok = !has_failed(kind->shape, inquiry->out);
+    if (ok && inquiry->has_run_errand && !heartbeat->is_repeat && kind->lacks_news &&
+        kind->lacks_news(heartbeat->beat))
+        submit_heartbeat(inquiry->req,
+                         (struct heartbeat){kind, heartbeat->group_id, heartbeat->beat, true},
+                         inquiry->out);
+    else if (ok && kind->carry_on)
+        kind->carry_on(inquiry->req, heartbeat->beat);
     else
         request_reply(inquiry->req, inquiry->out);
 }
 
-void heartbeat_send(struct request *req, const struct heartbeat_kind *kind, const char *group_id,
-                    void *beat, void *out) {
+static void submit_heartbeat(struct request *req, struct heartbeat heartbeat, void *out) {
     static const struct inquiry_kind inquiry_kind = {
         .decide = decide_heartbeat, .refuse = refuse_heartbeat, .carry_on = end_heartbeat};
-    struct heartbeat heartbeat = {kind, beat};
-    inquire(req, &inquiry_kind, group_id, arena_copy(req->arena, &heartbeat, sizeof(heartbeat)),
-            out);
+    inquire(req, &inquiry_kind, heartbeat.group_id,
+            arena_copy(req->arena, &heartbeat, sizeof(heartbeat)), out);
+}
+
+void heartbeat_send(struct request *req, const struct heartbeat_kind *kind, const char *group_id,
+                    void *beat, void *out) {
+    submit_heartbeat(req, (struct heartbeat){kind, group_id, beat}, out);
 }
 
 void heartbeat_refuse(struct request *req, const struct heartbeat_kind *kind, void *out,

@@ -19,6 +19,9 @@ struct heartbeat_kind {
     bool (*decide)(void *beat, const struct group_step *step, struct err *err);
     /* May be null. After a success, on the request's loop; it must end the request. */
     void (*carry_on)(struct request *req, void *beat);
+    /* May be null. Whether the answer tells the member nothing, so that its next heartbeat could be
+     * the same. If so, one that has waited for an errand is decided once more. */
+    bool (*lacks_news)(const void *beat);
 };
 
 /* Both end the request, whose response is `out`. `beat` lasts as long as it does. */

@@ -205,6 +205,7 @@ static void errand_returned(struct operation *operation) {
 static void errand_done(struct job *job) {
     struct part *part = CONTAINER_OF(job, struct part, job);
     struct shard *shard = part->inquiry->req->shard;
+    part->inquiry->has_run_errand = true;
     part->finished_errand = part->errand;
     part->errand = NULL;
     part->errand_operation =

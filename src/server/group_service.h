@@ -30,6 +30,8 @@ struct inquiry {
     void *out;
     /* As an operation's. It may be set before any group is added. */
     const struct operation_transaction *transaction;
+    /* Whether a group went on, after its decision, with the result of an errand. */
+    bool has_run_errand;
 
     /* The rest is the service's. */
     const struct inquiry_kind *kind;

@@ -12,6 +12,7 @@ from harness.groups import Group
 from harness.modern_groups import (
     GROUP_SETTINGS,
     HEARTBEAT_MS,
+    JOIN,
     LEAVE,
     LEAVE_FOR_NOW,
     SHORT_MS,
@@ -76,6 +77,17 @@ def test_a_malformed_join_is_refused_and_creates_no_group(group, fields):
     member = group.consumer(subscribed_topic_names=["any"])
     assert member.join(**fields).error_code == Code.INVALID_REQUEST
     assert group.describe().error_code == Code.GROUP_ID_NOT_FOUND
+
+
+@pytest.mark.klamm_only("Kafka answers INVALID_REQUEST, which is fatal to librdkafka")
+def test_a_member_that_carries_on_after_leaving_is_told_to_join_again(group, topic):
+    member = group.consumer(topic, rack_id="a").joined()
+    succeeded(member.leave())
+    changes = {"subscribed_topic_names": [topic.name], "topic_partitions": None}
+    assert member.heartbeat(member_epoch=JOIN, **changes).error_code == Code.UNKNOWN_MEMBER_ID
+    assert group.members() == {}
+    assert member.joined().assigned == whole(topic)
+    assert group.racks() == {member.id: "a"}
 
 
 @pytest.mark.parametrize("version", versions("ConsumerGroupHeartbeat"))
@@ -308,6 +320,42 @@ def test_a_pattern_matches_whole_names_and_adds_to_the_named_topics(client, grou
     assert described.subscribed_topic_names == [topic.name]
     succeeded(member.heartbeat(subscribed_topic_regex=""))
     member.wait_for(whole(topic))
+
+
+def test_a_first_member_gets_its_named_topics_before_those_of_its_pattern(client, group, topic):
+    matching = client.create_topic()
+    member = group.consumer(topic, subscribed_topic_regex=matching.name).joined()
+    if not member.assigned:
+        member.heartbeat_until(lambda: member.assigned)
+    assert member.assigned == whole(topic)
+    member.wait_for(whole(topic) | whole(matching, 1))
+
+
+@pytest.mark.klamm_only("Kafka waits for the assignment interval")
+def test_a_first_members_pattern_is_assigned_by_its_next_heartbeat(client, group, topic):
+    group.configure({"consumer.assignment.interval.ms": 15000})
+    matching = client.create_topic()
+    member = group.consumer(topic, subscribed_topic_regex=matching.name).joined()
+    succeeded(member.heartbeat())
+    assert member.assigned == whole(topic) | whole(matching, 1)
+
+
+@pytest.mark.klamm_only("Kafka answers before it has matched or assigned")
+def test_a_heartbeat_without_other_news_brings_the_result_of_its_match(client, group, topic):
+    member = group.consumer(subscribed_topic_regex=topic.name).joined()
+    assert member.assigned == whole(topic)
+    other = client.create_topic()
+    wider = f"{topic.name}|{other.name}"
+    succeeded(member.heartbeat(subscribed_topic_regex=wider, topic_partitions=None))
+    assert member.assigned == whole(topic) | whole(other, 1)
+
+
+def test_the_heartbeat_interval_is_not_shortened_while_a_pattern_is_matched(group, topic):
+    """librdkafka drops its connection if a heartbeat takes longer than the interval."""
+    group.configure({"consumer.heartbeat.interval.ms": 5000})
+    group.client.settle()
+    reply = succeeded(group.consumer(topic, subscribed_topic_regex="none").join())
+    assert reply.heartbeat_interval_ms == 5000
 
 
 @pytest.mark.full  # Kafka resolves a group's patterns at most every ten seconds.

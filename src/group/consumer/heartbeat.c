@@ -8,6 +8,12 @@
 enum { FIRST_VERSION_WITH_OWN_IDS = 1 };
 
 static bool check_join(const struct consumer_group_heartbeat_request *in, struct err *err) {
+    /* librdkafka may carry on like this just after it has left. INVALID_REQUEST would be fatal to
+     * it, and to let it in would lose the rack, instance id and timeout that it has left out. */
+    if (in->rebalance_timeout_ms == -1 && in->topic_partition_count < 0)
+        return fail(err, UNKNOWN_MEMBER_ID,
+                    "the heartbeat has epoch 0, but neither RebalanceTimeoutMs nor "
+                    "TopicPartitions; the member must join again, with all of its fields");
     if (in->rebalance_timeout_ms == -1)
         return fail(err, INVALID_REQUEST, "RebalanceTimeoutMs must be provided in first request.");
     if (in->topic_partition_count != 0)
@@ -103,7 +109,8 @@ static bool carry_on(struct modern_member *member, const struct consumer_heartbe
     shared_unref(before);
     modern_renew_session(member, decision);
     beat->out->member_epoch = member->progress.epoch;
-    beat->out->heartbeat_interval_ms = modern_heartbeat_interval_ms(member->group);
+    /* Never shortened: librdkafka also takes it as the timeout of its next heartbeat. */
+    beat->out->heartbeat_interval_ms = modern_timing(member->group).heartbeat_interval_ms;
     return ok;
 }
 

@@ -24,10 +24,17 @@ void modern_notice_changes(struct modern_group *modern, struct decision *decisio
     groups_settle(groups, decision);
 }
 
+/* Partitions might move twice if they were assigned before a new pattern is matched. A group's
+ * first member has none to move, and starts with the topics that it names, as in Kafka. */
+static bool awaits_patterns(const struct modern_group *modern) {
+    return modern->subscriptions.unmatched_pattern_count > 0 &&
+           (modern->assigned_at_ms != 0 || modern_member_count(modern) > 1 ||
+            subscriptions_partition_count(&modern->subscriptions) == 0);
+}
+
 /* Members that come together then cost one assignment (KIP-1263). */
 static bool is_assignment_due(const struct modern_group *modern, const struct decision *decision) {
-    if (modern->assignment_epoch >= modern->epoch ||
-        modern->subscriptions.unmatched_pattern_count > 0 ||
+    if (modern->assignment_epoch >= modern->epoch || awaits_patterns(modern) ||
         (modern->streams && decision->now_ms < modern->streams->first_assignment_at_ms))
         return false;
     int64_t rest_ms = modern_timing(modern).assignment_interval_ms;

@@ -35,7 +35,7 @@ void modern_renew_session(struct modern_member *member, const struct decision *d
 /* Removes the member unless its next step comes within its rebalance timeout. */
 void modern_await_step(struct modern_member *member, const struct decision *decision);
 void modern_end_step(struct modern_member *member);
-/* What to tell a member. It is short when an errand is about to have news. */
+/* What to tell a share or streams member. It is short when an errand is about to have news. */
 int32_t modern_heartbeat_interval_ms(const struct modern_group *modern);
 
 /* Call modern_regroup() afterwards. */

@@ -57,6 +57,7 @@ struct assigning {
     const struct assignor *assignor; /* Null for a streams group, which has a brief. */
     struct task_brief brief;
     int32_t epoch;
+    bool is_partial; /* A pattern has yet to be matched, and the next need not wait its turn. */
     struct candidate *candidates;
     int32_t count;
 };
@@ -88,7 +89,7 @@ static void apply(struct errand *errand, struct modern_group *modern, struct dec
     struct err err;
     bool is_recorded = groups_try_settle(modern->group->set, to.group_id, decision, &err);
     emit_assignment_epoch(to, is_recorded ? assigning->epoch : modern->assignment_epoch,
-                          decision->wall_ms);
+                          is_recorded && assigning->is_partial ? 0 : decision->wall_ms);
     groups_settle(modern->group->set, decision);
     if (is_recorded)
         group_note(to.group_id, decision, "epoch %d: assignor %s, members %d", assigning->epoch,
@@ -115,6 +116,7 @@ static struct assigning *prepare(const struct modern_group *modern) {
     else
         assigning->assignor = target_assignor(modern);
     assigning->epoch = modern->epoch;
+    assigning->is_partial = modern->subscriptions.unmatched_pattern_count > 0;
     assigning->candidates = ARENA_ARRAY(arena, struct candidate, modern_member_count(modern));
     TABLE_EACH(&modern->members, struct modern_member, member, entry) {
         assigning->candidates[assigning->count++] = (struct candidate){
@@ -147,16 +149,21 @@ static int64_t streams_work(const struct modern_group *modern) {
 static bool is_light(const struct modern_group *modern) {
     int64_t size = modern->streams ? streams_work(modern)
                                    : subscriptions_partition_count(&modern->subscriptions);
-    TABLE_EACH(&modern->members, struct modern_member, member, entry)
-        size += 1 + member->topics->count + (member->pattern ? member->pattern->matches->count : 0);
+    TABLE_EACH(&modern->members, struct modern_member, member, entry) {
+        const struct name_list *matches = member->pattern ? member->pattern->matches : NULL;
+        size += 1 + member->topics->count + (matches ? matches->count : 0);
+    }
     return size <= MAX_WORK_ON_LOOP;
 }
 
 void target_assign(struct modern_group *modern, struct decision *decision) {
     if (!errand_may_start(modern))
         return;
+    bool needs_errand = modern_timing(modern).may_offload && !is_light(modern);
+    if (needs_errand && modern->subscriptions.unmatched_pattern_count > 0)
+        return; /* The match goes first. */
     struct errand *errand = &prepare(modern)->errand;
-    if (modern_timing(modern).may_offload && !is_light(modern)) {
+    if (needs_errand) {
         errand_start(errand, modern, decision);
         return;
     }
