@@ -125,6 +125,25 @@ def test_partitions_are_spread_evenly_and_shared_when_too_few(client, group, cou
     assert held == sorted([0, 1, 2, 3] * (count * each // 4))
 
 
+@pytest.mark.klamm_only("Kafka's newcomer is idle until the next assignment")
+@pytest.mark.parametrize(("partition_count", "stopgap_count"), [(4, 4), (33, 32)])
+def test_a_newcomer_has_work_until_the_next_assignment(
+    client, group, partition_count, stopgap_count
+):
+    topic = client.create_topic(partitions=partition_count)
+    everything = partitions(topic, range(partition_count))
+    group.configure({"share.assignment.interval.ms": 15000})
+    first, second = group.sharer(topic).joined(), group.sharer(topic).joined()
+    assert first.assigned == everything
+    assert second.assigned <= everything
+    assert len(second.assigned) == stopgap_count
+
+    group.configure({"share.assignment.interval.ms": 0})
+    group.settle(first, second)
+    assert second.assigned == everything - first.assigned
+    assert abs(len(first.assigned) - len(second.assigned)) <= 1
+
+
 def test_the_assignment_follows_topics_and_subscriptions(client, group, topic):
     name = unique_name()
     member = group.sharer(Topic(name, ZERO_UUID)).joined()

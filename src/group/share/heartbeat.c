@@ -1,6 +1,9 @@
 /* ShareGroupHeartbeat. Members of a share group own nothing, so each takes its target at once. */
 #include "group/modern/epoch.h"
+#include "group/modern/fingerprint.h"
 #include "group/modern/membership.h"
+
+enum { MAX_STOPGAP_PARTITIONS = 32 };
 
 static bool check_request(const struct share_group_heartbeat_request *in, struct err *err) {
     if (!check_not_blank(in->member_id, "MemberId", err) ||
@@ -49,12 +52,29 @@ static struct modern_member *enrol(struct modern_group *modern, const struct sha
     return modern_enrol(modern, in->member_id, &profile, decision, err);
 }
 
+/* Nobody has to make room, so a member need not be idle until the next assignment. Each starts at
+ * a place of its own, so that many newcomers spread over a large topic. */
+static void add_stopgap(const struct modern_member *member, set_builder *assigned) {
+    const struct image *image = &member->group->group->set->now.image;
+    uint64_t start = fingerprint_add(0, bytes_of_text(member->id)) % INT32_MAX;
+    uint64_t name_count = (uint64_t)member->topics->count;
+    for (uint64_t i = 0; i < name_count; i++) {
+        const struct topic_state *topic =
+            image_find_topic(image, member->topics->names[(start + i) % name_count]);
+        uint64_t count = topic ? (uint64_t)topic_partition_count(topic) : 0;
+        for (uint64_t j = 0; j < count && assigned->count < MAX_STOPGAP_PARTITIONS; j++)
+            ARRAY_PUSH(assigned, (struct set_item){{topic->id, (int32_t)((start + j) % count)}});
+    }
+}
+
 static struct progress at_target(const struct modern_member *member, struct arena *arena) {
     set_builder assigned = {0};
     SET_EACH(member->target, item) {
         if (member_reads(member, item->key.topic_id))
             ARRAY_PUSH(&assigned, *item);
     }
+    if (assigned.count == 0)
+        add_stopgap(member, &assigned);
     const struct progress *now = &member->progress;
     int32_t epoch = member->group->assignment_epoch;
     return (struct progress){epoch, epoch == now->epoch ? now->previous_epoch : now->epoch,
