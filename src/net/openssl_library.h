@@ -129,6 +129,7 @@
     X(X509_STORE_set_flags)                                                                        \
     X(X509_VERIFY_PARAM_set1_ip_asc)                                                               \
     X(X509_add_ext)                                                                                \
+    X(X509_check_ca)                                                                               \
     X(X509_free)                                                                                   \
     X(X509_get_issuer_name)                                                                        \
     X(X509_get_serialNumber)                                                                       \

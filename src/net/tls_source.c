@@ -110,6 +110,18 @@ static bool set_keys(SSL_CTX *context, const struct properties *settings, enum t
     return ok;
 }
 
+/* A client picks its certificate by these names, or shows none if it has no match. So all are named
+ * or none: a certificate that is trusted by itself has an issuer that is not in the store. */
+static void name_authorities(SSL_CTX *context, const struct tls_store *store) {
+    enum { MAX_NAMED_AUTHORITIES = 100 }; /* Java takes a handshake message of up to 32 KiB. */
+    const struct openssl *ssl = openssl();
+    bool may_name = store->certificates.count <= MAX_NAMED_AUTHORITIES;
+    for (size_t i = 0; may_name && i < store->certificates.count; i++)
+        may_name = ssl->X509_check_ca(store->certificates.items[i]) != 0;
+    for (size_t i = 0; may_name && i < store->certificates.count; i++)
+        ASSERT(ssl->SSL_CTX_add_client_CA(context, store->certificates.items[i]));
+}
+
 static bool set_trust(SSL_CTX *context, const struct properties *settings, struct err *err) {
     const struct openssl *ssl = openssl();
     struct tls_store store = {0};
@@ -117,6 +129,7 @@ static bool set_trust(SSL_CTX *context, const struct properties *settings, struc
     X509_STORE *trusted = ssl->SSL_CTX_get_cert_store(context);
     for (size_t i = 0; i < store.certificates.count; i++)
         ASSERT(ssl->X509_STORE_add_cert(trusted, store.certificates.items[i]));
+    name_authorities(context, &store); /* Only a server that asks for a certificate sends them. */
     /* As in Java, each is trusted in its own right, whoever signed it. */
     if (store.certificates.count > 0)
         ssl->X509_STORE_set_flags(trusted, X509_V_FLAG_PARTIAL_CHAIN);

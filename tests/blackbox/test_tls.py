@@ -2,8 +2,10 @@
 
 import dataclasses
 import random
+import re
 import socket
 import ssl
+import subprocess
 
 import pytest
 
@@ -82,6 +84,11 @@ def prepare(security, identities):
                 "ssl.truststore.type": "PKCS12",
                 "ssl.truststore.location": authority.pkcs12_truststore(),
                 "ssl.truststore.password": STORE_PASSWORD,
+            },
+            "TRUST_SINGLE": required
+            | {
+                "ssl.truststore.type": "PEM",
+                "ssl.truststore.certificates": inline(authority.issue("CN=One").chain_pem()),
             },
             "RETRUSTED": required | authority.truststore_settings(),
             "OLD": {"ssl.enabled.protocols": "TLSv1.2", "ssl.cipher.suites": CHACHA},
@@ -247,6 +254,27 @@ def test_whom_a_listener_admits(secured, security, stranger, listener, admitted,
     address = address_of(secured, listener)
     logins = {name: up_to(Login(authority, each), version) for name, each in clients.items()}
     assert {name for name, login in logins.items() if gets_in(address, login)} == admitted
+
+
+def authorities_named(node, listener):
+    """What the listener's request for a certificate lists."""
+    command = ["openssl", "s_client", "-nameopt", "RFC2253", "-connect", address_of(node, listener)]
+    said = subprocess.run(command, input="", capture_output=True, text=True, timeout=60).stdout
+    assert "Server certificate" in said
+    _, _, names = said.partition("Acceptable client certificate CA names\n")
+    return set(re.findall(r"^CN=.*", names, re.MULTILINE))
+
+
+def test_a_listener_names_the_authorities_that_a_client_may_choose_by(secured, security):
+    subject = security.authority.subject
+    assert authorities_named(secured, "REQUESTED") == {subject}
+    assert authorities_named(secured, "TRUST_INLINE") == {subject, "CN=Another"}
+    assert authorities_named(secured, "NONE") == set()
+
+
+@pytest.mark.klamm_only("Kafka names it, and a client then withholds the very certificate")
+def test_a_listener_that_trusts_a_single_certificate_names_no_authority(secured):
+    assert authorities_named(secured, "TRUST_SINGLE") == set()
 
 
 # Protocols
