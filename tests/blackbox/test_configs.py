@@ -348,6 +348,13 @@ def test_alter_configs_replaces_a_brokers_dynamic_settings(client, set_broker_co
     assert [e.name for e in entries if e.config_source == DYNAMIC_BROKER] == ["log.roll.ms"]
 
 
+def test_a_broker_without_kerberos_keeps_its_tuning(client, set_broker_configs):
+    key = "sasl.kerberos.min.time.before.relogin"
+    set_broker_configs(THIS_BROKER, {key: 58000})
+    entry = client.configs(BROKER, THIS_BROKER)[key]
+    assert (entry.value, entry.config_source) == ("58000", DYNAMIC_BROKER)
+
+
 def test_one_request_may_alter_many_resources_with_their_own_outcomes(client, topic):
     missing = unique_name()
     resources = [
