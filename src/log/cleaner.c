@@ -11,11 +11,13 @@
 #include "log/sieve.h"
 #include "log/swap.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 
 enum { PACE_BYTES = 1024 * 1024, WRITE_BYTES = 256 * 1024 };
 #define RETRY_AFTER_MS (10 * MINUTE_MS)
+#define RETRY_FOR_ROOM_MS (10 * SECOND_MS)
 
 static int64_t first_dirty_offset(const struct log *log) {
     return MAX(log->first_dirty_offset, log->start_offset);
@@ -340,7 +342,7 @@ static bool plan(struct pass *pass, struct err *err) {
     return true;
 }
 
-static bool commit(struct pass *pass, bool succeeded) {
+static bool commit(struct pass *pass, bool succeeded, bool lacked_room) {
     struct log *log = pass->log;
     log->is_being_cleaned = false;
     pass->is_abandoned |= is_overtaken(pass);
@@ -348,7 +350,8 @@ static bool commit(struct pass *pass, bool succeeded) {
         return true;
     if (!succeeded) {
         log->is_damaged |= pass->met_damage;
-        log->clean_again_ms = pass->options->wall_ms + RETRY_AFTER_MS;
+        log->clean_again_ms =
+            pass->options->wall_ms + (lacked_room ? RETRY_FOR_ROOM_MS : RETRY_AFTER_MS);
         return false;
     }
     log->first_dirty_offset = MAX(log->first_dirty_offset, pass->sieve.mapped_offset);
@@ -365,9 +368,11 @@ bool log_clean(struct log *log, const struct cleaner_options *options, struct er
     if (pass.cleanable_count == 0)
         return ok;
 
+    errno = 0;
     ok = run(&pass, err);
+    bool lacked_room = errno_is_shortage(errno);
     mutex_lock(log->mutex);
-    ok = commit(&pass, ok);
+    ok = commit(&pass, ok, lacked_room);
     mutex_unlock(log->mutex);
     if (ok && !pass.is_abandoned)
         LOG_INFO("%s: compacted up to offset %" PRId64 ", from %" PRId64 " bytes to %" PRId64

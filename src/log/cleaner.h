@@ -25,5 +25,5 @@ struct cleaner_options {
 
 /* Worker. Makes one pass, and logs what it did. If the keys did not all fit in the map, the log is
  * due again at once. An abandoned pass succeeds. After a failure, such as damage in a segment, the
- * log is whole, and is not due for some minutes. */
+ * log is whole, and is not due for some minutes, or seconds if room was lacking. */
 MUST_USE bool log_clean(struct log *log, const struct cleaner_options *options, struct err *err);

@@ -94,8 +94,29 @@ bool directory_replace(const struct directory *directory, const char *name, stru
     bool ok = file_write_at(fd, 0, contents.data, contents.size, err) &&
               (durability == UNSYNCED || file_sync(fd, err));
     file_close(fd);
-    return ok ? directory_rename(directory, temporary.text, name, err)
-              : directory_blame(directory, temporary.text, err);
+    if (ok)
+        return directory_rename(directory, temporary.text, name, err);
+    directory_discard(directory, temporary.text);
+    return directory_blame(directory, temporary.text, err);
+}
+
+void directory_discard(const struct directory *directory, const char *name) {
+    int number = errno;
+    (void)!directory_remove(directory, name, &(struct err){0});
+    errno = number;
+}
+
+bool directory_check_room(const struct directory *directory, int64_t size_bytes, struct err *err) {
+    static const char name[] = "klamm.room" TEMPORARY_SUFFIX;
+    int fd = directory_open(directory, name, O_WRONLY | O_CREAT | O_TRUNC, err);
+    if (fd < 0)
+        return false;
+    bool ok = (errno = posix_fallocate(fd, 0, size_bytes)) == 0 || !errno_is_shortage(errno) ||
+              fail_errno(err, KAFKA_STORAGE_ERROR, "%s has no room for %" PRId64 " bytes",
+                         directory->path, size_bytes);
+    file_close(fd);
+    directory_discard(directory, name);
+    return ok;
 }
 
 bool directory_rename(const struct directory *directory, const char *from, const char *to,

@@ -71,6 +71,11 @@ MUST_USE bool directory_rename(const struct directory *directory, const char *fr
 /* A missing file is no failure. */
 MUST_USE bool directory_remove(const struct directory *directory, const char *name,
                                struct err *err);
+/* The same for what a failed write has left. It keeps errno. */
+void directory_discard(const struct directory *directory, const char *name);
+/* Whether a file of that size could be written just now. */
+MUST_USE bool directory_check_room(const struct directory *directory, int64_t size_bytes,
+                                   struct err *err);
 MUST_USE bool directory_remove_indexes(const struct directory *directory, int64_t base_offset,
                                        struct err *err);
 MUST_USE bool directory_remove_segment(const struct directory *directory, int64_t base_offset,

@@ -35,7 +35,7 @@ struct log_options {
 
 /* Worker. Creates the folder, with no fsync, or recovers what is in it; it does not take the mutex.
  * Fails with INCONSISTENT_TOPIC_ID, touching nothing, if the folder is another topic's. One that
- * records no id is given this one. */
+ * records no id is given this one. After KAFKA_STORAGE_ERROR, errno tells if room was lacking. */
 MUST_USE struct log *log_open(const struct log_options *options, struct err *err);
 /* Frees the log and writes nothing: see log_checkpoint_all(). No other call may be running on it.
  * Ranges that were read stay valid. Takes NULL. */

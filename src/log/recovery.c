@@ -543,6 +543,7 @@ struct log *log_open(const struct log_options *options, struct err *err) {
     mutex_init(&log->removal_mutex);
     /* A look first, since mkdir() takes the parent's lock, for which every opening thread waits. */
     bool ok;
+    errno = 0;
     if (file_exists(log->path))
         ok = reopen(log, options, err);
     else if (mkdir(log->path, 0777) == 0)
@@ -551,6 +552,8 @@ struct log *log_open(const struct log_options *options, struct err *err) {
         ok = fail_errno(err, KAFKA_STORAGE_ERROR, "cannot create the folder %s", log->path);
     if (ok)
         return log;
+    int number = errno;
     log_close(log);
+    errno = number;
     return NULL;
 }

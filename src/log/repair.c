@@ -141,8 +141,10 @@ static bool copy_rest_aside(const struct repair *repair, struct cursor *cursor, 
     }
     ok = ok && file_sync(fd, err);
     file_close(fd);
-    if (!ok)
+    if (!ok) {
+        directory_discard(repair->directory, name.text);
         return directory_blame(repair->directory, name.text, err);
+    }
     LOG_WARN("%s: what is cut may hold records, so it is kept in %s", repair->directory->path,
              name.text);
     return true;

@@ -24,14 +24,16 @@ int32_t log_last_batch_epoch(const struct log *log);
  * sent with newer records in it: it keeps its own, or it ends early and its connection is closed.
  * What the kernel was already sending of the cut's last page may turn to zeroes, which fail a CRC.
  *
- * After a failure the log is as it was, or log_has_failed(). */
+ * After a failure the log is as it was, or log_has_failed(). On a full disk it is the first. */
 
 /* Removes every batch that ends at or above the offset, and with them their epochs and their
  * effect on producers. The log then ends after its last batch, which may be below the offset. An
  * offset below the local start empties the log and starts it there, after any tiered records: do
  * that with the base offset of a leader's batch that straddles the end of an empty log. */
 MUST_USE bool log_truncate(struct log *log, int64_t offset, int64_t wall_ms, struct err *err);
-/* Removes everything, and goes on from that offset, which may lie beyond the end. */
+/* Removes everything, and goes on from that offset, which may lie beyond the end. If it does
+ * and room is lacking, the call fails but removes the committed records, so that the next can work.
+ */
 MUST_USE bool log_start_afresh(struct log *log, int64_t offset, int64_t wall_ms, struct err *err);
 
 /* Locked, both. The high watermark is saved with each checkpoint, and one that has moved makes a

@@ -6,9 +6,11 @@
 #include "base/logger.h"
 #include "log/cursor.h"
 #include "log/index_load.h"
+#include "log/retention.h"
 #include "log/tiering.h"
 #include "log/trim.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 struct truncation {
@@ -258,6 +260,11 @@ static bool cut_on_disk(struct truncation *truncation, struct err *err) {
     return ok;
 }
 
+/* Locked. More than the files of two checkpoints take. */
+static int64_t room_for_cut(const struct log *log) {
+    return 64 * KIB + 512 * (int64_t)(log->segments.count + table_count(&log->producers.by_id));
+}
+
 static bool truncate_holding_files(struct truncation *truncation, struct err *err) {
     struct log *log = truncation->log;
     mutex_lock(log->mutex);
@@ -265,9 +272,13 @@ static bool truncate_holding_files(struct truncation *truncation, struct err *er
     bool has_work = is_afresh || truncation->offset < log_end_offset(log);
     bool ok =
         log_check_writable(log, err) && (!has_work || directory_pin(&truncation->directory, err));
+    int64_t room_bytes = room_for_cut(log);
     mutex_unlock(log->mutex);
     if (!ok || !has_work)
         return ok;
+    /* Once it has begun, a failure is final. */
+    if (!directory_check_room(&truncation->directory, room_bytes, err))
+        return false;
     if (!is_afresh &&
         !(walk(truncation, truncation->offset, INT64_MAX, note_cut, err) &&
           find_what_is_kept(truncation, err) && find_earlier_producers(truncation, err)))
@@ -306,8 +317,24 @@ bool log_truncate(struct log *log, int64_t offset, int64_t wall_ms, struct err *
     return truncate_log(log, offset, true, NULL, wall_ms, err);
 }
 
+/* What fills the disk may be the very records that the leader has deleted. */
+static void make_room_below(struct log *log, int64_t offset, int64_t wall_ms) {
+    mutex_lock(log->mutex);
+    int64_t limit = log->high_watermark;
+    bool is_obsolete = offset >= log_end_offset(log) && !log->has_failed;
+    if (is_obsolete)
+        log_advance_start_offset(log, limit);
+    mutex_unlock(log->mutex);
+    if (is_obsolete)
+        (void)!log_enforce_retention(log, limit, wall_ms, &(struct err){0});
+}
+
 bool log_start_afresh(struct log *log, int64_t offset, int64_t wall_ms, struct err *err) {
-    return truncate_log(log, offset, false, NULL, wall_ms, err);
+    if (truncate_log(log, offset, false, NULL, wall_ms, err))
+        return true;
+    if (err->code == KAFKA_STORAGE_ERROR && errno_is_shortage(errno))
+        make_room_below(log, offset, wall_ms);
+    return false;
 }
 
 bool log_start_after(struct log *log, struct log_history *history, int64_t wall_ms,

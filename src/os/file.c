@@ -76,6 +76,11 @@ bool file_write_at(int fd, int64_t position, const void *data, size_t size, stru
     return true;
 }
 
+bool errno_is_shortage(int number) {
+    return number == ENOSPC || number == EDQUOT || number == EFBIG || number == EMFILE ||
+           number == ENFILE || number == ENOMEM;
+}
+
 bool file_sync(int fd, struct err *err) {
     return fdatasync(fd) == 0 || fail_errno(err, KAFKA_STORAGE_ERROR, "cannot sync to disk");
 }

@@ -21,6 +21,9 @@ MUST_USE bool file_write_at(int fd, int64_t position, const void *data, size_t s
                             struct err *err);
 MUST_USE bool file_sync(int fd, struct err *err);
 
+/* Whether an errno tells of a lack, of room above all, that may pass. */
+bool errno_is_shortage(int number);
+
 /* Appends the file to `out`, or fails if it is longer than the limit. */
 MUST_USE bool file_read_all(const char *path, size_t limit_bytes, struct buffer *out,
                             struct err *err);

@@ -1,6 +1,7 @@
 #include "server/coordinator_tenure.h"
 
 #include "base/logger.h"
+#include "base/text.h"
 #include "os/clock.h"
 #include "server/commit_wait.h"
 #include "server/coordinator_batches.h"
@@ -12,6 +13,7 @@ enum {
     /* The pause before loading again doubles while failures follow one another. */
     FIRST_RETRY_DELAY_MS = 50,
     MAX_RETRY_DELAY_MS = 30 * 1000,
+    MAX_STORAGE_DELAY_MS = 1000, /* On a full disk, what was committed can still be read. */
     KEPT_DECISION_BYTES = 64 * 1024,
 };
 
@@ -88,8 +90,9 @@ static void retry_loading(struct timer *timer) {
 /* The machine may hold what the log does not, so only the log can be trusted. */
 static void start_over(struct tenure *tenure, const char *deed, const struct err *err) {
     unload(tenure);
-    tenure->retry_delay_ms =
-        MIN(MAX(2 * tenure->retry_delay_ms, FIRST_RETRY_DELAY_MS), MAX_RETRY_DELAY_MS);
+    bool was_refused = err->code == KAFKA_STORAGE_ERROR && text_equal(deed, "appending");
+    tenure->retry_delay_ms = MIN(MAX(2 * tenure->retry_delay_ms, FIRST_RETRY_DELAY_MS),
+                                 was_refused ? MAX_STORAGE_DELAY_MS : MAX_RETRY_DELAY_MS);
     /* When the partition has moved or gone, the view that ends the tenure is on its way. */
     bool is_expected = err->code == NOT_LEADER_OR_FOLLOWER || err->code == FENCED_LEADER_EPOCH ||
                        err->code == UNKNOWN_TOPIC_OR_PARTITION;

@@ -326,13 +326,8 @@ bool data_folder_fail(struct data_folders *folders, struct data_folder *folder,
     return true;
 }
 
-static bool is_shortage(int number) {
-    return number == ENOSPC || number == EDQUOT || number == EFBIG || number == EMFILE ||
-           number == ENFILE || number == ENOMEM;
-}
-
 /* A disk that has been unmounted leaves an empty folder at the same path. */
-static bool probe(const struct data_folder *folder, bool writes, struct err *err) {
+static bool probe(struct data_folder *folder, bool writes, struct err *err) {
     char *identity = text_printf("%s/" IDENTITY_FILE, folder->path);
     char *path = text_printf("%s/" PROBE_FILE, folder->path);
     struct stat status;
@@ -341,7 +336,9 @@ static bool probe(const struct data_folder *folder, bool writes, struct err *err
     int fd = -1;
     if (ok && writes && (ok = (fd = file_open(path, O_WRONLY | O_CREAT, err)) >= 0))
         ok = file_write_at(fd, 0, "\n", 1, err) && file_sync(fd, err);
-    ok = ok || is_shortage(errno);
+    if (writes)
+        folder->has_room = ok;
+    ok = ok || errno_is_shortage(errno);
     if (fd >= 0)
         unlink(path);
     file_close(fd);

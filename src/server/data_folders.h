@@ -27,6 +27,7 @@ struct data_folder {
     bool is_essential; /* It holds a voter's metadata, or nothing else. */
     atomic_bool has_failed, is_cordoned;
     atomic_bool is_suspect; /* One of its partitions has met a fault. */
+    atomic_bool has_room;   /* It has taken a write since a partition of it last failed to open. */
 };
 
 struct data_folders {

@@ -3,7 +3,10 @@
 #include "base/logger.h"
 #include "config/tiering.h"
 #include "metadata/replica_condition.h"
+#include "os/file.h"
 #include "os/pool.h"
+
+#include <errno.h>
 
 /* A partition that is new to this process. Opening is left until the rest of a change is done, as a
  * deleted topic may have to vacate the folder first, and is then done side by side. */
@@ -11,7 +14,9 @@ struct opening {
     struct hosted_topic *topic;
     const struct partition_state *state;
     bool is_new; /* To the disks too, so any data folder will do. */
+    bool is_retry;
     enum kafka_code result;
+    bool lacked_room;
 };
 
 struct advance {
@@ -60,9 +65,8 @@ static bool is_listed_offline(const struct advance *advance, const struct partit
     return brokers_include(state->offline, state->offline_count, advance->data->node_id);
 }
 
-static void consider(struct advance *advance, const struct hosted_topic *topic, int32_t index,
-                     bool is_unreadable) {
-    ARRAY_PUSH(&advance->candidates, (struct concern){topic->state->id, index, is_unreadable});
+static void consider(struct advance *advance, const struct hosted_topic *topic, int32_t index) {
+    ARRAY_PUSH(&advance->candidates, (struct concern){topic->state->id, index});
 }
 
 static int find_chosen_folder(const struct advance *advance, const struct partition_state *state) {
@@ -101,7 +105,7 @@ static void partition_changed(void *context, const struct partition_state *state
     if (partition)
         partition_set_state(partition, advance->after, topic, state);
     if (is_replica && (state->awaits_log_ends || is_listed_offline(advance, state)))
-        consider(advance, topic, state->index, false);
+        consider(advance, topic, state->index);
     if (is_replica && !partition) {
         add_partition(advance, topic, state, -1);
     } else if (partition && !is_replica) {
@@ -166,6 +170,8 @@ static void open_partition(void *context, size_t index) {
     char *path = partition_folders_path(
         advance->hosting->folders, partition_folder_index(partition), partition_name(partition));
     opening->result = partition_open(partition, path, opening->topic->state->id, &config);
+    opening->lacked_room =
+        opening->result == KAFKA_STORAGE_ERROR && errno_is_shortage(errno) && errno != EFBIG;
     if (opening->is_new && opening->state->leader_epoch > 0)
         partition_note_missing(partition);
     partition_set_state(partition, advance->after, opening->topic, opening->state);
@@ -186,13 +192,18 @@ static void open_partitions(struct advance *advance) {
         struct data_folder *folder = folder_of(advance, partition);
         if (folder->is_suspect)
             data_folder_check(advance->data, folder);
-        advance->hosting->has_met_fault = true;
+        if (opening.lacked_room)
+            folder->has_room = false;
+        if (!opening.is_retry) /* Else the next try would come at once. */
+            advance->hosting->has_met_fault = true;
         if (opening.is_new && folder->has_failed) {
             shared_unref(partition);
             add_partition(advance, opening.topic, opening.state, -1);
         } else {
-            consider(advance, opening.topic, opening.state->index,
-                     opening.result == CORRUPT_MESSAGE);
+            ARRAY_PUSH(&advance->candidates,
+                       (struct concern){opening.topic->state->id, opening.state->index,
+                                        opening.result == CORRUPT_MESSAGE, opening.lacked_room,
+                                        opening.is_new});
         }
     }
     if (count > 0)
@@ -224,7 +235,7 @@ static void sweep(struct advance *advance) {
                 partition_take_offline(partition);
             struct partition_condition condition = partition_get_condition(partition);
             if (condition.is_offline || condition.is_damaged || condition.is_unwritable)
-                consider(advance, topic, i, false);
+                consider(advance, topic, i);
         }
     }
 }
@@ -242,12 +253,45 @@ static void tidy_candidates(struct advance *advance) {
     size_t count = 0;
     for (size_t i = 0; i < advance->candidates.count; i++) {
         const struct hosted_topic *topic = view_find_topic_by_id(advance->after, items[i].topic_id);
-        if (count > 0 && compare_concerns(&items[count - 1], &items[i]) == 0)
+        if (count > 0 && compare_concerns(&items[count - 1], &items[i]) == 0) {
             items[count - 1].is_unreadable |= items[i].is_unreadable;
-        else if (topic && topic->partitions[items[i].index])
+            items[count - 1].awaits_room |= items[i].awaits_room;
+            items[count - 1].is_new |= items[i].is_new;
+        } else if (topic && topic->partitions[items[i].index]) {
             items[count++] = items[i];
+        }
     }
     advance->candidates.count = count;
+}
+
+/* For one that has been withdrawn. Returns the opening of the one that takes its place. */
+static struct opening *open_again(struct advance *advance, const struct concern *concern) {
+    const struct hosted_topic *topic = view_find_topic_by_id(advance->after, concern->topic_id);
+    if (topic == view_find_topic_by_id(advance->before, concern->topic_id))
+        host_topic(advance, topic->state);
+    /* It is this advance's own by now, and nobody else has seen it. */
+    struct hosted_topic *own =
+        (struct hosted_topic *)view_find_topic_by_id(advance->after, concern->topic_id);
+    struct partition *partition = own->partitions[concern->index];
+    int folder_index = partition_folder_index(partition);
+    shared_unref(partition);
+    add_partition(advance, own, topic_find_partition(own->state, concern->index), folder_index);
+    return &advance->openings.items[advance->openings.count - 1];
+}
+
+/* Only once the metadata has it offline, so that its return is a change which all will hear of. */
+static void retry_if_room(struct advance *advance, struct concern *concern) {
+    const struct hosted_topic *topic = view_find_topic_by_id(advance->after, concern->topic_id);
+    struct partition *partition = topic->partitions[concern->index];
+    const struct data_folder *folder = folder_of(advance, partition);
+    if (!concern->awaits_room || !folder->has_room || folder->has_failed ||
+        !is_listed_offline(advance, topic_find_partition(topic->state, concern->index)))
+        return;
+    partition_withdraw(partition);
+    struct opening *opening = open_again(advance, concern);
+    opening->is_retry = true;
+    opening->is_new = concern->is_new;
+    concern->awaits_room = concern->is_new = false;
 }
 
 /* Only once the metadata shows that another replica leads without it, and so has all that it had.
@@ -263,20 +307,14 @@ static void replace_if_damaged(struct advance *advance, struct concern *concern)
     partition_withdraw(partition);
     if (advance->hosting->moves)
         folder_moves_cancel(advance->hosting->moves, partition);
-    int folder_index = partition_folder_index(partition);
     concern->is_unreadable = false;
-    if (!partition_folders_set_damaged_aside(advance->hosting->folders, folder_index,
+    if (!partition_folders_set_damaged_aside(advance->hosting->folders,
+                                             partition_folder_index(partition),
                                              partition_name(partition))) {
         partition_take_offline(partition);
         return;
     }
-    if (topic == view_find_topic_by_id(advance->before, concern->topic_id))
-        host_topic(advance, topic->state);
-    /* It is this advance's own by now, and nobody else has seen it. */
-    struct hosted_topic *own =
-        (struct hosted_topic *)view_find_topic_by_id(advance->after, concern->topic_id);
-    shared_unref(partition);
-    add_partition(advance, own, state, folder_index);
+    open_again(advance, concern);
 }
 
 /* Returns false if the controller knows all that there is to say. */
@@ -310,6 +348,9 @@ static void assess(struct advance *advance, struct concern concern) {
     const struct partition_state *state = topic_find_partition(topic->state, concern.index);
     struct partition_condition condition =
         partition_get_condition(topic->partitions[concern.index]);
+    struct data_folder *folder = folder_of(advance, topic->partitions[concern.index]);
+    if (concern.awaits_room && !folder->has_failed)
+        folder->is_suspect = advance->hosting->awaits_room = true; /* So that it is tried. */
     enum replica_condition report;
     bool has_report = choose_report(advance, state, condition, &report);
     if (has_report)
@@ -329,10 +370,13 @@ static void attend_to_concerns(struct advance *advance) {
     if (atomic_exchange(&advance->hosting->wants_sweep, false))
         sweep(advance);
     tidy_candidates(advance);
-    for (size_t i = 0; i < advance->candidates.count; i++)
+    for (size_t i = 0; i < advance->candidates.count; i++) {
         replace_if_damaged(advance, &advance->candidates.items[i]);
+        retry_if_room(advance, &advance->candidates.items[i]);
+    }
     open_all(advance);
     tidy_candidates(advance);
+    advance->hosting->awaits_room = false;
     for (size_t i = 0; i < advance->candidates.count; i++)
         assess(advance, advance->candidates.items[i]);
 }

@@ -1,6 +1,7 @@
 /* server/hosting.h: makes this broker's partitions match the metadata: opens those that it has been
  * given, passes on leadership and settings, removes those that are gone, replaces those that are
- * damaged, and works out what the controller should hear of them. */
+ * damaged, tries again those that lacked room, and works out what the controller should hear of
+ * them. */
 #pragma once
 
 #include "server/folder_moves.h"
@@ -15,6 +16,7 @@ struct hosting {
     /* The rest starts zeroed. */
     struct folder_moves *moves; /* From the first view on. */
     atomic_bool has_met_fault;  /* Some partition has, since server/replica_watch.h last looked. */
+    atomic_bool awaits_room;    /* Some partition could not be opened for want of it. */
     atomic_bool wants_sweep;    /* The next view looks at every partition. */
 };
 

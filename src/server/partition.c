@@ -255,6 +255,10 @@ bool partition_delete_records(struct partition *partition, int64_t offset, int64
     if (!is_in_range)
         return fail(err, OFFSET_OUT_OF_RANGE, "%s ends at offset %" PRId64 ", not %" PRId64,
                     partition->name, high_watermark, offset);
+    if (log_flush(partition->log, err))
+        return true;
+    /* On a full disk the new start can be recorded only once the segments below it have gone. */
+    (void)!log_enforce_retention(partition->log, high_watermark, clock_wall_ms(), &(struct err){0});
     return log_flush(partition->log, err) || partition_report_fault(partition, err);
 }
 

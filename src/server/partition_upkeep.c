@@ -8,6 +8,8 @@
 #include "os/clock.h"
 #include "server/partition_private.h"
 
+#include <errno.h>
+
 static void partition_destroy(void *value) {
     struct partition *partition = value;
     ASSERT(list_is_empty(&partition->subscriptions));
@@ -64,7 +66,9 @@ enum kafka_code partition_open(struct partition *partition, const char *path, st
     struct err err;
     partition->log = log_open(&options, &err);
     if (!partition->log) {
+        int number = errno;
         LOG_ERROR("%s is offline: %s", partition->name, err.message);
+        errno = number;
         return err.code;
     }
     partition->is_offline = false;

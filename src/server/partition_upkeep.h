@@ -27,7 +27,7 @@ void partition_services_stop(struct partition_services *services);
 struct partition *partition_new(struct partition_services *services, const char *name,
                                 int folder_index);
 /* Worker, before any other thread has the partition. On failure it logs why and returns the code,
- * and the partition is offline for good. */
+ * with errno as log_open() leaves it, and the partition is offline for good. */
 enum kafka_code partition_open(struct partition *partition, const char *path, struct uuid topic_id,
                                const struct log_config *config);
 /* Worker, likewise. Its folder was not there, though the partition has had leaders before. Until it

@@ -42,10 +42,12 @@ static void folders_checked(struct job *job) {
     const struct data_folders *folders = broker->folders;
     int failed_count = data_folders_count_failed(folders);
     watch->is_checking = false;
-    if (watch->is_stopped || (!watch->has_met_fault && failed_count == watch->failed_count))
+    bool has_news = watch->has_met_fault || failed_count != watch->failed_count;
+    if (watch->is_stopped || !(has_news || broker->hosting->awaits_room))
         return;
     watch->failed_count = failed_count;
-    broker->hosting->wants_sweep = true;
+    if (has_news)
+        broker->hosting->wants_sweep = true;
     publisher_refresh(broker->publisher);
     for (const struct data_folder *folder = folders->items;
          folder < folders->items + folders->log_dir_count; folder++) {

@@ -26,6 +26,8 @@ struct concern {
     struct uuid topic_id;
     int32_t index;
     bool is_unreadable; /* Damage kept its log from being opened. */
+    bool awaits_room;   /* A lack of room did. */
+    bool is_new;        /* With that: it had no folder then. */
 };
 
 struct view {

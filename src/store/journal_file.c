@@ -228,13 +228,22 @@ static bool sync_and_seal(struct journal_file *journal, struct err *err) {
            append_frame(journal, (struct frame){FRAME_SEAL, journal->sequence, EMPTY_BYTES}, err);
 }
 
+/* Only a precaution, which a file system may lack and a full disk will refuse. */
+static void reserve_room(const struct journal_file *journal) {
+    (void)!fallocate(journal->fd, FALLOC_FL_KEEP_SIZE, journal->end, RESERVED_BYTES);
+}
+
 static bool open_for_writing(struct journal_file *journal, struct err *err) {
-    /* A snapshot's rename must be durable before anything that is written after it. */
-    if (!folder_sync_parent(journal->path, err))
-        return false;
     journal->fd = file_open(journal->path, O_WRONLY, err);
     if (journal->fd < 0)
         return false;
+    reserve_room(journal); /* At once, while the room of the file that it replaced is free. */
+    /* A snapshot's rename must be durable before anything that is written after it. */
+    if (!folder_sync_parent(journal->path, err)) {
+        file_close(journal->fd);
+        journal->fd = -1;
+        return false;
+    }
     if (journal->torn_bytes > 0) {
         LOG_WARN("cutting off %" PRId64 " bytes that a crash left unfinished at the end of %s",
                  journal->torn_bytes, journal->path);
@@ -250,8 +259,7 @@ static bool append(struct journal *base, int64_t sequence, struct bytes records,
     ASSERT(sequence == journal->sequence + 1);
     bool ok = journal->fd >= 0 || open_for_writing(journal, err);
     if (ok) {
-        /* Only a precaution, which a file system may lack and a full disk will refuse. */
-        (void)!fallocate(journal->fd, FALLOC_FL_KEEP_SIZE, journal->end, RESERVED_BYTES);
+        reserve_room(journal);
         journal->sequence = sequence;
         ok = append_frame(journal, (struct frame){FRAME_ENTRY, sequence, records}, err) &&
              sync_and_seal(journal, err);

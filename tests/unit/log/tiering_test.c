@@ -85,7 +85,7 @@ TEST(tiering, going_on_from_the_tier_is_all_or_nothing) {
     for (int round = 0; round < 120; round++) {
         struct fixture *f = tiered_log(t);
         struct log_history history = {1, 50, (struct epoch_start[]){{0, 0}, {1, 1}, {4, 30}}, 3};
-        disk.dies_after = disk.changes + 1 + round % 40;
+        disk.dies_after = disk.changes + 1 + round % 60;
         bool is_done = log_start_after(f->log, &history, f->now_ms, t->err);
         disk.dies_after = 0;
         log_close(f->log), f->log = NULL;
