@@ -233,7 +233,7 @@ def test_kafkas_configs_tool(secured, user, tmp_path):
     login = scram(user, "pw", SCRAM_512)
     configs("--alter", "--add-config", f"{SCRAM_512}=[iterations=8192,password=pw]")
     wait_for_value(lambda: gets_in(secured.address, login), True)
-    assert describe(secured.client(), user) == {user: {2: 8192}}
+    assert f"{SCRAM_512}=iterations=8192" in configs("--describe")
     configs("--alter", "--delete-config", SCRAM_512)
     wait_for_value(lambda: gets_in(secured.address, login), False)
 
