@@ -61,6 +61,7 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
     struct bytes key = bytes_of_text("thirty-two bytes that fit no one");
     WRITE_RECORD(&seed, credential_record, "a", 1, 4096, key, key, key);
     WRITE_RECORD(&seed, group_setting_record, "group", "key", "value");
+    WRITE_RECORD(&seed, quota_record, "a", "b", NULL, (double[]){1, 2, 0.5, 0, 0}, 5);
     struct acl acl = {RESOURCE_TOPIC, "a", ACL_PREFIXED, "User:b", "::1/64", ACL_READ, ACL_ALLOW};
     acl_write_record(&acl, &seed);
     acl.host = "10.0.0.0/8";

@@ -16,6 +16,7 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
                       "log.cleaner.min.cleanable.ratio=1e-3\nlog.cleanup.policy=compact,delete\n"));
     add(bytes_of_text("config.providers=e\nbroker.rack=${e:ZONE}\nconfig.providers.e.class="
                       "org.apache.kafka.common.config.provider.EnvVarConfigProvider\n"));
+    add(bytes_of_text("max.connections.per.ip.overrides=10.0.0.5:1000,[::1]:0\n"));
     add(bytes_of_text("retention.ms=5\ncleanup.policy=compact\nmin.cleanable.dirty.ratio=.1\n"));
     add((struct bytes){(const uint8_t *)"\377\376a\0=\0b\0", 8});
     texts_add_seeds(add);

@@ -8,6 +8,7 @@
 #include "log/swap.h"
 #include "protocol/acl.h"
 #include "scratch.h"
+#include "server/clean_shutdown.h"
 #include "server/folder_names.h"
 #include "store/quorum_record.h"
 
@@ -74,6 +75,21 @@ static void read_move_note(struct bytes input, struct arena *arena) {
            strlen(note.partition.text) < sizeof(note.partition.text));
 }
 
+/* The input is both the folder's identity and its proof of a clean shutdown. */
+static void read_data_folder(struct bytes input, struct arena *arena) {
+    (void)arena;
+    const char *folder = scratch_empty();
+    scratch_write("klamm.properties", input);
+    scratch_write("klamm.clean-shutdown", input);
+    struct broker_config config = {
+        .node_id = 1, .log_dirs = {&folder, 1}, .metadata_log_dir = folder};
+    struct err err;
+    struct data_folders *folders = data_folders_inspect(&config, &err);
+    ASSERT(folders ? folders->items[0].cluster_id && clean_shutdown_read(folders) >= -1
+                   : err.code != KAFKA_STORAGE_ERROR);
+    data_folders_close(folders);
+}
+
 /* As an option's or a setting's value, and as a file's name. */
 static void read_word(struct bytes input, struct arena *arena) {
     const char *text = arena_text_n(arena, (const char *)input.data, input.size);
@@ -97,7 +113,8 @@ static const struct {
     uint8_t letter;
     void (*read)(struct bytes input, struct arena *arena);
 } readers[] = {{'c', read_client},        {'w', read_worker},    {'p', read_plan},
-               {'q', read_quorum_record}, {'m', read_move_note}, {'t', read_word}};
+               {'q', read_quorum_record}, {'m', read_move_note}, {'t', read_word},
+               {'d', read_data_folder}};
 
 bool texts_read(struct bytes input) {
     for (size_t i = 0; input.size >= 2 && input.data[0] == '#' && i < COUNT_OF(readers); i++) {
@@ -120,6 +137,8 @@ void texts_add_seeds(void (*add)(struct bytes seed)) {
          "\"log_dirs\":[\"any\"]}]}"),
         "#qformat.version=1\nback.end=member\nname=a\ntoken=t\nmembers=a=http://h:1,b=c\n",
         "#mversion=0\npartition=t-0\nfrom.directory.id=3Jk2wzN7S0m1uCbQ9yXl5A\n",
+        ("#dformat.version=1\ncluster.id=c\nnode.id=1\ndirectory.id=3Jk2wzN7S0m1uCbQ9yXl5A\n"
+         "restored.at.ms=5\nversion=0\nbroker.epoch=7\n"),
         "#t2024-02-29T12:30:00.001+05:30",
         "#tP999999999DT2H3M4S",
         "#tby_duration:P1DT2H3M4.5S",
