@@ -257,7 +257,8 @@ static bool write_values(struct catalog *catalog, struct remote_partition partit
     for (bool is_done = false; ok && !is_done;)
         ok = await_read_back(catalog, &write, &is_done, err);
     end_write(catalog, &write);
-    return ok || err_prefix(err, "writing to " CATALOG_TOPIC "-%d", index);
+    return ok || catalog_explain_refusal(catalog->settings, PRODUCER_CLIENT, "Write", err) ||
+           err_prefix(err, "the producer cannot write to " CATALOG_TOPIC "-%d", index);
 }
 
 /* Writes the event once for each segment, or else for each id. */

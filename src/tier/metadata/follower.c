@@ -346,6 +346,7 @@ static enum outcome read_some(struct follower *follower, struct consumer *consum
     struct consumed consumed;
     struct err err;
     if (!consumer_poll(consumer, INT64_MAX, &consumed, &err)) {
+        catalog_explain_refusal(follower->settings, CONSUMER_CLIENT, "Read", &err);
         err_add_context(&err, "the consumer");
         set_problem(follower->catalog, &err);
         if (pause_for(follower->catalog, READ_RETRY_MS) &&

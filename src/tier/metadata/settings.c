@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "config/setting_rows.h"
+#include "tier/metadata/event.h"
 
 #include <klamm/remote_storage.h>
 #include <strings.h>
@@ -346,6 +347,20 @@ void catalog_settings_set_own_address(struct catalog_settings *settings, const c
         if (settings->clients[role].goes_to_own_address)
             settings->clients[role].config.bootstrap_addresses[0] = own;
     }
+}
+
+bool catalog_explain_refusal(const struct catalog_settings *settings, enum client_role role,
+                             const char *right, struct err *err) {
+    if (err->code != TOPIC_AUTHORIZATION_FAILED && err->code != CLUSTER_AUTHORIZATION_FAILED)
+        return false;
+    const struct credentials *credentials = settings->clients[role].config.credentials;
+    const char *user = credentials ? properties_get(&credentials->options, "username") : NULL;
+    return fail(err, err->code,
+                "its user%s%.100s lacks the right %s on topic '" CATALOG_TOPIC
+                "' (%s); grant that, "
+                "or log this client in as another user with keys under %s%s",
+                user ? " " : "", user ? user : "", right, kafka_code_name(err->code),
+                settings->prefix, roles[role].prefix);
 }
 
 void catalog_settings_free(struct catalog_settings *settings) {

@@ -38,6 +38,10 @@ MUST_USE struct catalog_settings *catalog_settings_read(const struct broker_conf
                                                         struct err *err);
 /* The listener's HOST:PORT as bound, for the clients that were given no bootstrap.servers. */
 void catalog_settings_set_own_address(struct catalog_settings *settings, const char *address);
+/* If the failure is a broker's refusal, says instead which right on the topic that client's user
+ * lacks, and where the client gets a user of its own. Yields false. */
+bool catalog_explain_refusal(const struct catalog_settings *settings, enum client_role role,
+                             const char *right, struct err *err);
 /* Takes NULL. */
 void catalog_settings_free(struct catalog_settings *settings);
 

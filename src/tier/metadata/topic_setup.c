@@ -16,7 +16,7 @@ static bool describe(struct client *admin, const struct catalog_settings *settin
         return false;
     const struct metadata_response_topic *topic = client_find_topic(&metadata, name, err);
     if (!topic)
-        return false;
+        return catalog_explain_refusal(settings, ADMIN_CLIENT, "Describe", err);
     *topic_id = topic->topic_id;
     return topic->partition_count == settings->partition_count ||
            fail(err, INVALID_PARTITIONS,
@@ -61,7 +61,7 @@ static bool create(struct client *admin, const struct catalog_settings *settings
     if (code == INVALID_REPLICATION_FACTOR)
         err_set(err, code, "%s; start more brokers, or lower %s" REPLICATION_FACTOR_KEY,
                 err->message, settings->prefix);
-    return false;
+    return catalog_explain_refusal(settings, ADMIN_CLIENT, "Create", err);
 }
 
 bool catalog_topic_set_up(struct client *admin, const struct catalog_settings *settings,
