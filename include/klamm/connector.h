@@ -111,6 +111,16 @@ KLAMM_HOST_API const klamm_property *klamm_config_all(const klamm_config *config
 KLAMM_HOST_API KLAMM_PRINTF(3) void klamm_config_reject(klamm_config *config, const char *key,
                                                         const char *format, ...);
 
+/* Files that a connector's settings name. Both fail only if the path leads outside the worker's
+ * connector.allowed.paths. */
+
+/* For a class's `check`. The file need not exist, and a link may change afterwards. */
+KLAMM_HOST_API klamm_error *klamm_config_check_path(const klamm_config *config, const char *path);
+/* In place of open() with O_CLOEXEC and the mode 0666, which sets `*fd` and errno as that would.
+ * After an error `*fd` is -1. */
+KLAMM_HOST_API klamm_error *klamm_config_open_file(const klamm_config *config, const char *path,
+                                                   int flags, int *fd);
+
 /* Regular expressions in Java's dialect, which must match the whole text. One that takes too many
  * steps over a text does not match it. Any number of threads may match at once. */
 

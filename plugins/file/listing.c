@@ -65,8 +65,20 @@ static klamm_error *add_path(struct listing *listing, void **seen, const char *p
     return NULL;
 }
 
+/* A task's settings show its files, so even the names of those outside are kept from it. */
+static bool may_list(struct listing *listing, const klamm_config *config, const char *path,
+                     klamm_arena *arena) {
+    klamm_error *refusal = klamm_config_check_path(config, path);
+    if (!refusal)
+        return true;
+    if (listing->refused_count++ == 0)
+        listing->first_refusal = klamm_printf(arena, "%s", klamm_error_message(refusal));
+    klamm_error_free(refusal);
+    return false;
+}
+
 static klamm_error *add_matches(struct listing *listing, void **seen, const char *pattern,
-                                klamm_arena *arena) {
+                                const klamm_config *config, klamm_arena *arena) {
     glob_t found = {0};
     int status = glob(pattern, GLOB_NOSORT, NULL, &found);
     klamm_error *error = status == 0 || status == GLOB_NOMATCH
@@ -75,7 +87,8 @@ static klamm_error *add_matches(struct listing *listing, void **seen, const char
     if (status == 0)
         qsort((void *)found.gl_pathv, found.gl_pathc, sizeof(*found.gl_pathv), compare_paths);
     for (size_t i = 0; status == 0 && !error && i < found.gl_pathc; i++)
-        error = add_path(listing, seen, found.gl_pathv[i], false, arena);
+        if (may_list(listing, config, found.gl_pathv[i], arena))
+            error = add_path(listing, seen, found.gl_pathv[i], false, arena);
     globfree(&found);
     return error;
 }
@@ -88,8 +101,9 @@ klamm_error *listing_read(const klamm_config *config, klamm_arena *arena, struct
     void *seen = NULL;
     klamm_error *error = NULL;
     for (size_t i = 0; !error && i < count; i++)
-        error = strpbrk(patterns[i], "*?[") ? add_matches(listing, &seen, patterns[i], arena)
-                                            : add_path(listing, &seen, patterns[i], true, arena);
+        error = strpbrk(patterns[i], "*?[")
+                    ? add_matches(listing, &seen, patterns[i], config, arena)
+                    : add_path(listing, &seen, patterns[i], true, arena);
     tdestroy(seen, keep_in_arena);
     return error;
 }

@@ -18,6 +18,10 @@ struct task {
     size_t size, capacity;
 };
 
+static void check(klamm_config *config) {
+    file_check_allowed(config, "file", klamm_config_text(config, "file"));
+}
+
 static klamm_error *start(klamm_context *context, const klamm_config *config, void **state) {
     (void)context;
     struct task *task = *state = calloc(1, sizeof(*task));
@@ -26,9 +30,11 @@ static klamm_error *start(klamm_context *context, const klamm_config *config, vo
     const char *path = klamm_config_text(config, "file");
     task->arena = klamm_arena_new();
     task->path = path ? path : "standard output";
-    task->fd = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666)
-                    : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    return task->fd < 0 ? file_failure("Couldn't find or create file", task->path) : NULL;
+    if (path)
+        return file_open_allowed(config, "Couldn't find or create file", path,
+                                 O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY, &task->fd);
+    task->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    return task->fd < 0 ? file_failure("cannot open", task->path) : NULL;
 }
 
 static void add_line(struct task *task, klamm_bytes line) {
@@ -81,7 +87,7 @@ static void stop(void *state) {
 const klamm_sink_class file_sink = {
     .base = {sizeof(klamm_sink_class), KLAMM_KIND_SINK,
              "org.apache.kafka.connect.file.FileStreamSinkConnector", NULL, keys,
-             sizeof(keys) / sizeof(keys[0])},
+             sizeof(keys) / sizeof(keys[0]), check},
     .start = start,
     .put = put,
     .flush = flush,

@@ -36,6 +36,13 @@ static bool has(const klamm_config *config, const char *key) {
 static void check(klamm_config *config) {
     if (has(config, "file") && has(config, "files"))
         klamm_config_reject(config, "files", "file and files are both set; expected one of them");
+    file_check_allowed(config, "file", klamm_config_text(config, "file"));
+    klamm_arena *arena = klamm_arena_new();
+    size_t count;
+    const char *const *patterns = klamm_config_list(config, "files", arena, &count);
+    for (size_t i = 0; i < count && i < MAX_FILES; i++)
+        file_check_allowed(config, "files", patterns[i]);
+    klamm_arena_free(arena);
 }
 
 static bool reads_pipe(const klamm_config *config) {
@@ -81,6 +88,7 @@ struct planner {
     const klamm_config *config;
     klamm_arena *arena;
     struct listing listing;
+    size_t refused_count;
 };
 
 /* Sizes change all the time, so only other names make for another plan. */
@@ -89,6 +97,10 @@ static klamm_error *refresh(void *state) {
     klamm_arena *arena = klamm_arena_new();
     struct listing listing;
     klamm_error *error = listing_read(planner->config, arena, &listing);
+    if (listing.refused_count > planner->refused_count)
+        klamm_log(planner->context, KLAMM_WARN, "passing over %zu of the files that match: %s",
+                  listing.refused_count, listing.first_refusal);
+    planner->refused_count = listing.refused_count;
     bool is_same = !error && listing.count == planner->listing.count;
     for (size_t i = 0; is_same && i < listing.count; i++)
         is_same = strcmp(listing.names[i], planner->listing.names[i]) == 0;
@@ -161,8 +173,8 @@ static klamm_error *open_tails(struct task *task, const klamm_config *config) {
     while (!error && task->tail_count < count) {
         const char *name = names[task->tail_count];
         struct tail *tail = &task->tails[task->tail_count++];
-        *tail =
-            (struct tail){names == &file ? name : file_name_decode(name, task->arena), name, -1};
+        *tail = (struct tail){names == &file ? name : file_name_decode(name, task->arena), name, -1,
+                              .config = config};
         error = tail_open(tail, task->context, task->scratch);
         klamm_arena_clear(task->scratch);
     }
@@ -183,12 +195,12 @@ static klamm_error *start_task(klamm_context *context, const klamm_config *confi
     resize_chunk(task, CHUNK_BYTES);
     const char *file = klamm_config_text(config, "file");
     if (reads_pipe(config))
-        task->stream_fd = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    else if (has(config, "file") || has(config, "files"))
+        return file_open_allowed(config, "cannot open", file, O_RDONLY | O_NONBLOCK,
+                                 &task->stream_fd);
+    if (has(config, "file") || has(config, "files"))
         return open_tails(task, config);
-    else
-        task->stream_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
-    return task->stream_fd < 0 ? file_failure("cannot open", file ? file : "standard input") : NULL;
+    task->stream_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+    return task->stream_fd < 0 ? file_failure("cannot open", "standard input") : NULL;
 }
 
 static void stop_task(void *state) {

@@ -95,15 +95,25 @@ static void start_over(struct tail *tail) {
     tail->position = tail->head_bytes = tail->head_hash = tail->drained_size = 0;
 }
 
-/* Without blocking, in case it is a pipe. Gives -1 and the errno on failure. */
-static int open_file(const char *path, struct stat *status, int *cause) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (fd >= 0 && fstat(fd, status) == 0)
-        return fd;
-    *cause = errno;
-    if (fd >= 0)
-        close(fd);
-    return -1;
+/* Without blocking, in case it is a pipe. `*fd` is -1 after an error, and if there is no file. */
+static klamm_error *open_file(const struct tail *tail, const char *path, struct stat *status,
+                              int *fd) {
+    klamm_error *error =
+        klamm_config_open_file(tail->config, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, fd);
+    if (error || (*fd < 0 && errno == ENOENT) || (*fd >= 0 && fstat(*fd, status) == 0))
+        return error;
+    error = file_failure("cannot open", path);
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    return error;
+}
+
+/* One that may be a rotated file. It is none if it cannot be opened. */
+static int open_neighbour(const struct tail *tail, const char *path, struct stat *status) {
+    int fd;
+    klamm_error_free(open_file(tail, path, status, &fd));
+    return fd;
 }
 
 /* Looks beside the path for the file with the tail's inode or, with `may_be_copy`, for one whose
@@ -111,7 +121,7 @@ static int open_file(const char *path, struct stat *status, int *cause) {
 static bool follow_rotated(struct tail *tail, klamm_context *context, bool may_be_copy,
                            klamm_arena *arena) {
     const char *slash = strrchr(tail->path, '/'), *name = slash ? slash + 1 : tail->path;
-    int folder_length = (int)(name - tail->path), cause;
+    int folder_length = (int)(name - tail->path);
     DIR *folder = opendir(klamm_printf(arena, "%.*s.", folder_length, tail->path));
     bool is_found = false;
     for (const struct dirent *entry; folder && !is_found && (entry = readdir(folder));) {
@@ -122,7 +132,7 @@ static bool follow_rotated(struct tail *tail, klamm_context *context, bool may_b
         if (strcmp(entry->d_name, name) == 0 || stat(path, &status) != 0 ||
             !S_ISREG(status.st_mode) || !(is_copy || (int64_t)status.st_ino == tail->inode))
             continue;
-        int fd = open_file(path, &status, &cause);
+        int fd = open_neighbour(tail, path, &status);
         is_found = fd >= 0 && holds_position(tail, fd, &status);
         if (is_found) {
             klamm_log(context, KLAMM_INFO, "%s has been rotated; reading the rest of %s first",
@@ -139,11 +149,10 @@ static bool follow_rotated(struct tail *tail, klamm_context *context, bool may_b
 
 static klamm_error *find_file(struct tail *tail, klamm_context *context, klamm_arena *arena) {
     struct stat status;
-    int cause = 0, fd = open_file(tail->path, &status, &cause);
-    if (fd < 0 && cause != ENOENT) {
-        errno = cause;
-        return file_failure("cannot open", tail->path);
-    }
+    int fd;
+    klamm_error *error = open_file(tail, tail->path, &status, &fd);
+    if (error)
+        return error;
     if (fd >= 0 && !S_ISREG(status.st_mode)) {
         close(fd);
         return klamm_fail("%s is not a regular file", tail->path);
@@ -194,14 +203,14 @@ static bool is_rotated_name(const char *candidate, const char *name) {
 static void look_for_earlier(struct tail *tail, ino_t finished_inode, struct generation *finished,
                              struct generation *until, klamm_arena *arena) {
     const char *slash = strrchr(tail->path, '/'), *name = slash ? slash + 1 : tail->path;
-    int folder_length = (int)(name - tail->path), cause;
+    int folder_length = (int)(name - tail->path);
     DIR *folder = opendir(klamm_printf(arena, "%.*s.", folder_length, tail->path));
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         if (!is_rotated_name(entry->d_name, name))
             continue;
         struct stat status;
-        int fd = open_file(klamm_printf(arena, "%.*s%s", folder_length, tail->path, entry->d_name),
-                           &status, &cause);
+        int fd = open_neighbour(
+            tail, klamm_printf(arena, "%.*s%s", folder_length, tail->path, entry->d_name), &status);
         if (fd < 0)
             continue;
         struct generation each = {status.st_mtim,

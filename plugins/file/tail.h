@@ -19,6 +19,7 @@ struct tail {
     int64_t drained_size; /* Up to here there is no further whole line. */
     struct timespec modified;
     bool has_said_missing;
+    const klamm_config *config; /* Every file is opened through it. */
 };
 
 /* Reads its stored offset. */

@@ -16,6 +16,21 @@ enum { DEFAULT_CONNECT_TIMEOUT_S = 10, LONGEST_SILENCE_MS = 1024 };
 #define PASSING_STATES "08 40 53 55P03 57 58"
 #define READ_ONLY_STATE "25006"
 
+/* libpq opens these itself. */
+static void check_files(klamm_config *config, const struct pg_address *address) {
+    static const char *const keywords[] = {"passfile", "sslcert",   "sslkey",       "sslrootcert",
+                                           "sslcrl",   "sslcrldir", "sslkeylogfile"};
+    for (size_t i = 0; i < PG_COUNT_OF(keywords); i++) {
+        const char *path = pg_address_get(address, keywords[i]);
+        bool is_system = pg_equal(keywords[i], "sslrootcert") && path && pg_equal(path, "system");
+        klamm_error *error = path && !is_system ? klamm_config_check_path(config, path) : NULL;
+        if (error)
+            klamm_config_reject(config, "connection.url", "%s: %s", keywords[i],
+                                klamm_error_message(error));
+        klamm_error_free(error);
+    }
+}
+
 void pg_check_common_keys(klamm_config *config) {
     klamm_arena *arena = klamm_arena_new();
     struct pg_address address = {arena};
@@ -23,6 +38,7 @@ void pg_check_common_keys(klamm_config *config) {
     klamm_error *error = pg_address_add_config(&address, config, &key);
     if (error)
         klamm_config_reject(config, key, "%s", klamm_error_message(error));
+    check_files(config, &address);
     if (!pg_table_kinds(pg_list_of(config, "table.types", arena), arena))
         klamm_config_reject(config, "table.types", "expected one or more of " PG_TABLE_TYPES);
     klamm_error_free(error);

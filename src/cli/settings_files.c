@@ -6,7 +6,8 @@
 
 static struct config_host this_host(void) {
     return (struct config_host){.environment = (const char *const *)environ,
-                                .read_file = file_read_all};
+                                .read_file = file_read_all,
+                                .read_file_within = file_read_all_within};
 }
 
 /* `contents` gets the file, which the sources borrow. */
@@ -40,6 +41,8 @@ struct worker_config *settings_load_worker(const char *path, const word_array *o
     struct config_sources sources;
     bool is_read = read_sources(path, overrides, &contents, &sources, err);
     sources.ignores_variables = true; /* They are for a broker, which may share the environment. */
+    const char *java_options[] = {"java.security.auth.login.config", ALLOWED_URLS_KEY};
+    sources.java_options = (struct text_list){java_options, COUNT_OF(java_options)};
     struct worker_config *config = is_read ? worker_config_load(&sources, err) : NULL;
     buffer_free(&contents);
     return config;

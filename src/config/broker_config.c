@@ -119,9 +119,17 @@ static bool read_folders(struct broker_config *config, struct err *err) {
 
 static bool read_http_listener(struct broker_config *config, struct err *err) {
     const struct property *property = broker_config_find(config, "http.listener");
-    return !property || !*property->value ||
-           host_port_parse(property->value, &config->arena, &config->http_listener) ||
-           setting_reject(property, err, "HOST:PORT, as in localhost:9404");
+    if (!property || !*property->value)
+        return true;
+    const struct property *users = broker_config_find(config, "http.basic.auth.file");
+    if (users && !*users->value) /* A template's variable may be missing. */
+        return setting_reject(users, err, "a file of users");
+    const char *address = property->value;
+    config->is_http_listener_https = text_starts_with(address, "https://");
+    if (config->is_http_listener_https || text_starts_with(address, "http://"))
+        address = strstr(address, "://") + strlen("://");
+    return host_port_parse(address, &config->arena, &config->http_listener) ||
+           setting_reject(property, err, "HOST:PORT or https://HOST:PORT, as in localhost:9404");
 }
 
 static void broker_config_destroy(void *value) {

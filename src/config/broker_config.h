@@ -48,6 +48,7 @@ struct broker_config {
     /* At least one, as written but for a final slash. metadata_log_dir is never null. */
     struct text_list log_dirs;
     struct host_port http_listener; /* Its host is null when there is none. */
+    bool is_http_listener_https;
     bool has_authorizer;
     struct text_list super_users;
     struct properties connection_overrides; /* Counts, by address. */

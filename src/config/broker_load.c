@@ -94,6 +94,8 @@ static bool is_idle(const struct broker_config *config, const struct setting *se
                     bool is_per_listener) {
     if (!security_has_key(setting->name) || text_equal(setting->name, "sasl.scram.initial.users"))
         return setting->support == SETTING_IGNORED || is_per_listener;
+    if (config->is_http_listener_https || config->http_users_file)
+        return false;
     for (size_t i = 0; i < config->listeners.count; i++)
         if (config->listeners.items[i].protocol != SECURITY_PLAINTEXT)
             return false;

@@ -150,21 +150,45 @@ bool jaas_read_setting(const char *text, enum sasl_mechanism mechanism, struct p
     return ok;
 }
 
-bool jaas_read_file(const char *text, const char *section, enum sasl_mechanism mechanism,
-                    struct properties *options, bool *has_section, struct err *err) {
+/* What a file has in the section that is wanted. */
+struct finding {
+    bool has_section, has_module;
+    size_t module_count;
+};
+
+static bool read_sections(const char *text, const char *section, const char *module,
+                          struct properties *options, struct finding *found, struct err *err) {
     struct scanner scanner = {text, 1};
-    bool ok = true, is_found = false;
-    *has_section = false;
+    bool ok = true;
     for (scan(&scanner); ok && scanner.token != TOKEN_END;) {
         bool is_wanted = strcasecmp(buffer_text(&scanner.text), section) == 0;
-        *has_section |= is_wanted;
+        found->has_section |= is_wanted;
         ok = take(&scanner, TOKEN_TEXT, "the name of a section", err) &&
              take(&scanner, '{', "{ after the section's name", err);
-        while (ok && scanner.token != '}')
-            ok = read_module(&scanner, is_wanted ? module_names[mechanism] : NULL, options,
-                             &is_found, err);
+        for (; ok && scanner.token != '}'; found->module_count += is_wanted)
+            ok = read_module(&scanner, is_wanted ? module : NULL, options, &found->has_module, err);
         ok = ok && take(&scanner, '}', "}", err) && take(&scanner, ';', "; after the section", err);
     }
     buffer_free(&scanner.text);
-    return ok && (!*has_section || check_found(is_found, mechanism, err));
+    return ok;
+}
+
+bool jaas_read_file(const char *text, const char *section, enum sasl_mechanism mechanism,
+                    struct properties *options, bool *has_section, struct err *err) {
+    struct finding found = {0};
+    bool ok = read_sections(text, section, module_names[mechanism], options, &found, err);
+    *has_section = found.has_section;
+    return ok && (!found.has_section || check_found(found.has_module, mechanism, err));
+}
+
+bool jaas_read_sole_module(const char *text, const char *section, const char *module,
+                           struct properties *options, struct err *err) {
+    struct finding found = {0};
+    if (!read_sections(text, section, module, options, &found, err))
+        return false;
+    if (!found.has_section)
+        return fail(err, INVALID_CONFIG, "it has no section %s", section);
+    return (found.has_module && found.module_count == 1) ||
+           fail(err, INVALID_CONFIG,
+                "%s must hold Kafka's %s alone; Klamm can load no other module", section, module);
 }

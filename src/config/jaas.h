@@ -17,3 +17,6 @@ MUST_USE bool jaas_read_setting(const char *text, enum sasl_mechanism mechanism,
  */
 MUST_USE bool jaas_read_file(const char *text, const char *section, enum sasl_mechanism mechanism,
                              struct properties *options, bool *has_section, struct err *err);
+/* The same, from a section that must be there and hold nothing but Kafka's module of that name. */
+MUST_USE bool jaas_read_sole_module(const char *text, const char *section, const char *module,
+                                    struct properties *options, struct err *err);

@@ -43,12 +43,21 @@ static bool read_allowed_file(const struct provider *provider, const char *path,
     bool is_allowed = provider->allowed_paths.count == 0;
     for (size_t i = 0; i < provider->allowed_paths.count; i++)
         is_allowed = is_allowed || is_inside(path, provider->allowed_paths.items[i]);
+    const struct config_host *host = provider->host;
+    struct text_list folders = provider->allowed_paths;
+    if (is_allowed && folders.count > 0 && host->read_file_within) {
+        bool ok = host->read_file_within(folders.items, folders.count, path,
+                                         PROPERTIES_MAX_FILE_BYTES, out, err);
+        if (ok || err->code != POLICY_VIOLATION)
+            return ok;
+        is_allowed = false;
+    }
     if (!is_allowed)
         return fail(err, INVALID_CONFIG, "%s is outside config.providers.%s.param.allowed.paths",
                     path, provider->name);
-    if (!provider->host->read_file)
+    if (!host->read_file)
         return fail(err, INVALID_CONFIG, "no files can be read here");
-    return provider->host->read_file(path, PROPERTIES_MAX_FILE_BYTES, out, err);
+    return host->read_file(path, PROPERTIES_MAX_FILE_BYTES, out, err);
 }
 
 static bool look_up_in_file(const struct provider *provider, struct reference reference,

@@ -39,18 +39,26 @@ static const char *key_of_variable(const char *name, struct arena *arena) {
     return key;
 }
 
-/* Kafka's manual has the JAAS file named among the options for Java. */
-static void add_jaas_file(const char *options, struct properties *properties, struct arena *arena) {
-    static const char option[] = "-Djava.security.auth.login.config=";
-    const char *path = strstr(options, option);
-    if (!path)
+/* Kafka's manual has some settings among the options for Java, as -DKEY=VALUE. */
+static void add_java_option(const char *options, const char *key, struct properties *properties,
+                            struct arena *arena) {
+    const char *option = arena_printf(arena, "-D%s=", key), *value = strstr(options, option);
+    if (!value)
         return;
-    path += strlen(option);
-    path += *path == '=';
+    value += strlen(option);
+    value += *value == '=';
     properties_put(properties,
-                   (struct property){"java.security.auth.login.config",
-                                     arena_text_n(arena, path, strcspn(path, " \t\r\n")),
+                   (struct property){key, arena_text_n(arena, value, strcspn(value, " \t\r\n")),
                                      "environment variable KAFKA_OPTS"});
+}
+
+static void add_java_options(const struct config_sources *sources, struct properties *properties) {
+    struct arena arena = {0};
+    for (const char *const *variable = sources->host.environment; variable && *variable; variable++)
+        for (size_t i = 0; i < sources->java_options.count; i++)
+            if (text_starts_with(*variable, "KAFKA_OPTS="))
+                add_java_option(*variable, sources->java_options.items[i], properties, &arena);
+    arena_free(&arena);
 }
 
 static void add_variable(const char *variable, struct properties *properties, struct arena *arena) {
@@ -59,7 +67,7 @@ static void add_variable(const char *variable, struct properties *properties, st
         return;
     const char *name = arena_text_n(arena, variable, (size_t)(equals - variable));
     if (text_equal(name, "KAFKA_OPTS"))
-        add_jaas_file(equals + 1, properties, arena);
+        add_java_option(equals + 1, "java.security.auth.login.config", properties, arena);
     if (is_for_others(name + strlen(VARIABLE_PREFIX), equals + 1))
         return;
     properties_put(properties, (struct property){
@@ -85,6 +93,7 @@ static bool add_override(const char *override, struct properties *properties, st
 
 bool config_sources_gather(const struct config_sources *sources, struct properties *properties,
                            struct err *err) {
+    add_java_options(sources, properties);
     if (sources->file_name &&
         !properties_parse(properties, sources->file_name, sources->file_contents, err))
         return false;

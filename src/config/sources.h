@@ -4,12 +4,17 @@
 
 #include "base/buffer.h"
 #include "config/properties.h"
+#include "config/setting.h"
 
 /* The world outside, as config providers see it. */
 struct config_host {
     const char *const *environment; /* "NAME=VALUE" strings and then NULL. May be NULL. */
     /* Appends a file to `out`, or fails if it is longer than the limit. May be NULL. */
     bool (*read_file)(const char *path, size_t limit_bytes, struct buffer *out, struct err *err);
+    /* The same, but fails with POLICY_VIOLATION if links lead it outside the folders. May be NULL.
+     */
+    bool (*read_file_within)(const char *const *folders, size_t folder_count, const char *path,
+                             size_t limit_bytes, struct buffer *out, struct err *err);
 };
 
 /* A zeroed one has no sources. */
@@ -19,7 +24,8 @@ struct config_sources {
     struct config_host host;
     const char *const *overrides; /* Each is "KEY=VALUE". */
     size_t override_count;
-    bool ignores_variables; /* The KAFKA_* ones are then only for providers. */
+    bool ignores_variables;        /* The KAFKA_* ones are then only for providers. */
+    struct text_list java_options; /* Keys that KAFKA_OPTS may set even so, below the file. */
 };
 
 /* Adds, weakest first, the file, the KAFKA_* variables and the overrides, then resolves references.

@@ -8,6 +8,7 @@
 #include <curl/curl.h>
 
 #define CURL_FUNCTIONS(X)                                                                          \
+    X(version_info)                                                                                \
     X(global_init)                                                                                 \
     X(easy_init)                                                                                   \
     X(easy_setopt)                                                                                 \

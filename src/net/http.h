@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/err.h"
+#include "net/http_guard.h"
 #include "os/loop.h"
 
 struct http_server;
@@ -17,6 +18,7 @@ struct http_route {
 
 /* Takes the listening descriptor, also on failure, and copies the routes. */
 MUST_USE struct http_server *http_server_open(struct loop *loop, int listening_fd,
+                                              struct http_guard guard,
                                               const struct http_route *routes, size_t route_count,
                                               struct err *err);
 /* Takes NULL. */

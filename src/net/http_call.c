@@ -28,9 +28,30 @@ static struct curl_slist *add_header(const struct curl_library *curl, struct cur
     return headers;
 }
 
+static CURLcode lend_tls(CURL *easy, void *context, void *source) {
+    (void)easy;
+    return tls_source_lend(source, context) ? CURLE_OK : CURLE_SSL_CERTPROBLEM;
+}
+
+/* The callback is given whatever kind of context libcurl's own TLS library has. */
+static bool check_backend(const struct curl_library *curl, struct err *err) {
+    const char *backend = curl->version_info(CURLVERSION_NOW)->ssl_version;
+    return (backend && text_starts_with(backend, "OpenSSL/3")) ||
+           fail(err, INVALID_CONFIG, "this needs a libcurl that is built on OpenSSL 3, not on %s",
+                backend ? backend : "no TLS");
+}
+
+static void use_tls(const struct curl_library *curl, CURL *easy, struct tls_source *source) {
+    curl->easy_setopt(easy, CURLOPT_CAINFO, NULL);
+    curl->easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    curl->easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, tls_source_checks_host(source) ? 2L : 0L);
+    curl->easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, lend_tls);
+    curl->easy_setopt(easy, CURLOPT_SSL_CTX_DATA, source);
+}
+
 bool http_call(const struct http_call *call, struct http_response *response, struct err *err) {
     const struct curl_library *curl = curl_library_load(err);
-    if (!curl)
+    if (!curl || (call->tls && !check_backend(curl, err)))
         return false;
     CURL *easy = curl->easy_init();
     ASSERT(easy);
@@ -55,6 +76,8 @@ bool http_call(const struct http_call *call, struct http_response *response, str
         curl->easy_setopt(easy, CURLOPT_CAINFO, call->trust_file);
         curl->easy_setopt(easy, CURLOPT_CAPATH, NULL);
     }
+    if (call->tls)
+        use_tls(curl, easy, call->tls);
     curl->easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
     curl->easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)MAX(call->timeout_ms, 1));
     curl->easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_reply);

@@ -1,6 +1,9 @@
 #include "net/http_service.h"
 
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/thread.h"
 
 #include <ctype.h>
 #include <microhttpd.h>
@@ -11,6 +14,12 @@ struct http_service {
     struct MHD_Daemon *daemon;
     http_handler *handler;
     void *context;
+    const struct basic_auth *auth;
+    struct tls_front *front;
+
+    pthread_mutex_t mutex; /* These three cut short the delay after a failed login. */
+    pthread_cond_t closing;
+    bool is_closing;
 };
 
 /* A request that is coming in. */
@@ -18,6 +27,7 @@ struct upload {
     char *target;
     struct buffer body;
     bool has_headers, is_too_large;
+    enum login_verdict login;
 };
 
 void http_response_free(struct http_response *response) {
@@ -79,19 +89,43 @@ static bool promises_too_much(struct MHD_Connection *connection) {
            size_bytes > 16 * (int64_t)HTTP_MAX_BODY_BYTES;
 }
 
+static enum login_verdict judge_login(struct http_service *service,
+                                      struct MHD_Connection *connection) {
+    enum login_verdict verdict = basic_auth_judge(
+        service->auth,
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION),
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+    if (verdict != LOGIN_FAILED)
+        return verdict;
+    int64_t until_ms = clock_now_ms() + service->auth->failure_delay_ms;
+    mutex_lock(&service->mutex);
+    while (!service->is_closing && condition_wait(&service->closing, &service->mutex, until_ms))
+        continue;
+    mutex_unlock(&service->mutex);
+    return verdict;
+}
+
+static void ask_for_login(struct http_response *response) {
+    response->status = MHD_HTTP_UNAUTHORIZED;
+    properties_set(&response->headers, MHD_HTTP_HEADER_WWW_AUTHENTICATE, BASIC_AUTH_CHALLENGE);
+    properties_set(&response->headers, MHD_HTTP_HEADER_CONTENT_TYPE, "text/plain");
+    buffer_printf(&response->body, BASIC_AUTH_REFUSAL);
+}
+
 static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
                               const char *method, const char *version, const char *data,
                               size_t *size, void **state) {
     (void)path, (void)version;
-    const struct http_service *service = context;
+    struct http_service *service = context;
     struct upload *upload = *state;
     if (!upload->has_headers) {
         upload->has_headers = true;
+        upload->login = judge_login(service, connection);
         if (!(upload->is_too_large = promises_too_much(connection)))
             return MHD_YES;
     } else if (*size > 0) {
         upload->is_too_large |= upload->body.size + *size > HTTP_MAX_BODY_BYTES;
-        if (!upload->is_too_large)
+        if (!upload->is_too_large && upload->login == LOGIN_ACCEPTED)
             buffer_append(&upload->body, data, *size);
         *size = 0;
         return MHD_YES;
@@ -104,32 +138,59 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     };
     MHD_get_connection_values(connection, MHD_HEADER_KIND, take_header, &request.headers);
     struct http_response response = {0};
-    service->handler(service->context, &request, &response);
+    if (upload->login == LOGIN_ACCEPTED)
+        service->handler(service->context, &request, &response);
+    else
+        ask_for_login(&response);
     enum MHD_Result result = send_response(connection, &response);
     http_response_free(&response);
     properties_free(&request.headers);
     return result;
 }
 
-struct http_service *http_service_open(int listening_fd, http_handler *handler, void *context,
-                                       struct err *err) {
+/* The library closes the descriptor if it has no room. */
+static void take_connection(void *service, int fd, const struct address *peer) {
+    MHD_add_connection(((struct http_service *)service)->daemon, fd, &peer->any, peer->size);
+}
+
+struct http_service *http_service_open(int listening_fd, struct http_guard guard,
+                                       http_handler *handler, void *context, struct err *err) {
     struct http_service *service = NEW(struct http_service);
-    *service = (struct http_service){NULL, handler, context};
+    *service = (struct http_service){NULL, handler, context, guard.auth};
+    mutex_init(&service->mutex);
+    condition_init(&service->closing);
+    struct MHD_OptionItem own_socket[] = {{MHD_OPTION_LISTEN_SOCKET, listening_fd},
+                                          {MHD_OPTION_END}};
     service->daemon = MHD_start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
-        handle, service, MHD_OPTION_LISTEN_SOCKET, listening_fd, MHD_OPTION_URI_LOG_CALLBACK,
-        begin_request, NULL, MHD_OPTION_NOTIFY_COMPLETED, end_request, NULL,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
+            (guard.tls ? MHD_USE_NO_LISTEN_SOCKET : 0),
+        0, NULL, NULL, handle, service, MHD_OPTION_ARRAY, &own_socket[guard.tls != NULL],
+        MHD_OPTION_URI_LOG_CALLBACK, begin_request, NULL, MHD_OPTION_NOTIFY_COMPLETED, end_request,
+        NULL, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)IDLE_TIMEOUT_SECONDS, MHD_OPTION_END);
-    if (service->daemon)
+    if (!service->daemon) {
+        fail_errno(err, NETWORK_EXCEPTION, "cannot start the HTTP server");
+        file_close(guard.tls ? listening_fd : -1);
+    } else if (!guard.tls ||
+               (service->front = tls_front_open(listening_fd, guard.tls, MAX_CONNECTIONS,
+                                                take_connection, service, err))) {
         return service;
-    fail_errno(err, NETWORK_EXCEPTION, "cannot start the HTTP server");
-    free(service);
+    }
+    http_service_close(service);
     return NULL;
 }
 
 void http_service_close(struct http_service *service) {
-    if (service)
+    if (!service)
+        return;
+    mutex_lock(&service->mutex);
+    service->is_closing = true;
+    pthread_cond_broadcast(&service->closing);
+    mutex_unlock(&service->mutex);
+    tls_front_close(service->front);
+    if (service->daemon)
         MHD_stop_daemon(service->daemon);
+    condition_destroy(&service->closing);
+    mutex_destroy(&service->mutex);
     free(service);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "config/properties.h"
+#include "net/http_guard.h"
 
 enum { HTTP_MAX_BODY_BYTES = 4 * 1024 * 1024 };
 
@@ -27,8 +28,9 @@ struct http_service;
 typedef void http_handler(void *context, const struct http_request *request,
                           struct http_response *response);
 
-/* Takes the listening descriptor, also on failure. */
-MUST_USE struct http_service *http_service_open(int listening_fd, http_handler *handler,
-                                                void *context, struct err *err);
+/* Takes the listening descriptor, also on failure. The handler gets only what the guard lets in. */
+MUST_USE struct http_service *http_service_open(int listening_fd, struct http_guard guard,
+                                                http_handler *handler, void *context,
+                                                struct err *err);
 /* Waits for the handlers that are running. Takes NULL. */
 void http_service_close(struct http_service *service);

@@ -87,9 +87,12 @@
     X(SSL_CTX_check_private_key)                                                                   \
     X(SSL_CTX_ctrl)                                                                                \
     X(SSL_CTX_free)                                                                                \
+    X(SSL_CTX_get0_certificate)                                                                    \
+    X(SSL_CTX_get0_privatekey)                                                                     \
     X(SSL_CTX_get_cert_store)                                                                      \
     X(SSL_CTX_get_verify_mode)                                                                     \
     X(SSL_CTX_new)                                                                                 \
+    X(SSL_CTX_set1_cert_store)                                                                     \
     X(SSL_CTX_set_cipher_list)                                                                     \
     X(SSL_CTX_set_ciphersuites)                                                                    \
     X(SSL_CTX_set_default_read_buffer_len)                                                         \
@@ -98,6 +101,7 @@
     X(SSL_CTX_set_options)                                                                         \
     X(SSL_CTX_set_verify)                                                                          \
     X(SSL_CTX_use_PrivateKey)                                                                      \
+    X(SSL_CTX_use_cert_and_key)                                                                    \
     X(SSL_CTX_use_certificate)                                                                     \
     X(SSL_ctrl)                                                                                    \
     X(SSL_do_handshake)                                                                            \

@@ -272,3 +272,22 @@ SSL *tls_source_begin(struct tls_source *source, const char *host) {
     ssl->ERR_clear_error();
     return session;
 }
+
+bool tls_source_lend(struct tls_source *source, SSL_CTX *context) {
+    const struct openssl *ssl = openssl();
+    struct err err;
+    mutex_lock(&source->refresh_mutex);
+    SSL_CTX *ours = source->context;
+    X509 *own = ssl->SSL_CTX_get0_certificate(ours);
+    STACK_OF(X509) *chain = NULL;
+    ssl->SSL_CTX_ctrl(ours, SSL_CTRL_GET_CHAIN_CERTS, 0, (void *)&chain);
+    ssl->SSL_CTX_set1_cert_store(context, ssl->SSL_CTX_get_cert_store(ours));
+    bool ok = set_versions(context, &source->settings, source->side, &err) &&
+              (!own || ssl->SSL_CTX_use_cert_and_key(context, own,
+                                                     ssl->SSL_CTX_get0_privatekey(ours), chain, 1));
+    mutex_unlock(&source->refresh_mutex);
+    ssl->ERR_clear_error();
+    return ok;
+}
+
+bool tls_source_checks_host(const struct tls_source *source) { return source->checks_host; }

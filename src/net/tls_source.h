@@ -8,6 +8,7 @@ enum tls_side { TLS_SERVER, TLS_CLIENT };
 
 struct tls_source;
 struct ssl_st;
+struct ssl_ctx_st;
 
 /* Reads files. Fails with INVALID_CONFIG. */
 MUST_USE struct tls_source *tls_source_open(enum tls_side side, const struct properties *settings,
@@ -21,3 +22,8 @@ MUST_USE enum tls_refresh tls_source_refresh(struct tls_source *source,
 
 /* For net/channel.c. `host` is the server that a client is for. */
 NEVER_NULL struct ssl_st *tls_source_begin(struct tls_source *source, const char *host);
+
+/* For a library that makes its own connections: gives its context the keys, trust, protocols and
+ * suites in force. Checking the host is left to the library. */
+MUST_USE bool tls_source_lend(struct tls_source *source, struct ssl_ctx_st *context);
+bool tls_source_checks_host(const struct tls_source *source);

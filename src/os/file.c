@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "os/confinement.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -85,9 +86,9 @@ bool file_sync(int fd, struct err *err) {
     return fdatasync(fd) == 0 || fail_errno(err, KAFKA_STORAGE_ERROR, "cannot sync to disk");
 }
 
-/* Reads until the end rather than by the size, which pipes and /proc do not report. */
-bool file_read_all(const char *path, size_t limit_bytes, struct buffer *out, struct err *err) {
-    int fd = file_open(path, O_RDONLY, err);
+/* Reads until the end rather than by the size, which pipes and /proc do not report. Takes -1. */
+static bool read_all_take(int fd, const char *path, size_t limit_bytes, struct buffer *out,
+                          struct err *err) {
     bool ok = fd >= 0;
     for (size_t start = out->size; ok;) {
         uint8_t *end = buffer_reserve(out, 1024);
@@ -106,6 +107,23 @@ bool file_read_all(const char *path, size_t limit_bytes, struct buffer *out, str
     }
     file_close(fd);
     return ok;
+}
+
+bool file_read_all(const char *path, size_t limit_bytes, struct buffer *out, struct err *err) {
+    return read_all_take(file_open(path, O_RDONLY, err), path, limit_bytes, out, err);
+}
+
+bool file_read_all_within(const char *const *folders, size_t folder_count, const char *path,
+                          size_t limit_bytes, struct buffer *out, struct err *err) {
+    struct arena arena = {0};
+    struct confinement confinement = confinement_of(folders, folder_count, &arena);
+    int fd;
+    if (!confinement_open(&confinement, path, O_RDONLY, &fd))
+        fail(err, POLICY_VIOLATION, "%s is outside the folders that are allowed", path);
+    else if (fd < 0)
+        fail_errno(err, KAFKA_STORAGE_ERROR, "cannot open %s", path);
+    arena_free(&arena);
+    return read_all_take(fd, path, limit_bytes, out, err);
 }
 
 bool file_replace(const char *path, struct bytes contents, enum durability durability,

@@ -27,6 +27,10 @@ bool errno_is_shortage(int number);
 /* Appends the file to `out`, or fails if it is longer than the limit. */
 MUST_USE bool file_read_all(const char *path, size_t limit_bytes, struct buffer *out,
                             struct err *err);
+/* The same, but fails with POLICY_VIOLATION unless it is within one of the folders. */
+MUST_USE bool file_read_all_within(const char *const *folders, size_t folder_count,
+                                   const char *path, size_t limit_bytes, struct buffer *out,
+                                   struct err *err);
 
 enum durability { UNSYNCED, SYNCED };
 /* Writes PATH.tmp and renames it, so that a reader sees the old contents or the new. Only SYNCED

@@ -29,16 +29,37 @@ static void write_metrics(void *context, struct buffer *body) {
     tiering_write_metrics(node->tiering, body);
 }
 
+/* It has the settings that a listener named HTTP would. */
+static bool open_http_guard(struct node *node, struct http_guard *guard, struct err *err) {
+    const struct broker_config *config = node->broker.static_config;
+    struct properties settings = security_of_listener(config, "HTTP", NULL);
+    int64_t delay_ms = security_number(&settings, "connection.failed.authentication.delay.ms");
+    bool ok = (!config->http_users_file ||
+               (node->http_auth = basic_auth_open(config->http_users_file, delay_ms, err)) ||
+               err_prefix(err, "http.basic.auth.file")) &&
+              (!config->is_http_listener_https ||
+               (guard->tls = tls_source_open(TLS_SERVER, &settings, err)) ||
+               err_prefix(err, "http.listener"));
+    guard->auth = node->http_auth;
+    properties_free(&settings);
+    return ok;
+}
+
 static bool open_http(struct node *node, struct err *err) {
     struct host_port wanted = node->broker.static_config->http_listener;
+    struct http_guard guard = {0};
     if (!wanted.host)
         return true;
+    if (!open_http_guard(node, &guard, err))
+        return false;
     int fd = socket_listen(wanted.host, wanted.port, HTTP_BACKLOG, (struct socket_options){0},
                            &node->http_address, err);
-    if (fd < 0)
-        return fail(err, err->code, "%s; free that address, or change http.listener", err->message);
     struct http_route route = {"/metrics", METRICS_CONTENT_TYPE, write_metrics, node};
-    node->http = http_server_open(node->broker.control_loop, fd, &route, 1, err);
+    if (fd < 0)
+        fail(err, err->code, "%s; free that address, or change http.listener", err->message);
+    else
+        node->http = http_server_open(node->broker.control_loop, fd, guard, &route, 1, err);
+    shared_unref(guard.tls);
     return node->http != NULL;
 }
 
@@ -198,6 +219,7 @@ void node_close(struct node *node) {
     pool_free(broker->search_pool);
     pool_free(node->services.flush_pool);
     http_server_close(node->http);
+    basic_auth_close(node->http_auth);
     listeners_close(node->listeners);
     gates_close(broker->gates);
     image_free(&node->first_image);

@@ -27,6 +27,7 @@ struct node {
     struct listeners *listeners;
     struct http_server *http;
     struct address http_address;
+    struct basic_auth *http_auth;
     struct membership *membership;
     struct upkeep *upkeep;
     struct tiering *tiering; /* NULL without tiered storage. */

@@ -87,7 +87,9 @@ static void begin_serving(struct node *node, const struct image *image) {
     int64_t elapsed_ms = clock_now_ms() - node->opened_ms;
     node->phase = SERVING;
     if (node->http)
-        LOG_INFO("metrics are at http://%s/metrics", address_format(&node->http_address).text);
+        LOG_INFO("metrics are at %s://%s/metrics",
+                 node->broker.static_config->is_http_listener_https ? "https" : "http",
+                 address_format(&node->http_address).text);
     if (broker->static_config->is_broker) {
         tiering_start(node->tiering, node->listeners);
         listeners_start(node->listeners, &node->broker, ON_BROKER);

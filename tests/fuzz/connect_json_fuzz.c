@@ -42,7 +42,7 @@ static struct bytes rewrite(void *json, klamm_data *data, klamm_arena *arena) {
 
 static void flatten(klamm_data data, klamm_arena *arena) {
     const klamm_transform_class *class = &flatten_value_transform;
-    klamm_config *config = config_new(&class->base, &(struct properties){0}, "");
+    klamm_config *config = config_new(&class->base, &(struct properties){0}, "", NULL);
     klamm_record record = {.value = data};
     void *state;
     ASSERT(succeeds(class->open(config, &state)));
@@ -55,7 +55,7 @@ static void flatten(klamm_data data, klamm_arena *arena) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct properties settings = {0};
     properties_set(&settings, "decimal.format", size % 2 ? "NUMERIC" : "BASE64");
-    klamm_config *config = config_new(&json_converter.base, &settings, "");
+    klamm_config *config = config_new(&json_converter.base, &settings, "", NULL);
     klamm_arena *arena = klamm_arena_new();
     klamm_data decoded;
     void *json;

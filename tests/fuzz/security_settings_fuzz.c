@@ -4,8 +4,10 @@
 
 #include "config/jaas.h"
 #include "config/principal_rules.h"
+#include "net/basic_auth.h"
 #include "net/tls_stores.h"
 #include "net/tls_subject.h"
+#include "os/confinement.h"
 #include "server/security/scram_users.h"
 
 #include <dlfcn.h>
@@ -15,7 +17,8 @@
 static bool read_jaas(const char *text, struct properties *found, struct err *err) {
     bool has_section;
     return jaas_read_setting(text, SASL_PLAIN, found, err) ||
-           jaas_read_file(text, "KafkaServer", SASL_PLAIN, found, &has_section, err);
+           jaas_read_file(text, "KafkaServer", SASL_PLAIN, found, &has_section, err) ||
+           jaas_read_sole_module(text, "KafkaConnect", "PropertyFileLoginModule", found, err);
 }
 
 static bool read_rules(const char *text, struct err *err) {
@@ -64,6 +67,28 @@ static void write_subject(struct bytes der) {
     release(name);
 }
 
+/* The first line is an Authorization header, and the rest a file of users. */
+static bool read_login(const char *text, struct arena *arena, struct err *err) {
+    size_t length = strcspn(text, "\n");
+    struct basic_auth *auth = basic_auth_parse("users", bytes_of_text(text + length), 0, err);
+    if (!auth)
+        return false;
+    char *own = basic_auth_own_header(auth);
+    ASSERT(basic_auth_judge(auth, own, NULL) == LOGIN_ACCEPTED);
+    ASSERT(basic_auth_judge(auth, arena_text_n(arena, text, length), NULL) != LOGIN_MISSING);
+    free(own);
+    basic_auth_close(auth);
+    return true;
+}
+
+/* Nothing is opened. Whatever is allowed must have named the folder. */
+static bool read_path(const char *text, struct arena *arena) {
+    struct confinement confinement = confinement_of(&(const char *){"/klamm-fuzz/in"}, 1, arena);
+    ASSERT(!confinement_allows(&confinement, text) ||
+           (strstr(text, "klamm-fuzz/") && strstr(text, "/in")));
+    return true;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0)
         return 0;
@@ -76,6 +101,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct err err;
     const char *text = arena_text_n(&arena, (const char *)data + 1, size - 1);
     bool ok = data[0] == 'j'   ? read_jaas(text, &properties, &err)
+              : data[0] == 'b' ? read_login(text, &arena, &err)
+              : data[0] == 'c' ? read_path(text, &arena)
               : data[0] == 'r' ? read_rules(text, &err)
               : data[0] == 'u' ? read_users(text, &properties, &err)
                                : read_pem(text, &properties, &err);
@@ -92,6 +119,10 @@ void fuzz_seeds(void (*add)(struct bytes seed)) {
     add(bytes_of_text("s\x30\x24\x31\x0c\x30\x0a\x06\x03\x55\x04\x03\x0c\x03 a,\x31\x14"
                       "\x30\x08\x06\x03\x55\x04\x0a\x0c\x01\x62"
                       "\x30\x08\x06\x03\x55\x04\x05\x13\x01\x37"));
+    add(bytes_of_text("jKafkaConnect { PropertyFileLoginModule required file=a; }; KafkaServer { B "
+                      "optional; };"));
+    add(bytes_of_text("bBasic YW5uOnM6MQ== \nann: s:1\r\nbob=\\u00e9\n"));
+    add(bytes_of_text("c/klamm-fuzz/./out/..//in/a/../b"));
     add(bytes_of_text("rRULE:^CN=(.*?),OU=(D)?(.*)$/$1@$2$31\\/$9/L,\n RULE:a\\/b//U, DEFAULT"));
     add(bytes_of_text(
         "uSCRAM-SHA-256=[name=\"a\",salt=YWJj,saltedpassword=\"ZGVm\",iterations=4096]; "

@@ -1,8 +1,10 @@
 """A Connect worker, Klamm's or Kafka's, with its own folder and loopback port, and its REST API."""
 
+import base64
 import dataclasses
 import http.client
 import json
+import ssl
 import urllib.parse
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -73,6 +75,33 @@ def connector_path(name: str, *more: str | int) -> str:
     return "/".join(["/connectors", urllib.parse.quote(name, safe=""), *map(str, more)])
 
 
+def basic(user: str, password: str) -> dict[str, str]:
+    """The header of a login."""
+    return {"Authorization": "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()}
+
+
+def http_request(
+    address: str,
+    method: str,
+    path: str,
+    data: bytes | None = None,
+    headers: Mapping[str, str] | None = None,
+    tls: ssl.SSLContext | None = None,
+) -> Reply:
+    connection = (
+        http.client.HTTPSConnection(address, timeout=REPLY_TIMEOUT_S, context=tls)
+        if tls
+        else http.client.HTTPConnection(address, timeout=REPLY_TIMEOUT_S)
+    )
+    try:
+        connection.request(method, path, data, headers or {})
+        reply = connection.getresponse()
+        named = {name.lower(): value for name, value in reply.getheaders()}
+        return Reply(reply.status, named, reply.read())
+    finally:
+        connection.close()
+
+
 def as_strings(config: Settings) -> dict[str, str]:
     return {key: str(value) for key, value in config.items() if value is not None}
 
@@ -118,6 +147,8 @@ class Worker(Process):
         super().__init__(program, folder)
         self.id = self.reserve_port().address  # As statuses name it.
         self.url = f"http://{self.id}"
+        self.tls: ssl.SSLContext | None = None  # These two are for the test's own requests.
+        self.login: Mapping[str, str] = {}
         standalone = {"offset.storage.file.filename": str(folder / "offsets")}
         self.settings: dict[str, str | int | None] = {
             "bootstrap.servers": bootstrap_servers,
@@ -189,14 +220,7 @@ class Worker(Process):
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         if headers is None:
             headers = {} if data is None else {"Content-Type": "application/json"}
-        connection = http.client.HTTPConnection(self.id, timeout=REPLY_TIMEOUT_S)
-        try:
-            connection.request(method, path, data, headers)
-            reply = connection.getresponse()
-            named = {name.lower(): value for name, value in reply.getheaders()}
-            return Reply(reply.status, named, reply.read())
-        finally:
-            connection.close()
+        return http_request(self.id, method, path, data, {**self.login, **headers}, self.tls)
 
     def call(self, method: str, path: str, body: Any = None) -> Reply:
         """As request(), but tries again while the answer is that the group is rebalancing."""

@@ -240,7 +240,8 @@ class Process:
         environment = clean_environment() | dict(env or {})
         if self.program.klamm is None:
             command = [kafka.SCRIPT, *words]
-            environment["KAFKA_OPTS"] = self.program.jvm_options
+            options = (self.program.jvm_options, environment.get("KAFKA_OPTS", ""))
+            environment["KAFKA_OPTS"] = " ".join(options)
         else:
             command = [self.program.klamm, *words, "--ready-file", self.ready_file]
             environment.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")

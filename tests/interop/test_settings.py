@@ -12,6 +12,7 @@ from harness.node import Program
 # Kafka's authorizer reads these, which its table of settings does not have.
 OF_THE_AUTHORIZER = {"allow.everyone.if.no.acl.found", "super.users"}
 OUR_OWN = {
+    "http.basic.auth.file",
     "http.listener",
     "remote.log.copy.verify",
     "remote.log.reader.cache.bytes",

@@ -10,12 +10,13 @@ static void roster_destroy(void *value) {
     free(value);
 }
 
-const char *roster_find_owner(const struct roster *roster, struct unit unit) {
+struct worker_address roster_find_owner(const struct roster *roster, struct unit unit) {
     for (int32_t i = 0; i < roster->count; i++) {
         if (unit_list_find(roster->given[i], unit))
-            return roster->workers[i].worker_id;
+            return (struct worker_address){roster->workers[i].worker_id,
+                                           roster->workers[i].is_https};
     }
-    return NULL;
+    return (struct worker_address){0};
 }
 
 static struct unit_list list_units(const struct config_view *view, struct arena *arena) {
@@ -98,7 +99,7 @@ bool leader_assign(struct leader *leader, const struct services *services,
     for (int32_t i = 0; i < count; i++) {
         roster->given[i] = round.members[i].given;
         struct verdict verdict = {services->worker_id, position, round.needs_another,
-                                  roster->given[i]};
+                                  roster->given[i], services->config->advertises_https};
         assignments[i].member_id = members[i].member_id;
         assignments[i].assignment = verdict_encode(&verdict, arena);
     }
@@ -111,7 +112,7 @@ static bool is_cared_for(const struct roster *roster, struct unit unit) {
         if (unit_list_find(roster->workers[i].units, unit))
             return true;
     }
-    return roster_find_owner(roster, unit) != NULL;
+    return roster_find_owner(roster, unit).id != NULL;
 }
 
 void leader_tidy_statuses(const struct leader *leader, const struct services *services,

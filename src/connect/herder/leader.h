@@ -17,8 +17,14 @@ struct roster {
     struct arena arena;
 };
 
-/* A worker's id, or NULL. */
-const char *roster_find_owner(const struct roster *roster, struct unit unit);
+/* Where a worker is reached. */
+struct worker_address {
+    const char *id;
+    bool is_https;
+};
+
+/* Its id is NULL if none has it. */
+struct worker_address roster_find_owner(const struct roster *roster, struct unit unit);
 
 struct leader {
     struct round_memory memory;

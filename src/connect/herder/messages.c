@@ -42,9 +42,9 @@ static bool decode_units(struct bytes bytes, struct arena *arena, struct unit_li
 }
 
 struct bytes subscription_encode(const struct subscription *subscription, struct arena *arena) {
-    struct worker_subscription message = {subscription->worker_id, subscription->config_position,
-                                          subscription->generation,
-                                          encode_units(subscription->units, arena)};
+    struct worker_subscription message = {
+        subscription->worker_id, subscription->config_position, subscription->generation,
+        encode_units(subscription->units, arena), subscription->is_https};
     return message_encode_embedded(&worker_subscription_type, &message, 0, arena);
 }
 
@@ -53,14 +53,15 @@ bool subscription_decode(struct bytes bytes, struct arena *arena, struct subscri
     struct worker_subscription message;
     if (!decode(&worker_subscription_type, bytes, arena, &message, err))
         return false;
-    *subscription =
-        (struct subscription){message.worker_id, message.config_position, message.generation};
+    *subscription = (struct subscription){message.worker_id, message.config_position,
+                                          message.generation, .is_https = message.is_https};
     return decode_units(message.units, arena, &subscription->units, err);
 }
 
 struct bytes verdict_encode(const struct verdict *verdict, struct arena *arena) {
     struct worker_verdict message = {verdict->leader_id, verdict->config_position,
-                                     verdict->must_rejoin, encode_units(verdict->units, arena)};
+                                     verdict->must_rejoin, encode_units(verdict->units, arena),
+                                     verdict->is_leader_https};
     return message_encode_embedded(&worker_verdict_type, &message, 0, arena);
 }
 
@@ -69,6 +70,7 @@ bool verdict_decode(struct bytes bytes, struct arena *arena, struct verdict *ver
     struct worker_verdict message;
     if (!decode(&worker_verdict_type, bytes, arena, &message, err))
         return false;
-    *verdict = (struct verdict){message.leader_id, message.config_position, message.must_rejoin};
+    *verdict = (struct verdict){message.leader_id, message.config_position, message.must_rejoin,
+                                .is_leader_https = message.is_leader_https};
     return decode_units(message.units, arena, &verdict->units, err);
 }

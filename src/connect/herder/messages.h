@@ -11,6 +11,7 @@ struct subscription {
     int64_t config_position;
     int32_t generation;
     struct unit_list units;
+    bool is_https;
 };
 
 struct verdict {
@@ -18,6 +19,7 @@ struct verdict {
     int64_t config_position;
     bool must_rejoin;
     struct unit_list units;
+    bool is_leader_https;
 };
 
 struct bytes subscription_encode(const struct subscription *subscription, struct arena *arena);

@@ -30,7 +30,7 @@ struct seat {
     pthread_cond_t changed;
     bool is_settled;
     const struct assignment *assignment;
-    const char *leader_id; /* It lives in the assignment. */
+    struct worker_address leader_address; /* Its id lives in the assignment. */
     const struct roster *roster;
 };
 
@@ -47,7 +47,7 @@ static void settle_take(struct seat *seat, const struct assignment *assignment,
     const struct assignment *old_assignment = seat->assignment;
     const struct roster *old_roster = seat->roster;
     seat->assignment = assignment;
-    seat->leader_id = verdict->leader_id;
+    seat->leader_address = (struct worker_address){verdict->leader_id, verdict->is_leader_https};
     seat->roster = shared_ref(seat->leader.roster);
     seat->is_settled = !verdict->must_rejoin;
     pthread_cond_broadcast(&seat->changed);
@@ -100,7 +100,8 @@ static bool rejoin(struct seat *seat, struct err *err) {
     if (!config_store_catch_up(services->configs, sync_patience(seat), err))
         return false;
     struct subscription subscription = {services->worker_id, herder_await_stops(seat->herder),
-                                        seat->assignment->generation, seat->assignment->units};
+                                        seat->assignment->generation, seat->assignment->units,
+                                        services->config->advertises_https};
     /* So that what it has said of a unit comes before what the next owner says. */
     if (!status_store_sync(services->statuses, sync_patience(seat), err))
         LOG_DEBUG("%s", err->message);
@@ -255,7 +256,7 @@ bool seat_await(struct seat *seat, int64_t config_position, int64_t deadline_ms,
         continue;
     bool ok = is_settled_at(seat, config_position) && !seat->is_halting;
     if (ok) {
-        *standing = (struct standing){seat->leader_id, seat->roster, seat->assignment->units};
+        *standing = (struct standing){seat->leader_address, seat->roster, seat->assignment->units};
         arena_hold(arena, shared_ref(seat->assignment));
         arena_hold(arena, shared_ref(seat->roster));
     }

@@ -24,7 +24,7 @@ void seat_wake(struct seat *seat);
 
 /* The group as of the last rebalance. */
 struct standing {
-    const char *leader_id;
+    struct worker_address leader;
     const struct roster *roster; /* Null unless this worker leads. */
     struct unit_list units;      /* This worker's. */
 };

@@ -41,7 +41,8 @@ bool refuse_for(struct rest_call *call, const struct err *err) {
 void reply_locate(struct rest_call *call, const char *name) {
     const char *host = properties_get(&call->request->headers, "host");
     struct buffer url = {0};
-    buffer_printf(&url, "http://%s/connectors/", host ? host : call->services->worker_id);
+    buffer_printf(&url, "%s://%s/connectors/", rest_scheme(call->listener->is_https),
+                  host ? host : call->services->worker_id);
     for (const unsigned char *next = (const unsigned char *)name; *next; next++) {
         if (isalnum(*next) || strchr("-._~", *next))
             buffer_append(&url, next, 1);

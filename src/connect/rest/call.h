@@ -1,5 +1,6 @@
 /* connect/rest/call.h: one request, as its handler sees it. rest.c listens, routes.c picks the
- * handler, forward.c reaches other workers, and the other files are the handlers. */
+ * handler, guard.c reads what secures it, forward.c reaches other workers, and the other files are
+ * the handlers. */
 #pragma once
 
 #include "base/list.h"
@@ -20,7 +21,10 @@ struct rest {
     const struct worker_config *config;
     struct rest_door doors[MAX_REST_LISTENERS];
     char *worker_id, *local_url;
-    struct rest_subjects subjects; /* Not to be read until it is serving. */
+    struct basic_auth *auth; /* NULL without logins. */
+    pthread_mutex_t tls_mutex;
+    struct tls_source *tls_to_workers; /* NULL until it is needed. */
+    struct rest_subjects subjects;     /* Not to be read until it is serving. */
     atomic_bool is_serving;
     pthread_mutex_t turn; /* Held from a change's checks until it is stored. */
     pthread_mutex_t admins_mutex;
@@ -29,6 +33,7 @@ struct rest {
 
 struct rest_call {
     struct rest *rest;
+    const struct rest_listener *listener;
     const struct rest_subjects *subjects;
     const struct services *services;
     const struct http_request *request;
@@ -44,6 +49,8 @@ struct rest_call {
     klamm_admin *admin;
     struct link link;
 };
+
+static inline const char *rest_scheme(bool is_https) { return is_https ? "https" : "http"; }
 
 /* Answering. Those that refuse yield false, so that `return refuse(...)` ends a check. */
 
@@ -80,10 +87,20 @@ void call_end_change(struct rest_call *call, const char *connector);
 MUST_USE bool call_await_group(struct rest_call *call, int64_t config_position,
                                struct standing *standing);
 /* Answers with what that worker does. */
-void call_forward(struct rest_call *call, const char *worker_id, bool may_forward_again);
+void call_forward(struct rest_call *call, struct worker_address worker, bool may_forward_again);
+
+/* guard.c. All three read files, and fail with INVALID_CONFIG. The first two give NULL where the
+ * settings ask for none. */
+MUST_USE bool guard_open_auth(const struct worker_config *config, struct basic_auth **auth,
+                              struct err *err);
+MUST_USE bool guard_open_tls(const struct worker_config *config,
+                             const struct rest_listener *listener, struct tls_source **source,
+                             struct err *err);
+/* It is borrowed. */
+MUST_USE struct tls_source *guard_tls_to_workers(struct rest *rest, struct err *err);
 
 /* routes.c */
-void call_dispatch(struct rest_call *call, const struct rest_listener *listener);
+void call_dispatch(struct rest_call *call);
 
 /* views.c: the JSON of a connector. The second is NULL if it has no status yet. */
 json_t *connector_info(const struct services *services, const struct connector *connector);

@@ -41,9 +41,9 @@ static bool is_here(struct rest_call *call, struct unit unit, int64_t config_pos
         return false;
     if (unit_list_find(standing.units, unit))
         return true;
-    const char *next =
-        standing.roster ? roster_find_owner(standing.roster, unit) : standing.leader_id;
-    if (next)
+    struct worker_address next =
+        standing.roster ? roster_find_owner(standing.roster, unit) : standing.leader;
+    if (next.id)
         call_forward(call, next, !standing.roster);
     else
         reply_error(call, 409,

@@ -21,7 +21,13 @@ static void catch_up(struct rest_call *call) {
     (void)!config_store_catch_up(call->services->configs, patience, &err);
 }
 
-void call_forward(struct rest_call *call, const char *worker_id, bool may_forward_again) {
+/* One that could end its header's line is not passed on. */
+static const char *login_of(const struct http_request *request) {
+    const char *header = properties_get(&request->headers, "authorization");
+    return header && !strpbrk(header, "\r\n") ? header : NULL;
+}
+
+void call_forward(struct rest_call *call, struct worker_address worker, bool may_forward_again) {
     if (call_has_parameter(call, "forward", "false")) {
         reply_error(
             call, 409,
@@ -32,21 +38,33 @@ void call_forward(struct rest_call *call, const char *worker_id, bool may_forwar
     may_forward_again = may_forward_again && !call_has_parameter(call, "forward", NULL);
     struct http_call outgoing = {
         .method = call->request->method,
-        .url = arena_printf(&call->arena, "http://%s%s%cforward=%s", worker_id, target,
-                            strchr(target, '?') ? '&' : '?', may_forward_again ? "true" : "false"),
+        .url = arena_printf(&call->arena, "%s://%s%s%cforward=%s", rest_scheme(worker.is_https),
+                            worker.id, target, strchr(target, '?') ? '&' : '?',
+                            may_forward_again ? "true" : "false"),
         .body = call->request->body,
+        .authorization = login_of(call->request),
         .timeout_ms = call->patience.deadline_ms - clock_now_ms(),
         .is_cancelled = call->patience.is_cancelled,
     };
     struct http_response *response = call->response;
     struct err err;
-    if (!http_call(&outgoing, response, &err)) {
+    if ((worker.is_https && !(outgoing.tls = guard_tls_to_workers(call->rest, &err))) ||
+        !http_call(&outgoing, response, &err)) {
         reply_error(
             call, 500,
             "IO Error trying to forward REST request to the worker at %s: %s. If it has just "
             "stopped, a rebalance will follow; if not, check its `listeners` and "
-            "rest.advertised.host.name.",
-            worker_id, err.message);
+            "rest.advertised.host.name%s.",
+            worker.id, err.message, worker.is_https ? ", and both workers' certificates" : "");
+        return;
+    }
+    if (response->status == 401) {
+        properties_set(&response->headers, "WWW-Authenticate", BASIC_AUTH_CHALLENGE);
+        reply_error(
+            call, 401,
+            "The worker at %s, to which this request was passed, does not accept its login. "
+            "The workers of a group need the same users.",
+            worker.id);
         return;
     }
     if (response->body.size > 0)

@@ -11,6 +11,7 @@ static void answer(struct rest *rest, const struct rest_listener *listener,
                    const struct http_request *request, struct http_response *response) {
     struct rest_call call = {
         .rest = rest,
+        .listener = listener,
         .request = request,
         .response = response,
         .patience = {deadline_in(REQUEST_TIMEOUT_MS)},
@@ -21,7 +22,7 @@ static void answer(struct rest *rest, const struct rest_listener *listener,
         call.services = rest->subjects.services;
         call.patience.is_cancelled = rest->subjects.is_stopping;
     }
-    call_dispatch(&call, listener);
+    call_dispatch(&call);
     if (call.has_turn)
         mutex_unlock(&rest->turn);
     if (call.admin) {
@@ -43,11 +44,12 @@ static void handle(void *context, const struct http_request *request,
 
 static void name_worker(struct rest *rest, const struct address *bound) {
     const struct worker_config *config = rest->config;
-    const char *host = config->listeners[0].address.host;
+    const struct rest_listener *listener = &config->listeners[config->advertised_listener];
+    const char *host = listener->address.host;
     bool is_wildcard = !*host || text_equal(host, "0.0.0.0") || text_equal(host, "::");
     int port = address_port(bound);
-    rest->local_url =
-        text_printf("http://%s", host_and_port(is_wildcard ? "localhost" : host, port).text);
+    rest->local_url = text_printf("%s://%s", rest_scheme(listener->is_https),
+                                  host_and_port(is_wildcard ? "localhost" : host, port).text);
     struct address_text own_name;
     if (config->advertised_host && *config->advertised_host) {
         host = config->advertised_host;
@@ -57,10 +59,22 @@ static void name_worker(struct rest *rest, const struct address *bound) {
     }
     rest->worker_id = text_copy(
         host_and_port(host, config->advertised_port ? config->advertised_port : port).text);
-    if (worker_is_distributed(config) && host_is_loopback(config->listeners[0].address.host) &&
-        !is_wildcard && !host_is_loopback(config->client.bootstrap_addresses[0].host))
+    if (worker_is_distributed(config) && host_is_loopback(listener->address.host) && !is_wildcard &&
+        !host_is_loopback(config->client.bootstrap_addresses[0].host))
         LOG_WARN("the REST API listens on loopback, where workers on other machines cannot forward "
                  "requests to it; if the group has any, set `listeners`");
+}
+
+static bool open_door(struct rest_door *door, struct address *bound, struct err *err) {
+    const struct rest_listener *listener = &door->listener;
+    struct http_guard guard = {.auth = door->rest->auth};
+    if (!guard_open_tls(door->rest->config, listener, &guard.tls, err))
+        return false;
+    int fd = socket_listen(listener->address.host, listener->address.port, BACKLOG,
+                           (struct socket_options){0}, bound, err);
+    door->service = fd < 0 ? NULL : http_service_open(fd, guard, handle, door, err);
+    shared_unref(guard.tls);
+    return door->service != NULL;
 }
 
 struct rest *rest_open(const struct worker_config *config, struct err *err) {
@@ -68,19 +82,22 @@ struct rest *rest_open(const struct worker_config *config, struct err *err) {
     rest->config = config;
     mutex_init(&rest->turn);
     mutex_init(&rest->admins_mutex);
+    mutex_init(&rest->tls_mutex);
+    if (!guard_open_auth(config, &rest->auth, err)) {
+        rest_close(rest);
+        return NULL;
+    }
     for (size_t i = 0; i < config->listener_count; i++) {
         struct rest_door *door = &rest->doors[i];
         *door = (struct rest_door){rest, config->listeners[i]};
         struct address bound;
-        int fd = socket_listen(door->listener.address.host, door->listener.address.port, BACKLOG,
-                               (struct socket_options){0}, &bound, err);
-        if (fd < 0 || !(door->service = http_service_open(fd, handle, door, err))) {
+        if (!open_door(door, &bound, err)) {
             err_add_context(err, "%s",
                             door->listener.serves_connectors ? "listeners" : "admin.listeners");
             rest_close(rest);
             return NULL;
         }
-        if (i == 0)
+        if (i == config->advertised_listener)
             name_worker(rest, &bound);
     }
     return rest;
@@ -100,6 +117,11 @@ bool rest_create_connector(struct rest *rest, const json_t *body, struct err *er
     json_append(&text, body, 0);
     struct http_request request = {"POST", "/connectors", .body = buffer_bytes(&text)};
     properties_set(&request.headers, "content-type", "application/json");
+    if (rest->auth) { /* For the leader, if that is another worker. */
+        char *login = basic_auth_own_header(rest->auth);
+        properties_set(&request.headers, "authorization", login);
+        free(login);
+    }
     struct http_response response = {0};
     answer(rest, &rest->config->listeners[0], &request, &response);
     json_t *reply = json_of_bytes(buffer_bytes(&response.body));
@@ -125,6 +147,9 @@ void rest_close(struct rest *rest) {
         http_service_close(rest->doors[i].service);
     mutex_destroy(&rest->turn);
     mutex_destroy(&rest->admins_mutex);
+    mutex_destroy(&rest->tls_mutex);
+    shared_unref(rest->tls_to_workers);
+    basic_auth_close(rest->auth);
     free(rest->worker_id);
     free(rest->local_url);
     free(rest);

@@ -52,8 +52,8 @@ static void allow_origin(struct rest_call *call) {
     properties_set(headers, "Vary", "Origin");
 }
 
-static const struct route *find_route(struct rest_call *call,
-                                      const struct rest_listener *listener) {
+static const struct route *find_route(struct rest_call *call) {
+    const struct rest_listener *listener = call->listener;
     const char *target = call->request->target, *method = call->request->method;
     size_t length = strcspn(target, "?");
     if (*target != '/' || !url_decode(target, length, &call->arena)) {
@@ -133,7 +133,7 @@ static bool take_turn(struct rest_call *call) {
     if (call->subjects->seat && !call_await_group(call, 0, &standing))
         return false;
     if (call->subjects->seat && !standing.roster) {
-        call_forward(call, standing.leader_id, true);
+        call_forward(call, standing.leader, true);
         return false;
     }
     mutex_lock(&call->rest->turn);
@@ -143,9 +143,9 @@ static bool take_turn(struct rest_call *call) {
            refuse_for(call, &err);
 }
 
-void call_dispatch(struct rest_call *call, const struct rest_listener *listener) {
+void call_dispatch(struct rest_call *call) {
     allow_origin(call);
-    const struct route *route = check_host(call) ? find_route(call, listener) : NULL;
+    const struct route *route = check_host(call) ? find_route(call) : NULL;
     if (!route || !check_media_types(call, route))
         return;
     if (!call->services) {

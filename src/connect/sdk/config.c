@@ -86,6 +86,19 @@ void klamm_config_reject(klamm_config *config, const char *key, const char *form
     buffer_free(&text);
 }
 
+static klamm_error *refuse_path(const char *path) {
+    return klamm_fail("%.300s is outside the worker's connector.allowed.paths", path);
+}
+
+klamm_error *klamm_config_check_path(const klamm_config *config, const char *path) {
+    return confinement_allows(config->confinement, path) ? NULL : refuse_path(path);
+}
+
+klamm_error *klamm_config_open_file(const klamm_config *config, const char *path, int flags,
+                                    int *fd) {
+    return confinement_open(config->confinement, path, flags, fd) ? NULL : refuse_path(path);
+}
+
 /* Each of these gives what is wrong with a value, or NULL. */
 
 static const char *fault_in_number(const klamm_key *key, const char *value, struct arena *arena) {
@@ -177,8 +190,9 @@ static void check_key(klamm_config *config, const klamm_key *key, const char *pr
 }
 
 klamm_config *config_new(const klamm_class *class, const struct properties *properties,
-                         const char *prefix) {
+                         const char *prefix, const struct confinement *confinement) {
     klamm_config *config = NEW(klamm_config);
+    config->confinement = confinement;
     config->class = class;
     properties_add_under(&config->properties, properties, prefix);
     size_t count = config->properties.entries.count;
@@ -196,8 +210,9 @@ klamm_config *config_new(const klamm_class *class, const struct properties *prop
 }
 
 klamm_config *config_open(const klamm_class *class, const struct properties *properties,
-                          const char *prefix, struct err *err) {
-    klamm_config *config = config_new(class, properties, prefix);
+                          const char *prefix, const struct confinement *confinement,
+                          struct err *err) {
+    klamm_config *config = config_new(class, properties, prefix, confinement);
     if (config->complaints.count == 0)
         return config;
     const struct complaint *first = &config->complaints.items[0];

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "config/setting.h"
+#include "os/confinement.h"
 
 #include <klamm/connector.h>
 
@@ -12,18 +13,20 @@ struct complaint {
 
 struct klamm_config {
     const klamm_class *class;
-    struct properties properties;       /* Without the prefix. */
-    ARRAY(struct complaint) complaints; /* It may be used only if there are none. */
-    klamm_property *trimmed;            /* One for each of the properties. */
+    struct properties properties;          /* Without the prefix. */
+    ARRAY(struct complaint) complaints;    /* It may be used only if there are none. */
+    klamm_property *trimmed;               /* One for each of the properties. */
+    const struct confinement *confinement; /* May be null. */
     struct arena arena;
 };
 
 /* Copies the properties that have the prefix, and runs the class's checks. */
 NEVER_NULL klamm_config *config_new(const klamm_class *class, const struct properties *properties,
-                                    const char *prefix);
+                                    const char *prefix, const struct confinement *confinement);
 /* The same, but NULL with the first complaint. Fails with INVALID_CONFIG. */
 MUST_USE klamm_config *config_open(const klamm_class *class, const struct properties *properties,
-                                   const char *prefix, struct err *err);
+                                   const char *prefix, const struct confinement *confinement,
+                                   struct err *err);
 /* Takes NULL. */
 void config_free(klamm_config *config);
 

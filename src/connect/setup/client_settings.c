@@ -41,9 +41,13 @@ struct properties client_settings_for(const struct worker_config *worker,
                                       const struct properties *connector, struct unit unit,
                                       enum client_role role) {
     struct properties properties = client_settings_defaults(unit, role);
-    const struct property *servers = properties_find(&worker->properties, "bootstrap.servers");
-    if (servers)
-        properties_put(&properties, *servers);
+    /* In Kafka the second is the whole process's. */
+    static const char *const inherited[] = {"bootstrap.servers", "java.security.auth.login.config"};
+    for (size_t i = 0; i < COUNT_OF(inherited); i++) {
+        const struct property *property = properties_find(&worker->properties, inherited[i]);
+        if (property)
+            properties_put(&properties, *property);
+    }
     if (role == ROLE_CONSUMER) {
         char *group_id = text_printf("connect-%s", unit.connector);
         properties_set(&properties, "group.id", group_id);

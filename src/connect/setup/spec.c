@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "connect/setup/client_settings.h"
 #include "connect/setup/delivery.h"
+#include "connect/setup/reach.h"
 
 enum { MAX_ALIASES = 100, SHORTEST_HIDDEN_SECRET = 4 };
 
@@ -23,7 +24,7 @@ static void free_config(void *config) { config_free(config); }
 
 static klamm_config *add_section(struct spec *spec, const klamm_class *class, const char *prefix,
                                  const char *group) {
-    klamm_config *config = config_new(class, &spec->properties, prefix);
+    klamm_config *config = config_new(class, &spec->properties, prefix, spec->confinement);
     arena_defer(&spec->arena, free_config, config);
     ARRAY_PUSH(&spec->sections, (struct section){prefix, group, NULL, config});
     return config;
@@ -115,7 +116,8 @@ static klamm_config *open_workers_converter(const struct worker_config *worker,
         return NULL;
     }
     char *prefix = text_printf("%s.", converter_keys[part]);
-    klamm_config *config = config_open(class, &worker->properties, prefix, err);
+    klamm_config *config =
+        config_open(class, &worker->properties, prefix, worker->confinement, err);
     free(prefix);
     return config;
 }
@@ -339,13 +341,28 @@ static bool fill_in_secrets(struct spec *spec, const struct worker_config *worke
     return ok;
 }
 
+/* It comes before the other checks, since they read the files that a client's settings name. */
+static bool check_reach(const struct spec *spec, const struct worker_config *worker,
+                        struct err *err) {
+    if (reach_check(&spec->properties, worker, err))
+        return true;
+    struct buffer text = {0};
+    buffer_printf(&text, "%s", err->message);
+    spec_hide_secrets(spec, &text);
+    err_set(err, INVALID_CONFIG, "%s", buffer_text(&text));
+    buffer_free(&text);
+    return false;
+}
+
 struct spec *spec_new(const struct worker_config *worker, const struct classes *classes,
                       const struct properties *typed, struct err *err) {
     struct spec *spec = NEW(struct spec);
     struct builder builder = {worker, classes, spec};
     spec->properties = properties_copy(typed);
+    spec->confinement = worker->confinement;
     const klamm_class *class;
-    if (!fill_in_secrets(spec, worker, err) || !(class = find_connector(&builder, err))) {
+    if (!fill_in_secrets(spec, worker, err) || !(class = find_connector(&builder, err)) ||
+        !check_reach(spec, worker, err)) {
         spec_free(spec);
         return NULL;
     }

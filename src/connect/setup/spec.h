@@ -32,6 +32,7 @@ struct spec {
     const klamm_config *converters[KLAMM_PART_HEADER + 1];
     ARRAY(struct transform_spec) transforms;
     ARRAY(const klamm_config *) topic_groups; /* The default is last. None: topics are not made. */
+    const struct confinement *confinement;    /* The worker's. */
     struct arena arena;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/logger.h"
 #include "base/text.h"
+#include "config/security.h"
 #include "config/setting_rows.h"
 #include "connect/setup/client_settings.h"
 
@@ -9,6 +10,11 @@
 
 #define NO_JAVA "Klamm's worker cannot load Java classes."
 #define NO_SIGNING "Workers have no routes of their own to sign requests for."
+
+#define BASIC_AUTH_CLASS                                                                           \
+    "org.apache.kafka.connect.rest.basic.auth.extension.BasicAuthSecurityRestExtension"
+
+enum { MAX_ALLOWED_PATHS = 1000 };
 
 #define CONFIG worker_config
 static const struct setting rows[] = {
@@ -78,11 +84,11 @@ static bool add_listeners(struct worker_config *config, const char *key, struct 
         char *url = arena_text(&config->arena, urls.items[i]);
         if (text_ends_with(url, "/"))
             url[strlen(url) - 1] = '\0';
-        if (strncasecmp(url, "https://", strlen("https://")) == 0)
-            return setting_reject(property, err, "http://HOST:PORT. The REST API has no TLS.");
-        if (strncasecmp(url, "http://", strlen("http://")) != 0 ||
-            !host_port_parse(url + strlen("http://"), &config->arena, &listener.address))
-            return setting_reject(property, err, "a list of http://HOST:PORT");
+        listener.is_https = strncasecmp(url, "https://", strlen("https://")) == 0;
+        const char *scheme = listener.is_https ? "https://" : "http://";
+        if (strncasecmp(url, scheme, strlen(scheme)) != 0 ||
+            !host_port_parse(url + strlen(scheme), &config->arena, &listener.address))
+            return setting_reject(property, err, "a list of http://HOST:PORT or https://HOST:PORT");
         if (config->listener_count == MAX_REST_LISTENERS)
             return setting_reject(property, err, "at most %d listeners", MAX_REST_LISTENERS);
         config->listeners[config->listener_count++] = listener;
@@ -102,6 +108,75 @@ static bool read_listeners(struct worker_config *config, struct err *err) {
                err) &&
            add_listeners(config, "admin.listeners", config->admin_listener_urls,
                          (struct rest_listener){.serves_admin = true}, err);
+}
+
+static bool advertise(struct worker_config *config, bool is_https) {
+    config->advertises_https = is_https;
+    for (size_t i = 0; i < config->listener_urls.count; i++) {
+        if (config->listeners[i].is_https == is_https) {
+            config->advertised_listener = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* As in Kafka, it is http where there is a choice. A proxy may speak what no listener does. */
+static bool read_advertised(struct worker_config *config, struct err *err) {
+    const char *scheme = config->advertised_scheme;
+    if (!scheme || !*scheme)
+        return advertise(config, false) || advertise(config, true);
+    const struct property *property =
+        properties_find(&config->properties, "rest.advertised.listener");
+    bool is_https = strcasecmp(scheme, "https") == 0;
+    if (!is_https && strcasecmp(scheme, "http") != 0)
+        return setting_reject(property, err, "http or https");
+    return advertise(config, is_https) || config->advertised_port != 0 ||
+           setting_reject(property, err,
+                          "the protocol of one of `listeners`, or else a rest.advertised.port");
+}
+
+static bool check_extensions(const struct worker_config *config, struct err *err) {
+    for (size_t i = 0; i < config->extension_classes.count; i++)
+        if (!text_equal(config->extension_classes.items[i], BASIC_AUTH_CLASS))
+            return setting_reject(properties_find(&config->properties, "rest.extension.classes"),
+                                  err, "none, or " BASIC_AUTH_CLASS ". " NO_JAVA);
+    return true;
+}
+
+static void warn_of_open_providers(struct worker_config *config) {
+    struct arena *arena = &config->arena;
+    const struct properties *all = &config->properties;
+    struct text_list names = text_list_split(properties_get(all, "config.providers"), arena);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *prefix = arena_printf(arena, "config.providers.%s.", names.items[i]);
+        const char *class = properties_get(all, arena_printf(arena, "%sclass", prefix));
+        const char *key = arena_printf(arena, "%sparam.allowed.paths", prefix);
+        if (!text_ends_with(class, "EnvVarConfigProvider") &&
+            text_list_split(properties_get(all, key), arena).count == 0)
+            LOG_WARN("connectors can read any file through the config provider %s, whatever "
+                     "connector.allowed.paths says; set %s",
+                     names.items[i], key);
+    }
+}
+
+/* An empty list allows no file. */
+static bool read_confinement(struct worker_config *config, struct err *err) {
+    const struct property *property =
+        properties_find(&config->properties, "connector.allowed.paths");
+    if (!property)
+        return true;
+    struct text_list paths = config->allowed_paths;
+    bool ok = paths.count <= MAX_ALLOWED_PATHS;
+    for (size_t i = 0; i < paths.count; i++)
+        ok = ok && *paths.items[i] == '/';
+    if (!ok)
+        return setting_reject(property, err, "at most %d absolute paths", MAX_ALLOWED_PATHS);
+    struct confinement *confinement = ARENA_NEW(&config->arena, struct confinement);
+    *confinement = confinement_of(paths.items, paths.count, &config->arena);
+    config->confinement = confinement;
+    warn_of_open_providers(config);
+    return true;
 }
 
 static bool require(const char *value, const char *key, const char *who, struct err *err) {
@@ -160,7 +235,8 @@ static bool is_read_elsewhere(const char *key) {
         if (text_starts_with(key, prefixes[i]))
             return true;
     }
-    return setting_find(&client_settings, key) != NULL;
+    return setting_find(&client_settings, key) ||
+           (text_starts_with(key, HTTPS_PREFIX) && security_has_key(key + strlen(HTTPS_PREFIX)));
 }
 
 static void report_idle_keys(const struct properties *properties) {
@@ -183,7 +259,9 @@ struct worker_config *worker_config_load(const struct config_sources *sources, s
     if (config_sources_gather(sources, &config->properties, err)) {
         report_idle_keys(&config->properties);
         if (read_values(config, err) && read_policy(config, err) && read_listeners(config, err) &&
-            read_exactly_once(config, err) && check_mode(config, err))
+            read_advertised(config, err) && check_extensions(config, err) &&
+            read_confinement(config, err) && read_exactly_once(config, err) &&
+            check_mode(config, err))
             return config;
     }
     worker_config_free(config);

@@ -3,6 +3,11 @@
 
 #include "client/config.h"
 #include "config/sources.h"
+#include "os/confinement.h"
+
+#define HTTPS_PREFIX "listeners.https."
+#define ADMIN_HTTPS_PREFIX "admin.listeners.https."
+#define ALLOWED_URLS_KEY "org.apache.kafka.sasl.oauthbearer.allowed.urls"
 
 enum { MAX_REST_LISTENERS = 16 };
 
@@ -13,7 +18,7 @@ enum exactly_once { EXACTLY_ONCE_DISABLED, EXACTLY_ONCE_PREPARING, EXACTLY_ONCE_
 
 struct rest_listener {
     struct host_port address; /* An empty host is every interface; port 0 is any free one. */
-    bool serves_connectors, serves_admin;
+    bool serves_connectors, serves_admin, is_https;
 };
 
 struct worker_config {
@@ -29,6 +34,9 @@ struct worker_config {
     enum exactly_once exactly_once;
     struct rest_listener listeners[MAX_REST_LISTENERS]; /* The first serves connectors. */
     size_t listener_count;
+    size_t advertised_listener; /* The index of the one that other workers are sent to. */
+    bool advertises_https;
+    const struct confinement *confinement; /* Of connectors' files. NULL if there is none. */
     struct arena arena;
 };
 

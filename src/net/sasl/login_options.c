@@ -21,6 +21,14 @@ static bool read_sections(const char *text, const char *listener, enum sasl_mech
     return ok;
 }
 
+bool login_read_jaas_file(const char *path, struct buffer *text, struct err *err) {
+    struct buffer contents = {0};
+    bool ok = file_read_all(path, MAX_FILE_BYTES, &contents, err);
+    text_decode(buffer_bytes(&contents), text);
+    buffer_free(&contents);
+    return ok;
+}
+
 bool login_options_read(const struct properties *settings, const char *listener,
                         enum sasl_mechanism mechanism, struct properties *options,
                         struct err *err) {
@@ -29,12 +37,10 @@ bool login_options_read(const struct properties *settings, const char *listener,
     if (text)
         return jaas_read_setting(text, mechanism, options, err) ||
                security_reject(settings, SETTING_KEY, err, "%s", err->message);
-    struct buffer contents = {0}, decoded = {0};
-    bool ok = !path || file_read_all(path, MAX_FILE_BYTES, &contents, err);
-    text_decode(buffer_bytes(&contents), &decoded);
+    struct buffer decoded = {0};
+    bool ok = !path || login_read_jaas_file(path, &decoded, err);
     ok = ok && (read_sections(buffer_text(&decoded), listener, mechanism, options, err) ||
                 err_prefix(err, "%s", path));
-    buffer_free(&contents);
     buffer_free(&decoded);
     return ok || security_reject(settings, FILE_KEY, err, "%s", err->message);
 }

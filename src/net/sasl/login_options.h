@@ -5,6 +5,9 @@
 
 #include <stdatomic.h>
 
+/* Puts its text into an empty buffer, as UTF-8. */
+MUST_USE bool login_read_jaas_file(const char *path, struct buffer *text, struct err *err);
+
 /* From sasl.jaas.config, or else from the JAAS file: its section KafkaClient, or for a `listener`
  * LISTENER.KafkaServer or KafkaServer. With neither there are none. Fails with INVALID_CONFIG. */
 MUST_USE bool login_options_read(const struct properties *settings, const char *listener,

@@ -28,7 +28,7 @@ struct instance *try_open(struct test *t, const char *name, const struct propert
                           const char *prefix) {
     struct instance *it = ARENA_NEW(t->arena, struct instance);
     it->class = find_class(name);
-    it->config = config_open(it->class, settings, prefix, t->err);
+    it->config = config_open(it->class, settings, prefix, NULL, t->err);
     if (!it->config)
         return NULL;
     arena_defer(t->arena, close_instance, it);
