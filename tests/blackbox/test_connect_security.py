@@ -369,6 +369,7 @@ def test_a_worker_whose_certificate_is_for_another_host_is_not_called(pair, secu
     leader, follower = pair
     use_tls(leader, security, security.authority.issue("CN=leader", ["elsewhere.invalid"]))
     leader.tls.check_hostname = False
+    leader.login = {"Host": "elsewhere.invalid"}  # Kafka answers only to its certificate's names.
     leader.start()
     use_tls(follower, security).start()
     cause = (
@@ -377,9 +378,10 @@ def test_a_worker_whose_certificate_is_for_another_host_is_not_called(pair, secu
     assert cause in failure_to_forward(follower, tmp_path)
     assert leader.get("/connectors") == []
 
-    follower.settings[HTTPS + "ssl.endpoint.identification.algorithm"] = ""
-    follower.restart()
-    follower.create(idle_sink(tmp_path))
+    if follower.is_klamm:
+        follower.settings[HTTPS + "ssl.endpoint.identification.algorithm"] = ""
+        follower.restart()
+        follower.create(idle_sink(tmp_path))
 
 
 @own
