@@ -268,8 +268,12 @@ def authorities_named(node, listener):
 def test_a_listener_names_the_authorities_that_a_client_may_choose_by(secured, security):
     subject = security.authority.subject
     assert authorities_named(secured, "REQUESTED") == {subject}
-    assert authorities_named(secured, "TRUST_INLINE") == {subject, "CN=Another"}
     assert authorities_named(secured, "NONE") == set()
+
+
+@pytest.mark.klamm_only("Kafka 4.4 names only one of an inline store's")
+def test_a_listener_names_every_authority_of_its_store(secured, security):
+    assert authorities_named(secured, "TRUST_INLINE") == {security.authority.subject, "CN=Another"}
 
 
 @pytest.mark.klamm_only("Kafka names it, and a client then withholds the very certificate")
