@@ -248,20 +248,12 @@ static void throttle_ended(struct timer *timer) {
     send_waiting(CONTAINER_OF(timer, struct outbound, throttle_timer));
 }
 
-static int32_t throttle_time_ms(const struct layout *layout, const void *response) {
-    int32_t time_ms = 0;
-    for (const struct field *field = layout->fields; field < layout->fields + layout->field_count;
-         field++)
-        if (field->kind == FIELD_INT32 && text_equal(field->name, "throttle_time_ms"))
-            memcpy(&time_ms, (const uint8_t *)response + field->offset, sizeof(time_ms));
-    return time_ms;
-}
-
 /* The broker reads nothing meanwhile, so what has been sent already gets the time too. */
 static void obey_throttle(struct outbound *outbound, const struct message_type *type,
                           const void *response) {
-    int64_t time_ms =
-        outbound->options.obeys_throttles ? throttle_time_ms(type->layout, response) : 0;
+    const int32_t *told_ms =
+        outbound->options.obeys_throttles ? message_throttle_time(type, response) : NULL;
+    int64_t time_ms = told_ms ? *told_ms : 0;
     int64_t added_ms = time_ms - throttle_left_ms(outbound);
     if (added_ms <= 0)
         return;

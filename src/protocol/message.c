@@ -8,6 +8,15 @@ void *layout_new(const struct layout *layout, struct arena *arena, int32_t count
     return items;
 }
 
+const int32_t *message_throttle_time(const struct message_type *type, const void *response) {
+    for (int i = 0; i < type->layout->field_count; i++) {
+        const struct field *field = &type->layout->fields[i];
+        if (field->kind == FIELD_INT32 && strcmp(field->name, "throttle_time_ms") == 0)
+            return (const void *)((const uint8_t *)response + field->offset);
+    }
+    return NULL;
+}
+
 size_t field_value_size(const struct field *field) {
     static const size_t sizes[] = {
         [FIELD_BOOL] = sizeof(bool),          [FIELD_INT8] = sizeof(int8_t),

@@ -112,5 +112,8 @@ struct bytes message_encode_embedded(const struct message_type *type, const void
 void message_encode(const struct message_type *type, const void *message, int version,
                     struct buffer *out, splice_array *splices);
 
+/* A response's throttle_time_ms, or NULL if it has none, as those of SASL and between nodes. */
+const int32_t *message_throttle_time(const struct message_type *type, const void *response);
+
 /* Bytes that one value of a kind takes in memory. */
 size_t field_value_size(const struct field *field);

@@ -30,29 +30,20 @@ int32_t request_limit_fetch(const struct request *req, int32_t max_bytes) {
     return rate > 0 && burst_bytes < max_bytes ? (int32_t)burst_bytes : max_bytes;
 }
 
-/* Replies to SASL, and to what only nodes ask, have none. */
-static const struct field *find_throttle_field(const struct layout *layout) {
-    for (int i = 0; i < layout->field_count; i++)
-        if (text_equal(layout->fields[i].name, "throttle_time_ms"))
-            return &layout->fields[i];
-    return NULL;
-}
-
 void request_settle_quotas(struct request *req, int64_t work_us) {
-    const struct layout *layout = req->response ? req->api->response_type->layout : NULL;
-    const struct field *field = layout ? find_throttle_field(layout) : NULL;
-    if (!field || req->is_exempt || !req->client_id)
+    const struct message_type *type = req->response ? req->api->response_type : NULL;
+    /* It is above 0 only if the controller has set it. */
+    const int32_t *told_ms = type ? message_throttle_time(type, req->response) : NULL;
+    if (!told_ms || req->is_exempt || !req->client_id)
         return;
     /* As in Kafka, a pause of the whole process costs a client no more than one window. */
     int64_t longest_ms = request_view(req)->config->quota_window_seconds * SECOND_MS;
-    int32_t owed_ms = charge(req, QUOTA_REQUEST, (double)work_us / PERCENT_US), controllers_ms;
-    memcpy(&controllers_ms, (const char *)req->response + field->offset, sizeof(controllers_ms));
-    request_throttle(req, MAX((int32_t)MIN(owed_ms, longest_ms), controllers_ms));
+    int32_t owed_ms = charge(req, QUOTA_REQUEST, (double)work_us / PERCENT_US);
+    request_throttle(req, MAX((int32_t)MIN(owed_ms, longest_ms), *told_ms));
     if (req->throttle_ms == 0)
         return;
-    char *response = arena_copy(req->arena, req->response, layout->size);
-    memcpy(response + field->offset, &req->throttle_ms, sizeof(req->throttle_ms));
-    req->response = response;
+    req->response = arena_copy(req->arena, req->response, type->layout->size);
+    *(int32_t *)message_throttle_time(type, req->response) = req->throttle_ms;
 }
 
 bool controller_call_charge(const struct controller_call *call, int32_t partition_count,
