@@ -16,7 +16,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 KLAMM_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wconversion -Wformat=2 -Wvla -Wundef
   "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
-  -Wimplicit-fallthrough -Wno-missing-field-initializers
+  -Wno-missing-field-initializers
+  # Clang would not heed the comments that mark those in uthash.
+  $<$<C_COMPILER_ID:GNU>:-Wimplicit-fallthrough>
   -fstack-protector-strong -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_link_options(-Wl,--as-needed -Wl,-z,relro)
 if(KLAMM_SANITIZE)

@@ -41,7 +41,7 @@ static void add_broker_synonyms(struct synonyms *synonyms, const struct broker_c
             has_started = has_started || (value && text_equal(name, key));
             if (value && has_started)
                 synonyms->items[synonyms->count++] =
-                    (struct described_synonym){name, value, source};
+                    (struct described_synonym){name, value, (enum config_source)source};
         }
     }
 }

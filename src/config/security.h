@@ -18,7 +18,7 @@ enum sasl_mechanism {
 const char *sasl_mechanism_name(enum sasl_mechanism mechanism);
 MUST_USE bool sasl_mechanism_parse(const char *name, enum sasl_mechanism *mechanism);
 
-static inline bool sasl_is_scram(int mechanism) {
+static inline bool sasl_is_scram(int64_t mechanism) {
     return mechanism == SASL_SCRAM_SHA_256 || mechanism == SASL_SCRAM_SHA_512;
 }
 

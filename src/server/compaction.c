@@ -25,7 +25,7 @@ static bool pace(void *context, size_t bytes) {
         double owed_us = cleaning->paid_until_us - (double)clock_now_us();
         if (!(owed_us > 0))
             return true;
-        usleep((useconds_t)MIN(owed_us, LONGEST_NAP_US));
+        usleep((useconds_t)MIN(owed_us, (double)LONGEST_NAP_US));
     }
     return false;
 }

@@ -53,8 +53,9 @@ static bool pace(void *context, size_t bytes) {
         move->paced_us = now_us;
         if (owed_bytes <= 0 || bytes_per_us >= owed_bytes)
             return true;
-        usleep(owed_bytes < bytes_per_us * LONGEST_NAP_US ? (useconds_t)(owed_bytes / bytes_per_us)
-                                                          : LONGEST_NAP_US);
+        usleep(owed_bytes < bytes_per_us * (double)LONGEST_NAP_US
+                   ? (useconds_t)(owed_bytes / bytes_per_us)
+                   : LONGEST_NAP_US);
     }
     return false;
 }

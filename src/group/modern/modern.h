@@ -28,7 +28,8 @@ enum member_state {
 
 /* A state of a later release is read as the one that is looked at again most often. */
 static inline enum member_state member_state_of(int number) {
-    return number == MEMBER_STABLE || number == MEMBER_REVOKING ? number : MEMBER_WAITING;
+    return number == MEMBER_STABLE || number == MEMBER_REVOKING ? (enum member_state)number
+                                                                : MEMBER_WAITING;
 }
 
 /* How far a member has come towards its target. */
