@@ -399,6 +399,16 @@ def test_uniform_moves_only_what_a_newcomer_needs(client, group):
     assert all(member.assigned < held for member, held in zip(members, before, strict=True))
 
 
+def test_uniform_leaves_a_member_its_lowest_partitions(client, group):
+    members = group.consumers(1, topic := client.create_topic(partitions=6))
+    for expected in ([[0, 1, 2], [3, 4, 5]], [[0, 1], [3, 4], [2, 5]]):
+        members.append(group.consumer(topic).joined())
+        group.settle(*members)
+        assert [member.assigned for member in members] == [
+            partitions(topic, indexes) for indexes in expected
+        ]
+
+
 def test_uniform_balances_members_with_different_subscriptions(client, group, topic):
     small = client.create_topic(partitions=2)
     both, one = group.consumer(topic, small).joined(), group.consumer(topic).joined()

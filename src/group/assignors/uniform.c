@@ -174,6 +174,36 @@ static const int32_t *add_lots(struct network *network) {
     return lots;
 }
 
+/* A topic's partitions in one lot are interchangeable. As in Kafka, their owner keeps the first. */
+static void keep_the_first(struct network *network, const int32_t *lots, int32_t *owners) {
+    const struct assignment_problem *problem = network->problem;
+    /* Each lot has a queue of this topic's partitions that leave. An earlier topic's is void. */
+    struct queue {
+        int32_t first, last;
+    } *queues = ARENA_ARRAY(&network->arena, struct queue, network->flow.first_arcs.count);
+    int32_t *nexts = ARENA_ARRAY(&network->arena, int32_t, problem->partition_count);
+    for (int32_t p = 0; p < problem->partition_count; p++)
+        queues[lots[p]].first = -1;
+    for (int32_t t = 0; t < problem->topic_count; t++) {
+        int32_t first = problem->topics[t].first_partition;
+        for (int32_t p = first; p < first + problem->topics[t].partition_count; p++) {
+            struct queue *queue = &queues[lots[p]];
+            bool stays = owners[p] == problem->partitions[p].owner;
+            if (queue->first < first) {
+                if (!stays)
+                    *queue = (struct queue){p, p};
+                continue;
+            }
+            queue->last = nexts[queue->last] = p;
+            if (stays) {
+                owners[p] = owners[queue->first];
+                owners[queue->first] = problem->partitions[p].owner;
+                queue->first = nexts[queue->first];
+            }
+        }
+    }
+}
+
 static void assign(const struct assignment_problem *problem, struct assignment *out) {
     struct network network = {
         .problem = problem, .flow = flow_new(), .remote_cost = problem->partition_count + 1};
@@ -195,6 +225,7 @@ static void assign(const struct assignment_problem *problem, struct assignment *
         out->owners[p] = node - member_node(0);
     }
     flow_tracer_free(&tracer);
+    keep_the_first(&network, lots, out->owners);
     flow_free(&network.flow);
     table_clear(&network.nodes);
     arena_free(&network.arena);
