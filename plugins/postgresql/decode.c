@@ -122,9 +122,9 @@ static const char *read_element(const char *text, char *out, size_t *size) {
 /* Reads {1,NULL,"a \" b"}, which starts with [0:2]= if it is not numbered from 1. */
 DECODER(decode_array) {
     const char *at = strchr(text, '{');
-    if (!at++)
+    if (!at)
         return unreadable(text, "an array");
-    if (*at == '{')
+    if (*++at == '{')
         return klamm_fail("the array has more dimensions than the one that its column declares; "
                           "declare them, or cast it to text in a view or a query");
     size_t capacity = 1, count = 0;

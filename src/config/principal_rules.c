@@ -133,9 +133,9 @@ bool principal_rules_apply(const struct principal_rules *rules, const char *subj
         if (result > 0)
             substitute(rule->replacement, subject, match, name);
         pcre2_match_data_free(match);
-        for (uint8_t *letter = name->data + start; rule->letter_case && start < name->size;
-             start++, letter++)
-            *letter = (uint8_t)(rule->letter_case == 'L' ? tolower(*letter) : toupper(*letter));
+        for (size_t at = start; rule->letter_case && at < name->size; at++)
+            name->data[at] = (uint8_t)(rule->letter_case == 'L' ? tolower(name->data[at])
+                                                                : toupper(name->data[at]));
         /* A rule that could not be decided must not pass the subject on to a later one. */
         if (result != PCRE2_ERROR_NOMATCH)
             return result > 0;
