@@ -224,6 +224,9 @@ static void worker_free(struct worker *worker) {
     free(worker);
 }
 
+/* A task that would not stop may still be using it. Kept here, it is not taken for a leak. */
+static struct worker *volatile abandoned;
+
 bool worker_run_take(struct worker_config *config, const struct worker_options *options,
                      struct err *err) {
     json_object_seed(0); /* Before there are threads. */
@@ -248,5 +251,7 @@ bool worker_run_take(struct worker_config *config, const struct worker_options *
         *err = worker->failure;
     if (is_quiet)
         worker_free(worker);
+    else
+        abandoned = worker;
     return ok;
 }

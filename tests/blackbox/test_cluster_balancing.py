@@ -110,9 +110,8 @@ def test_a_broker_that_is_down_lifts_no_limit_and_is_replaced_once_unregistered(
     settings |= {"leader.imbalance.check.interval.seconds": 1}
     cluster = new_cluster(controllers=1, brokers=2, settings=settings).start()
     topic = cluster.create_topic(assignment=[[1, 2]] * 8)
-    client = cluster[1].client()
     for partition in [*range(8)] * 4:
-        succeeded(client.produce(topic, build([bytes(900_000)]), partition))
+        cluster.append(topic, partition, build([bytes(900_000)]))  # While leaders are balanced.
     cluster.set_configs(BROKER, "", dict.fromkeys(RATES, 1))
     cluster[2].kill()
     cluster.start(cluster.add_node())

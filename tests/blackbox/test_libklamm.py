@@ -126,7 +126,10 @@ def test_threads_share_one_libklamm_handle(klamm, broker, client, kind):
 def test_libklamm_exports_what_it_promises_and_no_more(klamm, library, table):
     symbols = kafka.run("nm", table, "--defined-only", "-j", klamm.with_name(library)).split()
     promised = (kafka.ROOT / "tests/libklamm/exports.txt").read_text().split()
-    assert sorted(name for name in symbols if not name.startswith("__odr_asan")) == promised
+    assert (
+        sorted(name for name in symbols if not name.startswith(("__odr_asan", "__tsan_")))
+        == promised
+    )
     folder = kafka.ROOT / "include/klamm"
     header = "".join(path.read_text() for path in folder.iterdir())
     assert sorted(re.findall(r"^KLAMM_API [^(]*?(\w+)\(", header, re.MULTILINE)) == promised

@@ -93,10 +93,14 @@ def test_a_deletion_that_waited_for_a_thread_is_dropped_once_tiering_is_on_again
     tier.fill(client, topic, 35)
     tier.wait_until_copied(client, topic, 30)
 
-    def let_the_tier_work():
-        other = client.create_topic(TIERED)
-        tier.fill_tier(client, other, 35)
-        return other
+    # A first sweep would wait for the same thread, and hold up its partition's copies.
+    last = client.create_topic(TIERED)
+    wait_until(
+        lambda: any(
+            tier.id_text(last) in each.query.get("prefix", "") for each in s3_proxy.requests
+        ),
+        "the sweep",
+    )
 
     def keys_of(owner):
         return {key for key in bucket.keys() if tier.id_text(owner) in key}  # noqa: SIM118
@@ -106,7 +110,7 @@ def test_a_deletion_that_waited_for_a_thread_is_dropped_once_tiering_is_on_again
     succeeded(client.delete_records(blocker, 10))
     wait_until(lambda: s3_proxy.struck, "the deletion to hang")
     client.set_configs(TOPIC, topic.name, OFF)
-    last = let_the_tier_work()
+    tier.fill_tier(client, last, 35)  # Which gives the tier time to plan.
     client.set_configs(TOPIC, topic.name, ON)
     succeeded(client.delete_records(last, 30))
     s3_proxy.heal()
@@ -146,10 +150,10 @@ def test_the_backlog_is_reported_while_the_metadata_is_not_ready(new_node, progr
 
 def test_copies_that_wait_for_a_hung_store_hold_no_files_open(new_node, bucket, s3_proxy):
     node = new_node(tier.quick_settings() | bucket.settings(s3_proxy.address))
-    client = node.start(wrapper=["prlimit", "--nofile=256"]).client()
+    client = node.start(wrapper=["prlimit", "--nofile=400"]).client()
     s3_proxy.hang(lambda request: request.method == "PUT")
-    topic = client.create_topic(TIERED, partitions=300)
-    for partition in range(300):
+    topic = client.create_topic(TIERED, partitions=450)
+    for partition in range(450):
         tier.fill(client, topic, 15, partition)
     assert s3_proxy.struck
-    assert tier.read(node.client(), topic, 0, 299) == values(0, 15)
+    assert tier.read(node.client(), topic, 0, 449) == values(0, 15)

@@ -388,7 +388,7 @@ class Cluster:
                 producer_epoch=0,
                 base_sequence=first,
             )
-            self._append(topic, partition, batch, -1 if acks == "all" else acks)
+            self.append(topic, partition, batch, -1 if acks == "all" else acks)
         return values
 
     def consume_all(self, topic: Topic, partition: int = 0) -> list[bytes | None]:
@@ -422,7 +422,9 @@ class Cluster:
                     f" acknowledged; at {index} is {have!r} in place of {want!r}"
                 )
 
-    def _append(self, topic: Topic, partition: int, batch: bytes, acks: int) -> None:
+    def append(self, topic: Topic, partition: int, batch: bytes, acks: int = -1) -> None:
+        """Tries until the partition's leader has taken it."""
+
         def attempt() -> Struct | None:
             reply = self._ask(
                 self.leader_of(topic, partition),
