@@ -44,7 +44,7 @@ def peer_urls(node, tls=None):
         connection = http.client.HTTPConnection(host, port, timeout=10)
     try:
         connection.request("GET", "/members")
-        members = json.load(connection.getresponse())
+        members = json.load(connection.getresponse()) or []  # Null while etcd starts.
     except (OSError, http.client.HTTPException):
         return None
     finally:

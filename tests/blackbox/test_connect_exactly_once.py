@@ -427,6 +427,7 @@ def test_only_what_can_be_read_again_is_promised(worker, group, tmp_path, path):
     [
         (None, ENABLED, "Only a distributed worker"),
         ("g", {"exactly.once.source.support": "true"}, "disabled, preparing or enabled"),
+        ("g", {"exactly.once.source.support": ""}, "a value, or no such line"),
         ("g", ENABLED | {"producer.acks": 1}, "needs acks=all"),
     ],
 )

@@ -140,7 +140,10 @@ def test_replies_are_kafkas(new_worker, program, broker, topic, tmp_path, mode):
         group = unique_name("connect") if mode == "distributed" else None
         worker = new_worker(broker.address, group=group, program=each).start()
         transcripts.append(transcript(worker, broker, topic, tmp_path / "in"))
-        worker.stop()
+        if worker.is_klamm:
+            worker.stop()
+        else:  # Its Jetty may hang as it shuts down.
+            worker.kill()
     pairs = zip(map(allowing_more_words, transcripts[0]), transcripts[1], strict=True)
     differences = [f"Kafka: {theirs}\nhere:  {ours}" for theirs, ours in pairs if theirs != ours]
     assert not differences, "\n".join(differences)

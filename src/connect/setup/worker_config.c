@@ -214,9 +214,15 @@ static bool read_values(struct worker_config *config, struct err *err) {
         const struct property *property = properties_find(&config->properties, rows[i].name);
         if (property && !setting_check(&rows[i], property, err))
             return false;
-        if (rows[i].has_field)
-            setting_store(&rows[i], property ? property->value : rows[i].default_value, config,
-                          &config->arena);
+        if (!rows[i].has_field)
+            continue;
+        setting_store(&rows[i], property ? property->value : rows[i].default_value, config,
+                      &config->arena);
+        /* A blank is stored as null, which a field that has a default must never be. */
+        const char **text = (const char **)((char *)config + rows[i].offset);
+        if (rows[i].type == SETTING_STRING && rows[i].default_value && *rows[i].default_value &&
+            !*text)
+            return setting_reject(property, err, "a value, or no such line");
     }
     if (!client_settings_check(&config->properties, err) ||
         !client_config_parse(&config->properties, &config->arena, &config->client, err))
