@@ -62,6 +62,8 @@ static void store_fields(struct broker_config *config) {
                           &config->topic_defaults, NULL);
     }
     config->group_defaults = group_config_defaults(config, &config->arena);
+    if (!config->metadata_etcd_program)
+        config->metadata_etcd_program = "etcd";
     config->connection_overrides =
         connection_overrides_read(config->max_connections_per_ip_overrides);
     tiering_settle_pools(config);

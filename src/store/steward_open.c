@@ -83,7 +83,6 @@ static bool check_address_is_kept(const struct steward *steward, struct arena *a
 
 static bool check_member(struct steward *steward, struct err *err) {
     const char *name = steward->options->config->metadata_etcd_program;
-    name = name && *name ? name : "etcd";
     steward->program = child_find_program(name);
     if (!steward->program)
         return fail(err, INVALID_CONFIG,
