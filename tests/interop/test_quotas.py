@@ -54,6 +54,8 @@ def test_java_goes_on_through_its_waits(node):
 
 def test_franz_go_goes_on_through_its_waits(franz_go, node):
     topic = node.client().create_topic()
-    kafka.run(franz_go, node.address, "produce", topic.name, "none", stdin="".join(LINES))
+    for first in range(0, len(LINES), 30):  # Kafka never serves a batch larger than a burst.
+        lines = "".join(LINES[first : first + 30])
+        kafka.run(franz_go, node.address, "produce", topic.name, "none", stdin=lines)
     read = kafka.run(franz_go, node.address, "consume", topic.name, unique_name(), "600")
     assert read == "".join(LINES)
