@@ -36,7 +36,7 @@ static bool write_ready_file(void *path, const struct node_addresses *node, stru
 
 static bool serve(const struct broker_config *config, const char *ready_file, struct err *err) {
     int stop_fd = signals_catch_stop();
-    struct node *node = node_open(config, &api_table, err);
+    struct node *node = node_open(config, &api_table, (struct node_site){0}, err);
     if (node && ready_file) /* One from an earlier run must not be taken for this one's. */
         unlink(ready_file);
     bool ok = node && node_run(node, stop_fd, write_ready_file, (void *)ready_file, err);

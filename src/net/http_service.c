@@ -8,13 +8,12 @@
 #include <ctype.h>
 #include <microhttpd.h>
 
-enum { MAX_CONNECTIONS = 256, IDLE_TIMEOUT_SECONDS = 120 };
-
 struct http_service {
     struct MHD_Daemon *daemon;
     http_handler *handler;
     void *context;
     const struct basic_auth *auth;
+    bool is_tls;
     struct tls_front *front;
 
     pthread_mutex_t mutex; /* These three cut short the delay after a failed login. */
@@ -29,6 +28,19 @@ struct upload {
     bool has_headers, is_too_large;
     enum login_verdict login;
 };
+
+bool http_target_is(const char *target, const char *path) {
+    return text_starts_with(target, path) && strcspn(target, "?") == strlen(path);
+}
+
+void http_reply_text(struct http_response *response, int status, const char *format, ...) {
+    response->status = status;
+    properties_set(&response->headers, MHD_HTTP_HEADER_CONTENT_TYPE, "text/plain");
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&response->body, format, arguments);
+    va_end(arguments);
+}
 
 void http_response_free(struct http_response *response) {
     properties_free(&response->headers);
@@ -106,10 +118,8 @@ static enum login_verdict judge_login(struct http_service *service,
 }
 
 static void ask_for_login(struct http_response *response) {
-    response->status = MHD_HTTP_UNAUTHORIZED;
+    http_reply_text(response, MHD_HTTP_UNAUTHORIZED, BASIC_AUTH_REFUSAL);
     properties_set(&response->headers, MHD_HTTP_HEADER_WWW_AUTHENTICATE, BASIC_AUTH_CHALLENGE);
-    properties_set(&response->headers, MHD_HTTP_HEADER_CONTENT_TYPE, "text/plain");
-    buffer_printf(&response->body, BASIC_AUTH_REFUSAL);
 }
 
 static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
@@ -135,6 +145,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
         .target = upload->target,
         .body = upload->is_too_large ? EMPTY_BYTES : buffer_bytes(&upload->body),
         .is_body_too_large = upload->is_too_large,
+        .is_tls = service->is_tls,
     };
     MHD_get_connection_values(connection, MHD_HEADER_KIND, take_header, &request.headers);
     struct http_response response = {0};
@@ -156,7 +167,7 @@ static void take_connection(void *service, int fd, const struct address *peer) {
 struct http_service *http_service_open(int listening_fd, struct http_guard guard,
                                        http_handler *handler, void *context, struct err *err) {
     struct http_service *service = NEW(struct http_service);
-    *service = (struct http_service){NULL, handler, context, guard.auth};
+    *service = (struct http_service){NULL, handler, context, guard.auth, guard.tls != NULL};
     mutex_init(&service->mutex);
     condition_init(&service->closing);
     struct MHD_OptionItem own_socket[] = {{MHD_OPTION_LISTEN_SOCKET, listening_fd},
@@ -166,13 +177,13 @@ struct http_service *http_service_open(int listening_fd, struct http_guard guard
             (guard.tls ? MHD_USE_NO_LISTEN_SOCKET : 0),
         0, NULL, NULL, handle, service, MHD_OPTION_ARRAY, &own_socket[guard.tls != NULL],
         MHD_OPTION_URI_LOG_CALLBACK, begin_request, NULL, MHD_OPTION_NOTIFY_COMPLETED, end_request,
-        NULL, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-        (unsigned)IDLE_TIMEOUT_SECONDS, MHD_OPTION_END);
+        NULL, MHD_OPTION_CONNECTION_LIMIT, (unsigned)guard.max_connections,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)guard.idle_timeout_seconds, MHD_OPTION_END);
     if (!service->daemon) {
         fail_errno(err, NETWORK_EXCEPTION, "cannot start the HTTP server");
         file_close(guard.tls ? listening_fd : -1);
     } else if (!guard.tls ||
-               (service->front = tls_front_open(listening_fd, guard.tls, MAX_CONNECTIONS,
+               (service->front = tls_front_open(listening_fd, guard.tls, guard.max_connections,
                                                 take_connection, service, err))) {
         return service;
     }

@@ -1,9 +1,10 @@
 /* net/http_service.h: an HTTP server whose handler may block, since each connection has a thread.
- * It is for APIs that see little traffic; http.h is for pages served from an event loop. */
+ * It is for pages and APIs that see little traffic. */
 #pragma once
 
 #include "config/properties.h"
-#include "net/http_guard.h"
+#include "net/basic_auth.h"
+#include "net/tls_front.h"
 
 enum { HTTP_MAX_BODY_BYTES = 4 * 1024 * 1024 };
 
@@ -13,7 +14,11 @@ struct http_request {
     struct properties headers; /* Names are in lower case. */
     struct bytes body;
     bool is_body_too_large; /* It has been dropped. */
+    bool is_tls;
 };
+
+/* Whether the target is this path, with or without a query. */
+bool http_target_is(const char *target, const char *path);
 
 /* A zeroed one is empty. */
 struct http_response {
@@ -23,6 +28,17 @@ struct http_response {
 };
 
 void http_response_free(struct http_response *response);
+
+/* Sets the status, and adds plain text to the body. */
+PRINTF_LIKE(3, 4)
+void http_reply_text(struct http_response *response, int status, const char *format, ...);
+
+/* What stands before the handler. */
+struct http_guard {
+    struct tls_source *tls;        /* May be null. The service holds it. */
+    const struct basic_auth *auth; /* May be null. It is borrowed until the service is closed. */
+    int max_connections, idle_timeout_seconds;
+};
 
 struct http_service;
 typedef void http_handler(void *context, const struct http_request *request,

@@ -2,16 +2,15 @@
 #include "metadata/levels.h"
 #include "metadata/record.h"
 #include "metadata/replay.h"
-#include "net/http.h"
-#include "net/socket.h"
 #include "os/clock.h"
+#include "os/loop_door.h"
 #include "os/machine.h"
 #include "os/pool.h"
 #include "server/control/placing.h"
 #include "server/fetch_session.h"
 #include "server/group_service.h"
 #include "server/local_snapshot.h"
-#include "server/metrics_page.h"
+#include "server/monitor/pages.h"
 #include "server/node_private.h"
 #include "server/rack_traffic.h"
 #include "server/replication/replication.h"
@@ -21,47 +20,7 @@
 #include "server/txn/service.h"
 #include "server/upkeep.h"
 
-enum { MAX_SHARDS = 256, HTTP_BACKLOG = 128 };
-
-static void write_metrics(void *context, struct buffer *body) {
-    const struct node *node = context;
-    metrics_page_write(&node->broker, node->listeners, body);
-    tiering_write_metrics(node->tiering, body);
-}
-
-/* It has the settings that a listener named HTTP would. */
-static bool open_http_guard(struct node *node, struct http_guard *guard, struct err *err) {
-    const struct broker_config *config = node->broker.static_config;
-    struct properties settings = security_of_listener(config, "HTTP", NULL);
-    int64_t delay_ms = security_number(&settings, "connection.failed.authentication.delay.ms");
-    bool ok = (!config->http_users_file ||
-               (node->http_auth = basic_auth_open(config->http_users_file, delay_ms, err)) ||
-               err_prefix(err, "http.basic.auth.file")) &&
-              (!config->is_http_listener_https ||
-               (guard->tls = tls_source_open(TLS_SERVER, &settings, err)) ||
-               err_prefix(err, "http.listener"));
-    guard->auth = node->http_auth;
-    properties_free(&settings);
-    return ok;
-}
-
-static bool open_http(struct node *node, struct err *err) {
-    struct host_port wanted = node->broker.static_config->http_listener;
-    struct http_guard guard = {0};
-    if (!wanted.host)
-        return true;
-    if (!open_http_guard(node, &guard, err))
-        return false;
-    int fd = socket_listen(wanted.host, wanted.port, HTTP_BACKLOG, (struct socket_options){0},
-                           &node->http_address, err);
-    struct http_route route = {"/metrics", METRICS_CONTENT_TYPE, write_metrics, node};
-    if (fd < 0)
-        fail(err, err->code, "%s; free that address, or change http.listener", err->message);
-    else
-        node->http = http_server_open(node->broker.control_loop, fd, guard, &route, 1, err);
-    shared_unref(guard.tls);
-    return node->http != NULL;
-}
+enum { MAX_SHARDS = 256 };
 
 static bool replay_entry(void *context, int64_t sequence, bool is_snapshot, struct bytes records,
                          struct err *err) {
@@ -163,7 +122,7 @@ static void assemble(struct node *node) {
 }
 
 struct node *node_open(const struct broker_config *config, const struct api_table *apis,
-                       struct err *err) {
+                       struct node_site site, struct err *err) {
     struct node *node = NEW(struct node);
     struct rng rng = machine_rng();
     node->opened_ms = clock_now_ms();
@@ -174,13 +133,15 @@ struct node *node_open(const struct broker_config *config, const struct api_tabl
         .apis = apis,
         .control_loop = loop_new(),
     };
+    node->door = loop_door_new();
     bool is_voter = config->is_controller;
     if (!(node->broker.gates = gates_open(config, err)) ||
         !(node->broker.placing = placing_open(config, err)) || !inspect_storage(node, err) ||
         (config->is_broker && config->tiering_enable &&
          !(node->tiering = tiering_open(&node->broker, &node->services, err))) ||
         (is_voter && !open_quorum(node, &rng, err)) ||
-        !(node->listeners = listeners_open(config, err)) || !open_http(node, err) ||
+        !(node->listeners = listeners_open(config, err)) ||
+        (config->http_listener.host && !(node->pages = pages_open(node, site, err))) ||
         (is_voter &&
          !(storage_create(&node->storage, err) && quorum_start(node->broker.quorum, err)))) {
         node_close(node);
@@ -194,6 +155,8 @@ void node_close(struct node *node) {
     if (!node)
         return;
     struct broker *broker = &node->broker;
+    pages_close(node->pages);
+    loop_door_free(node->door);
     group_service_free(broker->groups);
     share_service_free(broker->shares);
     txn_service_free(broker->txns);
@@ -218,8 +181,6 @@ void node_close(struct node *node) {
     pool_free(broker->read_pool);
     pool_free(broker->search_pool);
     pool_free(node->services.flush_pool);
-    http_server_close(node->http);
-    basic_auth_close(node->http_auth);
     listeners_close(node->listeners);
     gates_close(broker->gates);
     image_free(&node->first_image);

@@ -2,6 +2,7 @@
  * it from start-up to shutdown. */
 #pragma once
 
+#include "os/pool.h"
 #include "server/control/control.h"
 #include "server/control/membership.h"
 #include "server/node.h"
@@ -25,9 +26,8 @@ struct node {
     struct partition_services services;
     struct hosting hosting;
     struct listeners *listeners;
-    struct http_server *http;
-    struct address http_address;
-    struct basic_auth *http_auth;
+    struct pages *pages;    /* NULL without http.listener. */
+    struct loop_door *door; /* By which they reach the loops. */
     struct membership *membership;
     struct upkeep *upkeep;
     struct tiering *tiering; /* NULL without tiered storage. */

@@ -2,10 +2,12 @@
 #include "base/logger.h"
 #include "log/flush.h"
 #include "os/clock.h"
+#include "os/loop_door.h"
 #include "os/pool.h"
 #include "server/broadcast.h"
 #include "server/control/feed.h"
 #include "server/local_snapshot.h"
+#include "server/monitor/pages.h"
 #include "server/node_private.h"
 #include "server/security/gates.h"
 #include "server/tiering/tiering.h"
@@ -43,6 +45,7 @@ static void publisher_stopped(void *context) {
 static void stop(struct task *task) {
     struct node *node = CONTAINER_OF(task, struct node, stop_task);
     watch_set(node->stop_watch, 0);
+    loop_door_set(node->door, false);
     listeners_stop(node->listeners);
     if (node->upkeep)
         upkeep_stop(node->upkeep);
@@ -86,10 +89,11 @@ static void begin_serving(struct node *node, const struct image *image) {
     const struct broker *broker = &node->broker;
     int64_t elapsed_ms = clock_now_ms() - node->opened_ms;
     node->phase = SERVING;
-    if (node->http)
+    const struct address *http = node->pages ? pages_address(node->pages) : NULL;
+    if (http)
         LOG_INFO("metrics are at %s://%s/metrics",
                  node->broker.static_config->is_http_listener_https ? "https" : "http",
-                 address_format(&node->http_address).text);
+                 address_format(http).text);
     if (broker->static_config->is_broker) {
         tiering_start(node->tiering, node->listeners);
         listeners_start(node->listeners, &node->broker, ON_BROKER);
@@ -101,8 +105,7 @@ static void begin_serving(struct node *node, const struct image *image) {
         LOG_INFO("Klamm %s is serving as controller %d of cluster %s, after %" PRId64 " ms",
                  KLAMM_VERSION, broker->node_id, image->cluster_id, elapsed_ms);
     }
-    struct node_addresses addresses = {broker->node_id, image->cluster_id, node->listeners,
-                                       node->http ? &node->http_address : NULL};
+    struct node_addresses addresses = {broker->node_id, image->cluster_id, node->listeners, http};
     struct err err;
     if (!node->ready(node->ready_context, &addresses, &err))
         fail_node(node, &err);
@@ -284,6 +287,7 @@ static void start(struct task *task) {
     listeners_start(node->listeners, &node->broker, ON_CONTROLLER);
     control_start(node->broker.control, node->has_first_image ? &node->first_image : NULL);
     watch_set(node->stop_watch, WATCH_READ);
+    loop_door_set(node->door, true);
 }
 
 bool node_run(struct node *node, int stop_fd, node_ready *ready, void *context, struct err *err) {

@@ -5,7 +5,12 @@
 #include "connect/rest/call.h"
 #include "net/socket.h"
 
-enum { BACKLOG = 128, REQUEST_TIMEOUT_MS = 90000 };
+enum {
+    BACKLOG = 128,
+    MAX_CONNECTIONS = 256,
+    IDLE_TIMEOUT_SECONDS = 120,
+    REQUEST_TIMEOUT_MS = 90000
+};
 
 static void answer(struct rest *rest, const struct rest_listener *listener,
                    const struct http_request *request, struct http_response *response) {
@@ -67,7 +72,9 @@ static void name_worker(struct rest *rest, const struct address *bound) {
 
 static bool open_door(struct rest_door *door, struct address *bound, struct err *err) {
     const struct rest_listener *listener = &door->listener;
-    struct http_guard guard = {.auth = door->rest->auth};
+    struct http_guard guard = {.auth = door->rest->auth,
+                               .max_connections = MAX_CONNECTIONS,
+                               .idle_timeout_seconds = IDLE_TIMEOUT_SECONDS};
     if (!guard_open_tls(door->rest->config, listener, &guard.tls, err))
         return false;
     int fd = socket_listen(listener->address.host, listener->address.port, BACKLOG,

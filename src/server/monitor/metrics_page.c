@@ -1,4 +1,4 @@
-#include "server/metrics_page.h"
+#include "server/monitor/metrics_page.h"
 
 #include "server/control/control.h"
 #include "server/rack_traffic.h"

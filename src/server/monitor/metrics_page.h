@@ -1,4 +1,4 @@
-/* server/metrics_page.h: the body of /metrics. Threads: the control loop. */
+/* server/monitor/metrics_page.h: the body of /metrics. Threads: the control loop. */
 #pragma once
 
 #include "base/buffer.h"
