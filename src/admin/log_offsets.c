@@ -17,6 +17,7 @@ static const int16_t first_versions[] = {
 struct round {
     struct operation *operation;
     klamm_outcome_list *list;
+    bool is_stable;
     struct arena arena;
     int32_t *leaders; /* By outcome: who is yet to be asked in this round, or NOBODY. */
 };
@@ -74,7 +75,8 @@ static void ask_leader(struct round *round, int32_t leader) {
         count += round->leaders[i] == leader;
     struct list_offsets_request request = {
         .replica_id = CONSUMER_REPLICA_ID,
-        .isolation_level = (int8_t)operation->config->isolation_level,
+        .isolation_level =
+            (int8_t)(round->is_stable ? CLIENT_READ_COMMITTED : operation->config->isolation_level),
         .timeout_ms = (int32_t)operation->config->request_timeout_ms,
         .topics = list_offsets_request_topic_new(&round->arena, count),
     };
@@ -110,9 +112,9 @@ static void ask_leader(struct round *round, int32_t leader) {
 }
 
 /* Returns whether every item now has its answer. */
-static bool run_round(struct operation *operation, klamm_outcome_list *list,
+static bool run_round(struct operation *operation, klamm_outcome_list *list, bool is_stable,
                       const struct metadata_response *metadata) {
-    struct round round = {operation, list};
+    struct round round = {operation, list, is_stable};
     klamm_outcome *outcomes = list->items.items;
     round.leaders = ARENA_ARRAY(&round.arena, int32_t, list->items.count);
     err_set(&operation->err, UNKNOWN_SERVER_ERROR, "the broker's reply left it out");
@@ -129,7 +131,7 @@ static bool run_round(struct operation *operation, klamm_outcome_list *list,
     return is_done;
 }
 
-static bool list_offsets(struct operation *operation, klamm_outcome_list *list) {
+static bool list_offsets(struct operation *operation, klamm_outcome_list *list, bool is_stable) {
     struct text_list names = {ARENA_ARRAY(&operation->arena, const char *, list->items.count)};
     for (int32_t i = 0; i < (int32_t)list->items.count; i++) {
         if (outcomes_start_topic(list, i))
@@ -138,7 +140,7 @@ static bool list_offsets(struct operation *operation, klamm_outcome_list *list) 
     struct metadata_response metadata;
     if (!operation_metadata(operation, &names, &metadata))
         return false;
-    while (!run_round(operation, list, &metadata) &&
+    while (!run_round(operation, list, is_stable, &metadata) &&
            client_retry(operation->client, &operation->retry, &operation->err) &&
            operation_metadata(operation, &names, &metadata)) {
     }
@@ -149,15 +151,21 @@ static bool list_offsets(struct operation *operation, klamm_outcome_list *list) 
     return true;
 }
 
-klamm_error *klamm_admin_list_offsets(klamm_admin *admin, const klamm_offset *queries, size_t count,
-                                      const klamm_call_options *options,
-                                      klamm_outcome_list **outcomes) {
+klamm_error *admin_list_offsets(klamm_admin *admin, const klamm_offset *queries, size_t count,
+                                bool is_stable, const klamm_call_options *options,
+                                klamm_outcome_list **outcomes) {
     struct operation operation = {0};
     klamm_outcome_list *list = NEW(klamm_outcome_list);
     bool ok = operation_begin_call(&operation, admin, options) &&
               operation_check_pointer(&operation, "the place for the list", outcomes) &&
               outcomes_expect_offsets(list, &operation, queries, count,
                                       KLAMM_OFFSET_EARLIEST_PENDING_UPLOAD) &&
-              (count == 0 || list_offsets(&operation, list));
+              (count == 0 || list_offsets(&operation, list, is_stable));
     return outcomes_end_take(list, &operation, ok, outcomes);
+}
+
+klamm_error *klamm_admin_list_offsets(klamm_admin *admin, const klamm_offset *queries, size_t count,
+                                      const klamm_call_options *options,
+                                      klamm_outcome_list **outcomes) {
+    return admin_list_offsets(admin, queries, count, false, options, outcomes);
 }

@@ -50,3 +50,8 @@ klamm_outcome *outcomes_answer(klamm_outcome_list *list, const char *name, int32
 /* operation_end(), which also hands the list to the caller, or else the first error in it. */
 klamm_error *outcomes_end_take(klamm_outcome_list *list, struct operation *operation, bool ok,
                                klamm_outcome_list **result);
+
+/* klamm_admin_list_offsets(), which with `is_stable` asks as a read_committed consumer would. */
+klamm_error *admin_list_offsets(klamm_admin *admin, const klamm_offset *queries, size_t count,
+                                bool is_stable, const klamm_call_options *options,
+                                klamm_outcome_list **outcomes);

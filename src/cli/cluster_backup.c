@@ -16,7 +16,7 @@ enum { SURVEY_TIMEOUT_MS = 5000, MAX_SOURCES = 1000 };
 
 /* A node to ask. The client knows it by its index. */
 struct source {
-    struct survey *survey;
+    struct canvass *canvass;
     struct host_port address;
     struct backup_metadata_request request;
     struct backup_metadata_response response;
@@ -25,25 +25,26 @@ struct source {
     struct err err;
 };
 
-struct survey {
+struct canvass {
     struct invocation *call;
     struct client *client;
     ARRAY(struct source *) sources;
     size_t open_count;
 };
 
-static void add_source(struct survey *survey, struct host_port address) {
-    for (size_t i = 0; i < survey->sources.count; i++) {
-        struct host_port known = survey->sources.items[i]->address;
+static void add_source(struct canvass *canvass, struct host_port address) {
+    for (size_t i = 0; i < canvass->sources.count; i++) {
+        struct host_port known = canvass->sources.items[i]->address;
         if (known.port == address.port && text_equal(known.host, address.host))
             return;
     }
-    if (survey->sources.count == MAX_SOURCES)
+    if (canvass->sources.count == MAX_SOURCES)
         return;
-    struct source *source = ARENA_NEW(&survey->call->arena, struct source);
-    *source = (struct source){survey, address};
-    client_learn_broker(survey->client, (int32_t)survey->sources.count, address.host, address.port);
-    ARRAY_PUSH(&survey->sources, source);
+    struct source *source = ARENA_NEW(&canvass->call->arena, struct source);
+    *source = (struct source){canvass, address};
+    client_learn_broker(canvass->client, (int32_t)canvass->sources.count, address.host,
+                        address.port);
+    ARRAY_PUSH(&canvass->sources, source);
 }
 
 static void answered(struct exchange *exchange) {
@@ -56,48 +57,48 @@ static void answered(struct exchange *exchange) {
     if (exchange->has_failed && exchange->was_sent && exchange->err.code == NETWORK_EXCEPTION)
         err_set(&source->err, NETWORK_EXCEPTION, "%s; only Klamm can be backed up this way",
                 exchange->err.message);
-    source->survey->open_count--;
-    client_wake(source->survey->client);
+    source->canvass->open_count--;
+    client_wake(source->canvass->client);
 }
 
 /* Asks those from `first` to before `end`, side by side. */
-static void ask(struct survey *survey, size_t first, size_t end, bool wants_file) {
+static void ask(struct canvass *canvass, size_t first, size_t end, bool wants_file) {
     for (size_t i = first; i < end; i++) {
-        struct source *source = survey->sources.items[i];
+        struct source *source = canvass->sources.items[i];
         source->request.wants_file = wants_file;
         source->exchange = (struct exchange){
             EXCHANGE(backup_metadata, 0, 0, &source->request, &source->response),
-            .arena = &survey->call->arena,
-            .timeout_ms = wants_file ? survey->call->config.request_timeout_ms : SURVEY_TIMEOUT_MS,
+            .arena = &canvass->call->arena,
+            .timeout_ms = wants_file ? canvass->call->config.request_timeout_ms : SURVEY_TIMEOUT_MS,
             .done = answered,
         };
-        survey->open_count++;
-        client_send(survey->client, (int32_t)i, &source->exchange);
+        canvass->open_count++;
+        client_send(canvass->client, (int32_t)i, &source->exchange);
     }
-    while (survey->open_count > 0)
-        client_wait(survey->client, INT64_MAX);
+    while (canvass->open_count > 0)
+        client_wait(canvass->client, INT64_MAX);
 }
 
-static void ask_everyone(struct survey *survey) {
-    const struct client_config *config = &survey->call->config;
+static void ask_everyone(struct canvass *canvass) {
+    const struct client_config *config = &canvass->call->config;
     for (size_t i = 0; i < config->bootstrap_servers.count; i++)
-        add_source(survey, config->bootstrap_addresses[i]);
-    size_t given_count = survey->sources.count;
-    client_wait(survey->client, 0); /* Sets the loop's clock. */
-    ask(survey, 0, given_count, false);
+        add_source(canvass, config->bootstrap_addresses[i]);
+    size_t given_count = canvass->sources.count;
+    client_wait(canvass->client, 0); /* Sets the loop's clock. */
+    ask(canvass, 0, given_count, false);
     for (size_t i = 0; i < given_count; i++) {
-        const struct source *source = survey->sources.items[i];
+        const struct source *source = canvass->sources.items[i];
         for (int32_t j = 0; source->has_answered && j < source->response.node_count; j++)
-            add_source(survey, (struct host_port){source->response.nodes[j].host,
-                                                  source->response.nodes[j].port});
+            add_source(canvass, (struct host_port){source->response.nodes[j].host,
+                                                   source->response.nodes[j].port});
     }
-    ask(survey, given_count, survey->sources.count, false);
+    ask(canvass, given_count, canvass->sources.count, false);
 }
 
-static bool find_newest(const struct survey *survey, size_t *index, struct err *err) {
+static bool find_newest(const struct canvass *canvass, size_t *index, struct err *err) {
     const struct backup_metadata_response *newest = NULL;
-    for (size_t i = 0; i < survey->sources.count; i++) {
-        const struct source *source = survey->sources.items[i];
+    for (size_t i = 0; i < canvass->sources.count; i++) {
+        const struct source *source = canvass->sources.items[i];
         const struct backup_metadata_response *next = &source->response;
         if (!source->has_answered)
             continue;
@@ -110,9 +111,9 @@ static bool find_newest(const struct survey *survey, size_t *index, struct err *
             *index = i;
         }
     }
-    ASSERT(survey->sources.count > 0);
+    ASSERT(canvass->sources.count > 0);
     if (!newest)
-        *err = survey->sources.items[0]->err;
+        *err = canvass->sources.items[0]->err;
     return newest || err_prefix(err, "no node answered");
 }
 
@@ -127,16 +128,16 @@ static void report(const struct invocation *call, const char *path,
                      saved->cluster_id, path, saved->node_id, saved->sequence);
 }
 
-static bool back_up(struct survey *survey, const char *path, struct err *err) {
-    ask_everyone(survey);
+static bool back_up(struct canvass *canvass, const char *path, struct err *err) {
+    ask_everyone(canvass);
     size_t index = 0;
-    if (!find_newest(survey, &index, err))
+    if (!find_newest(canvass, &index, err))
         return false;
-    for (size_t i = 0; i < survey->sources.count; i++)
-        if (!survey->sources.items[i]->has_answered)
-            command_note("going on without a node: %s", survey->sources.items[i]->err.message);
-    ask(survey, index, index + 1, true);
-    const struct source *source = survey->sources.items[index];
+    for (size_t i = 0; i < canvass->sources.count; i++)
+        if (!canvass->sources.items[i]->has_answered)
+            command_note("going on without a node: %s", canvass->sources.items[i]->err.message);
+    ask(canvass, index, index + 1, true);
+    const struct source *source = canvass->sources.items[index];
     if (!source->has_answered) {
         *err = source->err;
         return false;
@@ -146,7 +147,7 @@ static bool back_up(struct survey *survey, const char *path, struct err *err) {
     umask(S_IRWXG | S_IRWXO); /* Settings may hold secrets. */
     if (!backup_file_write(path, source->response.file, err))
         return false;
-    report(survey->call, path, &source->response);
+    report(canvass->call, path, &source->response);
     return true;
 }
 
@@ -159,9 +160,9 @@ int cluster_backup(int argc, char **argv) {
     invocation_parse(&call, syntax, argc, argv);
     if (!invocation_configure(&call))
         return invocation_end(&call, false);
-    struct survey survey = {&call, client_new_take(&call.config, loop_new())};
-    bool ok = back_up(&survey, argv[0], &call.err);
-    client_free(survey.client);
-    ARRAY_FREE(&survey.sources);
+    struct canvass canvass = {&call, client_new_take(&call.config, loop_new())};
+    bool ok = back_up(&canvass, argv[0], &call.err);
+    client_free(canvass.client);
+    ARRAY_FREE(&canvass.sources);
     return invocation_end(&call, ok);
 }

@@ -9,81 +9,6 @@
 #include <stdio.h>
 #include <strings.h>
 
-static void free_groups(void *list) { klamm_group_list_free(list); }
-
-static void free_outcomes(void *list) { klamm_outcome_list_free(list); }
-
-static void free_topics(void *list) { klamm_topic_list_free(list); }
-
-const klamm_group *cli_groups_find(struct invocation *call, const char *id) {
-    klamm_group_list *list;
-    if (!invocation_check(call, klamm_admin_describe_groups(call->admin, &id, 1, NULL, &list)))
-        return NULL;
-    arena_defer(&call->arena, free_groups, list);
-    const klamm_group *group = klamm_group_list_get(list, 0);
-    return invocation_check_item(call, klamm_group_error(group)) ? group : NULL;
-}
-
-const klamm_outcome_list *cli_groups_load_offsets(struct invocation *call, const char *id,
-                                                  klamm_group_type type) {
-    klamm_outcome_list *list;
-    klamm_error *error = type == KLAMM_GROUP_SHARE
-                             ? klamm_admin_list_share_offsets(call->admin, id, NULL, &list)
-                             : klamm_admin_list_group_offsets(call->admin, id, NULL, &list);
-    arena_defer(&call->arena, free_outcomes, list);
-    return invocation_check(call, error) ? list : NULL;
-}
-
-const klamm_outcome_list *cli_groups_query_logs(struct invocation *call,
-                                                const klamm_offset *queries, size_t count,
-                                                int32_t timeout_ms) {
-    klamm_outcome_list *list;
-    klamm_call_options options = {sizeof(options), timeout_ms};
-    klamm_error *error = klamm_admin_list_offsets(call->admin, queries, count, &options, &list);
-    arena_defer(&call->arena, free_outcomes, list);
-    return invocation_check(call, error) ? list : NULL;
-}
-
-const klamm_topic_list *cli_groups_load_topics(struct invocation *call, const char *const *names,
-                                               size_t count) {
-    klamm_topic_list *list;
-    klamm_error *error = klamm_admin_describe_topics(call->admin, names, count, NULL, &list);
-    arena_defer(&call->arena, free_topics, list);
-    return invocation_check(call, error) ? list : NULL;
-}
-
-const klamm_topic *cli_groups_find_topic(const klamm_topic_list *topics, const char *name) {
-    size_t low = 0, high = klamm_topic_list_count(topics);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const klamm_topic *topic = klamm_topic_list_get(topics, middle);
-        int order = strcmp(klamm_topic_name(topic), name);
-        if (order == 0)
-            return topic;
-        if (order < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return NULL;
-}
-
-static int compare_partitions(const void *a, const void *b) {
-    const klamm_topic_partition *left = a, *right = b;
-    int order = strcmp(left->topic, right->topic);
-    return order ? order : COMPARE(left->partition, right->partition);
-}
-
-size_t cli_groups_sort_partitions(klamm_topic_partition *partitions, size_t count) {
-    array_sort(partitions, count, sizeof(*partitions), compare_partitions);
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (kept == 0 || compare_partitions(&partitions[kept - 1], &partitions[i]) != 0)
-            partitions[kept++] = partitions[i];
-    }
-    return kept;
-}
-
 json_t *cli_groups_number_json(int64_t number) {
     return number < 0 ? json_null() : json_integer(number);
 }
@@ -158,9 +83,9 @@ static int list_groups(int argc, char **argv) {
 /* delete */
 
 static bool delete_topic_offsets(struct invocation *call, const char *id, const char *topic) {
-    const klamm_group *group = cli_groups_find(call, id);
+    const klamm_group *group = survey_group(&call->survey, id);
     const klamm_outcome_list *offsets =
-        group ? cli_groups_load_offsets(call, id, klamm_group_type_of(group)) : NULL;
+        group ? survey_group_offsets(&call->survey, id, klamm_group_type_of(group)) : NULL;
     if (!offsets)
         return false;
     klamm_topic_partition *partitions =

@@ -1,8 +1,8 @@
 /* klamm groups reset-offsets: plans a new offset for each partition, and with --execute sets it. */
 #include "base/text.h"
+#include "base/time_text.h"
 #include "cli/groups.h"
 #include "cli/output.h"
-#include "cli/time_text.h"
 #include "os/clock.h"
 
 #define PATH "klamm groups reset-offsets"
@@ -100,7 +100,7 @@ static void parse(struct reset *reset, int argc, char **argv) {
 
 static bool load_group(struct reset *reset) {
     struct invocation *call = &reset->call;
-    const klamm_group *group = cli_groups_find(call, reset->group_id);
+    const klamm_group *group = survey_group(&call->survey, reset->group_id);
     if (!group) {
         /* A group can be given its offsets before its first member joins. */
         reset->type = reset->is_share ? KLAMM_GROUP_SHARE : KLAMM_GROUP_CLASSIC;
@@ -118,7 +118,7 @@ static bool load_group(struct reset *reset) {
     if (reset->has_members && reset->executes)
         return fail(&call->err, NON_EMPTY_GROUP, "group '%s' has members; stop them first",
                     reset->group_id);
-    reset->current = cli_groups_load_offsets(call, reset->group_id, reset->type);
+    reset->current = survey_group_offsets(&call->survey, reset->group_id, reset->type);
     return reset->current != NULL;
 }
 
@@ -128,9 +128,9 @@ static bool expand_whole_topics(struct reset *reset) {
     const char **names = ARENA_ARRAY(&call->arena, const char *, count);
     for (size_t i = 0; i < count; i++)
         names[i] = reset->partitions.items[i].topic;
-    const klamm_topic_list *topics = cli_groups_load_topics(call, names, count);
+    const klamm_topic_list *topics = survey_topics(&call->survey, names, count);
     for (size_t i = 0; topics && i < count; i++) {
-        const klamm_topic *topic = cli_groups_find_topic(topics, names[i]);
+        const klamm_topic *topic = topic_list_find(topics, names[i]);
         if (!invocation_check_item(call, klamm_topic_error(topic)))
             return false;
         if (reset->partitions.items[i].partition >= 0)
@@ -150,8 +150,7 @@ static bool select_partitions(struct reset *reset) {
          i++)
         ARRAY_PUSH(&reset->partitions,
                    (klamm_topic_partition){klamm_outcome_name(has), klamm_outcome_partition(has)});
-    reset->partitions.count =
-        cli_groups_sort_partitions(reset->partitions.items, reset->partitions.count);
+    reset->partitions.count = partition_ids_sort(reset->partitions.items, reset->partitions.count);
     return reset->partitions.count > 0 ||
            fail(&reset->call.err, INVALID_REQUEST,
                 "group '%s' has no offsets; name a topic with --topic", reset->group_id);
@@ -165,7 +164,7 @@ static const int64_t *query_all(struct reset *reset, int64_t query) {
     for (size_t i = 0; i < count; i++)
         queries[i] = (klamm_offset){reset->partitions.items[i].topic,
                                     reset->partitions.items[i].partition, query};
-    const klamm_outcome_list *found = cli_groups_query_logs(call, queries, count, 0);
+    const klamm_outcome_list *found = survey_log_offsets(&call->survey, queries, count, 0);
     int64_t *offsets = ARENA_ARRAY(&call->arena, int64_t, count);
     for (size_t i = 0; found && i < count; i++) {
         const klamm_outcome *outcome = klamm_outcome_list_get(found, i); /* Both are sorted. */

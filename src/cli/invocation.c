@@ -98,7 +98,9 @@ bool invocation_open_admin(struct invocation *call) {
         if (entry)
             properties[options.property_count++] = (klamm_property){entry->key, entry->value};
     }
-    return invocation_check(call, klamm_admin_open(&options, &call->admin));
+    bool ok = invocation_check(call, klamm_admin_open(&options, &call->admin));
+    call->survey = (struct survey){call->admin, &call->arena, &call->err};
+    return ok;
 }
 
 bool invocation_check(struct invocation *call, klamm_error *error) {

@@ -4,8 +4,7 @@
 
 #include "cli/command.h"
 #include "client/config.h"
-
-#include <klamm/admin.h>
+#include "survey/survey.h"
 
 struct invocation {
     bool wants_json;
@@ -13,6 +12,7 @@ struct invocation {
     struct properties properties;
     struct client_config config;
     klamm_admin *admin;
+    struct survey survey; /* By that handle, into the arena and the error below. */
     struct arena arena;
     struct err err;
 

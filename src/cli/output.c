@@ -37,17 +37,6 @@ void text_table_add_ids(struct text_table *table, const int32_t *ids, size_t cou
     buffer_free(&text);
 }
 
-struct size_text output_size(int64_t size_bytes) {
-    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
-    double size = (double)size_bytes;
-    size_t unit = 0;
-    for (; size >= 1000 && unit + 1 < COUNT_OF(units); unit++)
-        size /= 1000;
-    struct size_text text;
-    snprintf(text.text, sizeof(text.text), "%.*f %s", unit > 0, size, units[unit]);
-    return text;
-}
-
 json_t *output_json_skew(struct skew skew) {
     return json_pack("{sI sI sI sf}", "least", (json_int_t)skew.least, "most",
                      (json_int_t)skew.most, "spread", (json_int_t)skew_spread(skew),

@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/err.h"
+#include "base/size_text.h"
 #include "config/json.h"
 #include "placement/skew.h"
 
@@ -22,12 +23,6 @@ struct text_table text_table_with(const char *const *headings);
 void text_table_add_ids(struct text_table *table, const int32_t *ids, size_t count);
 /* Prints it in aligned columns, then releases it. */
 void text_table_print_and_free(struct text_table *table);
-
-/* Returned by value: "12 B", or "3.4 GB". */
-struct size_text {
-    char text[32];
-};
-struct size_text output_size(int64_t size_bytes);
 
 json_t *output_json_skew(struct skew skew);
 json_t *output_json_ids(const int32_t *ids, size_t count);

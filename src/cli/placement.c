@@ -1,5 +1,14 @@
 /* klamm placement */
-#include "cli/placement_view.h"
+#include "cli/placement.h"
+
+bool placement_view_read(struct placement_view *view, struct invocation *call) {
+    if (!placement_view_survey(view, &call->survey))
+        return false;
+    const char *problem = klamm_cluster_quorum_problem(view->health.cluster);
+    if (problem)
+        command_note("no controller answers, so this may be out of date: %s", problem);
+    return true;
+}
 
 int command_placement(int argc, char **argv) {
     static const struct command verbs[] = {

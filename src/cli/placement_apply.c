@@ -303,8 +303,8 @@ static void show_progress(struct run *run, bool is_last) {
     memset(bar, '-', BAR_WIDTH);
     memset(bar, '#', filled);
     fprintf(stderr, "%s[%s] %zu of %zu partitions, %s of %s%s", is_terminal ? "\r\033[K" : "", bar,
-            run->done_count, run->file.count, output_size(run->done_bytes).text,
-            output_size(run->total_bytes).text, is_terminal && !is_last ? "" : "\n");
+            run->done_count, run->file.count, size_format(run->done_bytes).text,
+            size_format(run->total_bytes).text, is_terminal && !is_last ? "" : "\n");
 }
 
 static bool carry_out(struct run *run) {

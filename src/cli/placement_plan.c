@@ -1,7 +1,7 @@
 /* klamm placement plan */
 #include "base/text.h"
 #include "cli/output.h"
-#include "cli/placement_view.h"
+#include "cli/placement.h"
 #include "cli/plan_file.h"
 
 #include <inttypes.h>
@@ -31,18 +31,6 @@ static bool mark_drained(struct placement_view *view, const struct wishes *wishe
     return true;
 }
 
-/* Its rack cannot be kept, and the controller would refuse a list that still names it. */
-static bool has_unknown_broker(const struct layout *layout,
-                               const struct layout_partition *partition) {
-    for (int32_t i = 0; i < partition->replicas.count; i++) {
-        const struct layout_broker *broker =
-            &layout->brokers[layout_find_broker(layout, partition->replicas.ids[i])];
-        if (broker->is_unknown && broker->role != BROKER_DRAINED)
-            return true;
-    }
-    return false;
-}
-
 static bool choose_partitions(struct placement_view *view, const struct wishes *wishes,
                               struct err *err) {
     bool *is_chosen = ARENA_ARRAY(&view->arena, bool, view->layout.topic_count);
@@ -53,11 +41,11 @@ static bool choose_partitions(struct placement_view *view, const struct wishes *
                         wishes->topics.items[i]);
         is_chosen[place] = true;
     }
+    placement_view_hold_strays(view);
     int held_count = 0;
     for (int32_t i = 0; i < view->layout.partition_count; i++) {
         struct layout_partition *partition = &view->partitions[i];
         bool is_wanted = wishes->topics.count == 0 || is_chosen[partition->topic];
-        partition->is_held |= has_unknown_broker(&view->layout, partition);
         held_count += is_wanted && partition->is_held;
         partition->is_held |= !is_wanted;
         if (wishes->replication_factor > 0)
@@ -86,15 +74,12 @@ static void point_out_minimums(const struct placement_view *view, const struct p
 
 static void print(const struct placement_view *view, const struct plan *plan, struct arena *arena) {
     struct plan_file file = {ARENA_ARRAY(arena, klamm_assignment, plan->step_count)};
-    int64_t size_bytes = 0;
     for (const struct plan_step *step = plan->steps; step < plan->steps + plan->step_count;
          step++) {
         const struct layout_partition *partition = &view->partitions[step->partition];
         file.steps[file.count++] =
             (klamm_assignment){view->layout.topics[partition->topic].name, partition->index,
                                (uint32_t)step->replicas.count, step->replicas.ids};
-        for (int32_t i = 0; i < step->move_count; i++)
-            size_bytes = add_saturating(size_bytes, view->viewed[step->partition].size_bytes);
     }
     plan_file_print(file);
     point_out_minimums(view, plan);
@@ -102,7 +87,8 @@ static void print(const struct placement_view *view, const struct plan *plan, st
         command_note("there is nothing to move");
     else
         command_note("%d partitions change, and %" PRId64 " replicas are copied: about %s",
-                     plan->step_count, plan->move_count, output_size(size_bytes).text);
+                     plan->step_count, plan->move_count,
+                     size_format(placement_view_plan_bytes(view, plan)).text);
 }
 
 static bool make_plan(struct placement_view *view, const struct wishes *wishes,

@@ -1,7 +1,7 @@
 /* klamm placement simulate */
 #include "base/text.h"
 #include "cli/output.h"
-#include "cli/placement_view.h"
+#include "cli/placement.h"
 #include "config/broker_config.h"
 #include "os/clock.h"
 #include "plugin/placer_choice.h"

@@ -2,7 +2,7 @@
  * reassign-partitions tool uses. All fill in `call->err` when they fail. */
 #pragma once
 
-#include "cli/placement_view.h"
+#include "cli/placement.h"
 #include "cli/plan_file.h"
 
 /* On every broker that runs; 0 removes it. */

@@ -1,5 +1,6 @@
 /* Fetches from the leaders, one request at a time for each, and unpacks the replies. */
 #include "base/logger.h"
+#include "client/abort_filter.h"
 #include "client/consumer_state.h"
 #include "schema/fetch.h"
 
@@ -22,8 +23,7 @@ struct fetch_call {
     /* How far the reply has been read. */
     int32_t next_topic, next_partition;
     size_t read_bytes;
-    int32_t next_aborted;
-    ARRAY(int64_t) aborting_producers;
+    struct abort_filter aborts;
 };
 
 static void fetch_free(struct consumer *consumer, struct fetch_call *fetch) {
@@ -32,7 +32,7 @@ static void fetch_free(struct consumer *consumer, struct fetch_call *fetch) {
             consumer->cursors.items[i].fetch = NULL;
     }
     list_remove(&consumer->fetches, &fetch->link);
-    ARRAY_FREE(&fetch->aborting_producers);
+    abort_filter_free(&fetch->aborts);
     arena_free(&fetch->arena);
     free(fetch);
 }
@@ -170,40 +170,6 @@ int64_t consumer_start_fetches(struct consumer *consumer) {
     return wake_ms;
 }
 
-static int compare_aborted(const void *a, const void *b) {
-    const struct fetch_response_aborted_transaction *left = a, *right = b;
-    return COMPARE(left->first_offset, right->first_offset);
-}
-
-static size_t place_among_aborting(const struct fetch_call *fetch, int64_t producer_id) {
-    size_t place = 0;
-    while (place < fetch->aborting_producers.count &&
-           fetch->aborting_producers.items[place] != producer_id)
-        place++;
-    return place;
-}
-
-/* A transaction is aborted from the first offset that the reply gives to its producer's marker.
- * The reply may also list earlier ones of that producer, whose markers it does not hold. */
-static bool is_aborted(struct fetch_call *fetch, const struct fetch_response_partition *result,
-                       const struct batch *batch) {
-    for (; fetch->next_aborted < result->aborted_transaction_count; fetch->next_aborted++) {
-        const struct fetch_response_aborted_transaction *next =
-            &result->aborted_transactions[fetch->next_aborted];
-        if (next->first_offset > batch_last_offset(batch))
-            break;
-        if (place_among_aborting(fetch, next->producer_id) == fetch->aborting_producers.count)
-            ARRAY_PUSH(&fetch->aborting_producers, next->producer_id);
-    }
-    size_t place = place_among_aborting(fetch, batch->producer_id);
-    if (!batch_has(batch, BATCH_TRANSACTIONAL) || place == fetch->aborting_producers.count)
-        return false;
-    struct transaction_marker marker;
-    if (batch_has(batch, BATCH_CONTROL) && record_read_marker(batch, &marker) && !marker.is_commit)
-        ARRAY_REMOVE(&fetch->aborting_producers, place, 1);
-    return true;
-}
-
 static bool take_records(struct consumer *consumer, const struct cursor *cursor,
                          const struct batch *batch, size_t *taken_bytes, struct err *err) {
     struct record_reader reader;
@@ -235,7 +201,7 @@ static struct bytes unread(const struct fetch_call *fetch,
 }
 
 static bool read_batches(struct consumer *consumer, struct cursor *cursor, struct fetch_call *fetch,
-                         const struct fetch_response_partition *result, struct err *err) {
+                         struct fetch_response_partition *result, struct err *err) {
     size_t taken_bytes = 0;
     while (batch_is_whole(unread(fetch, result)) &&
            (taken_bytes < POLL_BYTES || consumer->records.count == 0)) {
@@ -243,7 +209,8 @@ static bool read_batches(struct consumer *consumer, struct cursor *cursor, struc
         if (!batch_parse(unread(fetch, result), &batch, err) ||
             (consumer->config->check_crcs && !batch_check_crc(&batch, err)))
             return false;
-        bool is_skipped = is_aborted(fetch, result, &batch) || batch_has(&batch, BATCH_CONTROL);
+        bool is_skipped =
+            abort_filter_covers(&fetch->aborts, result, &batch) || batch_has(&batch, BATCH_CONTROL);
         if (!is_skipped && !take_records(consumer, cursor, &batch, &taken_bytes, err))
             return false;
         fetch->read_bytes += (size_t)batch.size_bytes;
@@ -292,9 +259,6 @@ static bool read_partition(struct consumer *consumer, struct cursor *cursor,
     cursor->failures = 0;
     if (result->diverging_epoch.end_offset >= 0)
         return follow_truncation(consumer, cursor, result->diverging_epoch.end_offset, err);
-    if (fetch->read_bytes == 0 && result->aborted_transaction_count > 0)
-        array_sort(result->aborted_transactions, (size_t)result->aborted_transaction_count,
-                   sizeof(*result->aborted_transactions), compare_aborted);
     /* The good records before a bad batch are handed out first; the next poll meets it again. */
     if (!read_batches(consumer, cursor, fetch, result, err) && consumer->records.count == 0)
         return consumer_tolerate(consumer, cursor, err);
@@ -346,8 +310,8 @@ static bool read_fetch(struct consumer *consumer, struct fetch_call *fetch, stru
         if (consumer->records.count > 0)
             return true;
         fetch->next_partition++;
-        fetch->read_bytes = fetch->aborting_producers.count = 0;
-        fetch->next_aborted = 0;
+        fetch->read_bytes = 0;
+        abort_filter_free(&fetch->aborts);
     }
     return true;
 }

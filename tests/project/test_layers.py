@@ -32,8 +32,9 @@ MAY_INCLUDE = {
     "tier": CLIENT | {"log", "client", "admin", "klamm"},
     "server": BELOW_SERVER | {"client", "admin", "tier"},
     "api": BELOW_SERVER | {"client", "admin", "tier", "server"},
+    "survey": CLIENT | {"client", "admin", "klamm", "placement"},
     "connect": CLIENT | {"client", "admin", "klamm"},
-    "cli": BELOW_SERVER | {"client", "admin", "klamm", "tier", "server", "api", "connect"},
+    "cli": BELOW_SERVER | {"client", "admin", "klamm", "tier", "server", "api", "connect", "survey"},
 }
 PURE = ["protocol", "config", "metadata", "placement", *sorted(MACHINES)]
 IMPURE_CALL = re.compile(
@@ -70,6 +71,7 @@ def test_a_layer_includes_only_what_it_may(layer):
 
 def test_only_commands_that_work_on_a_nodes_own_files_reach_into_the_broker():
     outside = MAY_INCLUDE["admin"] | {"base", "admin", "cli", "placement", "plugin", "connect"}
+    outside.add("survey")
     outside.add("tier")  # For the settings of its clients.
     reach = {
         path.name: included_layers(path.read_text()) - outside

@@ -1,7 +1,7 @@
 #include "properties/texts.h"
 
+#include "base/time_text.h"
 #include "cli/plan_file.h"
-#include "cli/time_text.h"
 #include "client/config.h"
 #include "config/group_config.h"
 #include "connect/setup/worker_config.h"

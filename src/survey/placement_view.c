@@ -1,8 +1,6 @@
-#include "cli/placement_view.h"
+#include "survey/placement_view.h"
 
-#include "base/text.h"
-
-enum { TOPICS_PER_CALL = 10000 };
+#include "config/setting.h"
 
 void placement_view_free(struct placement_view *view) {
     cluster_health_free(&view->health);
@@ -32,26 +30,21 @@ int32_t placement_view_find_partition(const struct placement_view *view, const c
                : -1;
 }
 
-static bool read_leader_racks(struct placement_view *view, struct invocation *call,
+static bool read_leader_racks(struct placement_view *view, struct survey *survey,
                               struct layout_topic *topics, size_t count) {
     const char **names = ARENA_ARRAY(&view->arena, const char *, count);
     for (size_t i = 0; i < count; i++)
         names[i] = topics[i].name;
-    klamm_setting_list *settings;
-    bool ok = invocation_check(call, klamm_admin_describe_topics_setting(call->admin, names, count,
-                                                                         "leader.preferred.racks",
-                                                                         NULL, &settings));
-    for (size_t i = 0; ok && i < count; i++) {
-        struct text_list racks =
-            text_list_split(klamm_setting_value(klamm_setting_list_get(settings, i)), &view->arena);
+    const char **values = survey_topics_setting(survey, names, count, "leader.preferred.racks");
+    for (size_t i = 0; values && i < count; i++) {
+        struct text_list racks = text_list_split(values[i], &view->arena);
         topics[i].leader_racks = racks.items;
         topics[i].leader_rack_count = racks.count;
     }
-    klamm_setting_list_free(settings);
-    return ok;
+    return values || survey_tolerate(survey, "the topics' leader.preferred.racks");
 }
 
-static bool read_topics(struct placement_view *view, struct invocation *call) {
+static bool read_topics(struct placement_view *view, struct survey *survey) {
     struct layout *layout = &view->layout;
     size_t count = view->health.topics.count;
     struct layout_topic *topics = ARENA_ARRAY(&view->arena, struct layout_topic, count);
@@ -64,10 +57,7 @@ static bool read_topics(struct placement_view *view, struct invocation *call) {
     }
     layout->topics = topics;
     layout->topic_count = (int32_t)count;
-    bool ok = true;
-    for (size_t i = 0; ok && i < count; i += TOPICS_PER_CALL)
-        ok = read_leader_racks(view, call, topics + i, MIN(count - i, TOPICS_PER_CALL));
-    return ok;
+    return view->health.lacks_minimums || read_leader_racks(view, survey, topics, count);
 }
 
 static void list_partitions(struct placement_view *view) {
@@ -133,12 +123,14 @@ static void list_brokers(struct placement_view *view) {
     ARRAY_FREE(&found);
 }
 
-static bool read_folders(struct placement_view *view, struct invocation *call, int32_t place) {
+static bool read_folders(struct placement_view *view, struct survey *survey, int32_t place) {
     klamm_folder_list *folders;
-    if (!invocation_check(call, klamm_admin_describe_folders(call->admin, view->brokers[place].id,
-                                                             NULL, &folders)))
-        return err_prefix(&call->err, "cannot read the folders of broker %d",
-                          view->brokers[place].id);
+    int32_t id = view->brokers[place].id;
+    if (!survey_check(survey, klamm_admin_describe_folders(survey->admin, id,
+                                                           survey_options(survey, 0), &folders))) {
+        err_add_context(survey->err, "cannot read the folders of broker %d", id);
+        return survey_tolerate(survey, "the bytes on brokers");
+    }
     bool has_cordon = false, has_room = false;
     view->broker_bytes[place] = 0;
     for (size_t i = 0; i < klamm_folder_list_count(folders); i++) {
@@ -162,22 +154,50 @@ static bool read_folders(struct placement_view *view, struct invocation *call, i
     return true;
 }
 
-bool placement_view_read(struct placement_view *view, struct invocation *call) {
-    if (!cluster_health_read(&view->health, call) || !read_topics(view, call) ||
-        (!klamm_cluster_quorum_problem(view->health.cluster) &&
-         !invocation_check(
-             call, klamm_admin_list_reassignments(call->admin, NULL, &view->reassignments))))
+static bool read_reassignments(struct placement_view *view, struct survey *survey) {
+    return klamm_cluster_quorum_problem(view->health.cluster) ||
+           survey_check(survey,
+                        klamm_admin_list_reassignments(survey->admin, survey_options(survey, 0),
+                                                       &view->reassignments)) ||
+           survey_tolerate(survey, "the moves that are under way");
+}
+
+bool placement_view_survey(struct placement_view *view, struct survey *survey) {
+    if (!cluster_health_survey(&view->health, survey) || !read_topics(view, survey) ||
+        !read_reassignments(view, survey))
         return false;
-    if (klamm_cluster_quorum_problem(view->health.cluster))
-        command_note("no controller answers, so this may be out of date: %s",
-                     klamm_cluster_quorum_problem(view->health.cluster));
     list_partitions(view);
     list_brokers(view);
     view->broker_bytes = ARENA_ARRAY(&view->arena, int64_t, view->layout.broker_count);
     for (int32_t i = 0; i < view->layout.broker_count; i++) {
         view->broker_bytes[i] = -1;
-        if (view->brokers[i].role == BROKER_OPEN && !read_folders(view, call, i))
+        if (view->brokers[i].role == BROKER_OPEN && !read_folders(view, survey, i))
             return false;
     }
     return true;
+}
+
+static bool has_unknown_broker(const struct layout *layout,
+                               const struct layout_partition *partition) {
+    for (int32_t i = 0; i < partition->replicas.count; i++) {
+        const struct layout_broker *broker =
+            &layout->brokers[layout_find_broker(layout, partition->replicas.ids[i])];
+        if (broker->is_unknown && broker->role != BROKER_DRAINED)
+            return true;
+    }
+    return false;
+}
+
+void placement_view_hold_strays(struct placement_view *view) {
+    for (int32_t i = 0; i < view->layout.partition_count; i++)
+        view->partitions[i].is_held |= has_unknown_broker(&view->layout, &view->partitions[i]);
+}
+
+int64_t placement_view_plan_bytes(const struct placement_view *view, const struct plan *plan) {
+    int64_t size_bytes = 0;
+    for (int32_t i = 0; i < plan->step_count; i++)
+        for (int32_t j = 0; j < plan->steps[i].move_count; j++)
+            size_bytes =
+                add_saturating(size_bytes, view->viewed[plan->steps[i].partition].size_bytes);
+    return size_bytes;
 }

@@ -1,4 +1,4 @@
-#include "cli/time_text.h"
+#include "base/time_text.h"
 #include "support/test.h"
 
 static int64_t moment(const char *text) {

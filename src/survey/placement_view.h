@@ -1,9 +1,8 @@
-/* cli/placement_view.h: one look at where a cluster's replicas are, and the verbs of
- * `klamm placement` that start from it. */
+/* survey/placement_view.h: where a cluster's replicas are. */
 #pragma once
 
-#include "cli/cluster_health.h"
 #include "placement/planner.h"
+#include "survey/health.h"
 
 struct viewed_partition {
     const klamm_partition *state;
@@ -20,13 +19,12 @@ struct placement_view {
     struct layout_broker *brokers; /* These two are the layout's, for the caller to change. */
     struct layout_partition *partitions;
     struct viewed_partition *viewed; /* One for each partition. */
-    int64_t *broker_bytes;           /* One for each broker; -1 if it is down. */
+    int64_t *broker_bytes;           /* One for each broker; -1 if it is down, or a gap. */
     int32_t *first_partitions;       /* One for each topic. */
     struct arena arena;
 };
 
-/* Fills in `call->err` when it fails. */
-MUST_USE bool placement_view_read(struct placement_view *view, struct invocation *call);
+MUST_USE bool placement_view_survey(struct placement_view *view, struct survey *survey);
 void placement_view_free(struct placement_view *view);
 
 /* Their places in the layout, or -1. */
@@ -34,7 +32,8 @@ int32_t placement_view_find_topic(const struct placement_view *view, const char 
 int32_t placement_view_find_partition(const struct placement_view *view, const char *topic,
                                       int32_t index);
 
-int placement_report(int argc, char **argv);
-int placement_simulate(int argc, char **argv);
-int placement_plan(int argc, char **argv);
-int placement_apply(int argc, char **argv);
+/* Holds the partitions that have a replica on a broker which is no longer registered, and is not
+ * being drained: its rack cannot be kept, and the controller would refuse a list that names it. */
+void placement_view_hold_strays(struct placement_view *view);
+/* About how much a plan for its layout would copy. */
+int64_t placement_view_plan_bytes(const struct placement_view *view, const struct plan *plan);

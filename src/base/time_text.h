@@ -1,4 +1,4 @@
-/* cli/time_text.h: moments and durations as people type them, in ISO 8601. */
+/* base/time_text.h: moments and durations as people type them, in ISO 8601. */
 #pragma once
 
 #include "base/base.h"
