@@ -1,7 +1,7 @@
 #include "admin/description.h"
 
 #include "base/text.h"
-#include "config/utf8.h"
+#include "base/utf8.h"
 
 #include <stdio.h>
 

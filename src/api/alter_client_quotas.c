@@ -2,8 +2,8 @@
 
 #include "api/handlers.h"
 #include "base/repeats.h"
+#include "base/utf8.h"
 #include "config/connections.h"
-#include "config/utf8.h"
 #include "metadata/levels.h"
 #include "metadata/quotas.h"
 #include "server/controller_call.h"

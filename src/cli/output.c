@@ -1,7 +1,7 @@
 #include "cli/output.h"
 
 #include "base/base64.h"
-#include "config/utf8.h"
+#include "base/utf8.h"
 #include "os/file.h"
 
 #include <stdio.h>

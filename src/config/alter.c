@@ -1,10 +1,10 @@
 #include "config/alter.h"
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "config/connections.h"
 #include "config/security.h"
 #include "config/tiering.h"
-#include "config/utf8.h"
 
 #include <inttypes.h>
 

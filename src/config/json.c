@@ -1,6 +1,6 @@
 #include "config/json.h"
 
-#include "config/utf8.h"
+#include "base/utf8.h"
 
 json_t *json_of_text(const char *text) {
     if (!text)

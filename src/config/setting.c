@@ -2,7 +2,7 @@
 
 #include "base/logger.h"
 #include "base/text.h"
-#include "config/utf8.h"
+#include "base/utf8.h"
 
 #include <ctype.h>
 #include <inttypes.h>

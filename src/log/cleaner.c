@@ -111,7 +111,7 @@ static bool is_overtaken(const struct pass *pass) {
 
 /* By retention, since the pass began; then so are all before it. */
 static bool is_removed(struct pass *pass, const struct source *source) {
-    mutex_lock(pass->log->mutex);
+    partition_mutex_lock(pass->log->mutex);
     bool result = source->segment->is_removed;
     pass->is_abandoned |= is_overtaken(pass);
     mutex_unlock(pass->log->mutex);
@@ -361,7 +361,7 @@ static bool commit(struct pass *pass, bool succeeded, bool lacked_room) {
 }
 
 bool log_clean(struct log *log, const struct cleaner_options *options, struct err *err) {
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     struct pass pass = {.log = log, .options = options, .directory = directory_at(log->path)};
     bool ok = plan(&pass, err);
     mutex_unlock(log->mutex);
@@ -371,7 +371,7 @@ bool log_clean(struct log *log, const struct cleaner_options *options, struct er
     errno = 0;
     ok = run(&pass, err);
     bool lacked_room = errno_is_shortage(errno);
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     ok = commit(&pass, ok, lacked_room);
     mutex_unlock(log->mutex);
     if (ok && !pass.is_abandoned)

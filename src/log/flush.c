@@ -235,7 +235,7 @@ static bool flush_holding_files(struct log *log, bool forces_checkpoint, enum du
                                 struct err *err) {
     struct flush flush = {
         .log = log, .durability = durability, .directory = directory_at(log->path)};
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     bool ok = plan(&flush, forces_checkpoint, err);
     mutex_unlock(log->mutex);
     if (ok) {
@@ -245,13 +245,13 @@ static bool flush_holding_files(struct log *log, bool forces_checkpoint, enum du
         bool moves_start = flush.moves_start;
         ok = sync_data(&flush, err) &&
              (!moves_start || (write_snapshot(&flush, err) && write_start_offset(&flush, err)));
-        mutex_lock(log->mutex);
+        partition_mutex_lock(log->mutex);
         commit_data(&flush, ok);
         mutex_unlock(log->mutex);
 
         ok = ok && (moves_start || write_snapshot(&flush, err)) &&
              (!flush.checkpoints || write_checkpoint(&flush, err));
-        mutex_lock(log->mutex);
+        partition_mutex_lock(log->mutex);
         commit_files(&flush, ok);
         if (!ok && log->is_retired) /* Its folder may be gone, which is no fault of the disk. */
             ok = log_check_not_retired(log, err);

@@ -33,7 +33,7 @@ static bool rebuild_sparse(struct log *log, struct segment *segment, struct segm
     mutex_unlock(log->mutex);
     bool ok = scan(log, descriptor->fd, &summary, interval_bytes, rebuilt, err);
     shared_unref(descriptor);
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     log->is_damaged |= !ok;
     if (ok)
         segment_mark_checked(segment, (struct span){0, summary.size_bytes});
@@ -54,7 +54,7 @@ static bool rebuild_aborts(struct log *log, const struct segment *segment, struc
         mutex_unlock(log->mutex);
         ok = abort_index_replay(&directory, &summary, &producers, i == number ? rebuilt : NULL,
                                 NULL, 0, err);
-        mutex_lock(log->mutex);
+        partition_mutex_lock(log->mutex);
         log->is_damaged |= !ok && err->code == CORRUPT_MESSAGE;
     }
     producers_free(&producers);
@@ -81,7 +81,7 @@ static bool rebuild(struct log *log, struct segment *segment, enum index_kind ki
         mutex_unlock(log->mutex);
         LOG_WARN("rebuilt the index %s/%s: %s", log->path,
                  index_file_name(kind, rebuilt->summary.base_offset).text, cause->message);
-        mutex_lock(log->mutex);
+        partition_mutex_lock(log->mutex);
     }
     shared_unref(rebuilt);
     return ok;
@@ -106,16 +106,16 @@ static bool load(struct log *log, struct segment *segment, enum index_kind kind,
     bool is_whole = fd >= 0 && index_read_front(&wanted, fd, &front, &cause), ok = true;
     file_close(fd);
     if (is_whole) {
-        mutex_lock(log->mutex);
+        partition_mutex_lock(log->mutex);
         if (index->dropped_bytes == wanted.dropped_bytes &&
             index->dropped_crc == wanted.dropped_crc)
             index_restore_front(index, &front);
     } else if (holds_files) {
-        mutex_lock(log->mutex);
+        partition_mutex_lock(log->mutex);
         ok = rebuild(log, segment, kind, &cause, err);
     } else {
         mutex_lock(&log->files_mutex);
-        mutex_lock(log->mutex);
+        partition_mutex_lock(log->mutex);
         ok = rebuild(log, segment, kind, &cause, err);
         mutex_unlock(&log->files_mutex);
     }

@@ -276,7 +276,7 @@ static struct place walk_ahead(struct walk *walk, struct log *log, const struct 
         .upper_offset = INT64_MAX,
         .max_bytes = (int32_t)MIN((int64_t)query->max_bytes * READS_AHEAD, MAX_BYTES_AHEAD),
     };
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     walk_plan(walk, segment, &ahead, from, segment->summary.size_bytes);
     mutex_unlock(log->mutex);
     struct err ignored; /* The read that gets there reports it. */
@@ -305,7 +305,7 @@ static enum log_read_result try_cold(struct log *log, const struct log_query *qu
                                      struct log_range *range, struct err *err) {
     struct walk walk = {.max_reads = INT32_MAX};
     enum log_read_result result;
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     struct segment *segment = begin_cold(log, query, range, &result, err);
     if (!segment || !(walk.descriptor = log_open_segment(log, segment, err))) {
         mutex_unlock(log->mutex);
@@ -328,7 +328,7 @@ static enum log_read_result try_cold(struct log *log, const struct log_query *qu
     if (ok && is_steady && end.position > start.position)
         window_end = walk_ahead(&walk, log, segment, query, end);
 
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     if (generation != log->generation) {
         result = LOG_READ_COLD;
     } else if (ok) {

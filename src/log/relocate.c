@@ -40,7 +40,7 @@ struct move {
 
 static void lock(const struct move *move) {
     if (move->stage != LOCKED)
-        mutex_lock(move->log->mutex);
+        partition_mutex_lock(move->log->mutex);
 }
 
 static void unlock(const struct move *move) {
@@ -284,13 +284,13 @@ static bool finish_holding_files(struct move *move, bool *is_moved, struct err *
     for (int i = 0; i < MAX_LAST_ROUNDS && left > CHUNK_BYTES; i++)
         if (!plan_round(move, &left, err) || !run_round(move, err))
             return false;
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     move->stage = LOCKED;
     *is_moved = switch_over(move, err);
     mutex_unlock(log->mutex);
     if (!*is_moved || folder_sync_parent(move->relocation->final_path, err))
         return *is_moved;
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     log->has_failed = true;
     mutex_unlock(log->mutex);
     return false;
@@ -303,7 +303,7 @@ bool log_relocate(struct log *log, const struct relocation *relocation, bool *is
                         .target = directory_at(relocation->copy_path),
                         .chunk = memory_alloc(CHUNK_BYTES)};
     *is_moved = false;
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     move.source = directory_at(log->path);
     mutex_unlock(log->mutex);
     bool ok = copy_most(&move, err);

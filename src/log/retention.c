@@ -143,7 +143,7 @@ bool log_enforce_retention(struct log *log, int64_t high_watermark, int64_t wall
     mutex_lock(&log->removal_mutex);
     struct deletion deletion = {.directory = directory_at(log->path)};
     mutex_lock(&log->files_mutex);
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     bool ok = log_check_writable(log, err) &&
               detach_expired(log, high_watermark, wall_ms, &deletion, err);
     bool wants_checkpoint = log->wants_checkpoint;

@@ -8,7 +8,7 @@
 enum { FIRST_READ_BYTES = 16 * 1024, MAX_READ_BYTES = 1024 * 1024 };
 
 static bool was_truncated(struct log *log, int64_t generation) {
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     bool result = log->generation != generation;
     mutex_unlock(log->mutex);
     return result;
@@ -34,7 +34,7 @@ static bool scan_until(struct log *log, int64_t offset, int64_t upper_offset, lo
     struct buffer buffer = {0};
     bool ok = true;
     while (ok && !*is_done) {
-        mutex_lock(log->mutex);
+        partition_mutex_lock(log->mutex);
         query.offset = MAX(query.offset, log->start_offset);
         int64_t generation = log->generation;
         bool is_at_end = query.offset >= MIN(upper_offset, log_end_offset(log));
@@ -106,7 +106,7 @@ static bool search_segment(struct search *search, const struct segment_summary *
     int64_t from = summary->base_offset;
     struct segment *segment = NULL;
     bool ok = true;
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     while (ok && (ok = log_check_not_retired(log, err)) &&
            (segment = log_find_segment(log, from)) &&
            segment->indexes[TIME_INDEX].dropped_bytes > 0)
@@ -132,7 +132,7 @@ static summary_array search_begin(struct search *search, struct log *log, int64_
                               .upper_offset = upper_offset,
                               .least = least,
                               .match = {-1, NO_TIMESTAMP, NO_EPOCH}};
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     search->start_offset = log->start_offset;
     for (size_t i = 0; i < log->segments.count; i++) {
         const struct segment_summary *summary = &log->segments.items[i]->summary;

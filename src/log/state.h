@@ -4,6 +4,7 @@
 #include "log/epochs.h"
 #include "log/holds.h"
 #include "log/identity.h"
+#include "log/partition_mutex.h"
 #include "log/producers.h"
 #include "log/segment.h"
 #include "log/snapshot.h"

@@ -56,7 +56,7 @@ static bool swap_holding_files(struct log *log, const struct directory *director
                                bool *is_done, struct err *err) {
     size_t first = 0;
     struct swap swap = {.base_offset = cleaned->summary.base_offset};
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     bool ok = log_check_writable(log, err);
     if ((*is_done = ok && find_run(log, old, &first)))
         swap.limit_offset = log_segment_limit(log, first + old_count - 1);
@@ -67,7 +67,7 @@ static bool swap_holding_files(struct log *log, const struct directory *director
                           swap_name(swap).text, err))
         return false;
 
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     replace_in_memory(log, first, old_count, cleaned, descriptor);
     mutex_unlock(log->mutex);
     ok = directory_sync(directory, err);
@@ -79,7 +79,7 @@ static bool swap_holding_files(struct log *log, const struct directory *director
         ok = directory_remove(directory, CHECKPOINT_FILE, err);
     ok = ok && take_final_name(directory, swap, err);
 
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     if (ok)
         segment_release_descriptor(cleaned);
     else

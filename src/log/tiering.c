@@ -62,7 +62,7 @@ bool log_list_aborts(struct log *log, const struct log_outline *outline,
     const struct segment_summary *summary = &closed->summary;
     if (!summary->has_transactions)
         return true;
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     bool ok = abort_index_search_cold(log, summary->base_offset, summary->end_offset,
                                       &closed->aborts, err);
     if (ok && !(log_is_uncut_since(log, outline) &&

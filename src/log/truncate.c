@@ -38,7 +38,7 @@ static bool walk_segment(struct truncation *truncation, struct segment *segment,
                          int64_t to, header_visitor *visit, struct err *err) {
     struct log *log = truncation->log;
     struct cursor cursor;
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     int64_t skipped = from - segment->summary.base_offset;
     struct descriptor *descriptor = NULL;
     if (log_check_not_retired(log, err) &&
@@ -67,7 +67,7 @@ static bool walk_segment(struct truncation *truncation, struct segment *segment,
     shared_unref(descriptor);
     if (ok)
         return true;
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     log->is_damaged = true;
     mutex_unlock(log->mutex);
     return cursor_blame(&cursor, truncation->directory.path, err);
@@ -115,7 +115,7 @@ static void replay(struct truncation *truncation, const struct batch *batch, str
 /* What the segment holds below the offset, found from the last entries of its indexes. */
 static bool find_front(struct truncation *truncation, struct segment *segment, struct err *err) {
     struct log *log = truncation->log;
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     bool ok = log_load_indexes_holding_files(log, segment, err);
     struct segment *front = ok ? segment_new_front(segment, truncation->offset) : NULL;
     mutex_unlock(log->mutex);
@@ -246,7 +246,7 @@ static bool cut_on_disk(struct truncation *truncation, struct err *err) {
               trim_files(&truncation->directory, &checkpoint, err);
     arena_free(&arena);
 
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     log->is_being_truncated = false;
     log->wants_checkpoint = true;
     ok = log_check_not_retired(log, err) && ok &&
@@ -254,7 +254,7 @@ static bool cut_on_disk(struct truncation *truncation, struct err *err) {
     mutex_unlock(log->mutex);
     ok = ok && log_checkpoint_holding_files(log, err);
 
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     log->has_failed |= !ok; /* Only recovery can tell which of the two the folder holds. */
     mutex_unlock(log->mutex);
     return ok;
@@ -267,7 +267,7 @@ static int64_t room_for_cut(const struct log *log) {
 
 static bool truncate_holding_files(struct truncation *truncation, struct err *err) {
     struct log *log = truncation->log;
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     bool is_afresh = !truncation->keeps_tier || truncation->offset < log->start_offset;
     bool has_work = is_afresh || truncation->offset < log_end_offset(log);
     bool ok =
@@ -283,7 +283,7 @@ static bool truncate_holding_files(struct truncation *truncation, struct err *er
         !(walk(truncation, truncation->offset, INT64_MAX, note_cut, err) &&
           find_what_is_kept(truncation, err) && find_earlier_producers(truncation, err)))
         return false;
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     cut_in_memory(truncation, is_afresh);
     mutex_unlock(log->mutex);
     return cut_on_disk(truncation, err);
@@ -319,7 +319,7 @@ bool log_truncate(struct log *log, int64_t offset, int64_t wall_ms, struct err *
 
 /* What fills the disk may be the very records that the leader has deleted. */
 static void make_room_below(struct log *log, int64_t offset, int64_t wall_ms) {
-    mutex_lock(log->mutex);
+    partition_mutex_lock(log->mutex);
     int64_t limit = log->high_watermark;
     bool is_obsolete = offset >= log_end_offset(log) && !log->has_failed;
     if (is_obsolete)

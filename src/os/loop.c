@@ -1,5 +1,6 @@
 #include "os/loop.h"
 
+#include "base/metrics.h"
 #include "os/clock.h"
 #include "os/thread.h"
 
@@ -21,6 +22,12 @@ struct loop {
     _Atomic(struct task *) mailbox; /* Newest first. */
     atomic_bool stop_requested;
     pthread_t thread;
+
+    struct histogram turns;
+    int64_t turn_began_us; /* 0 between turns. */
+    /* The last reading of the clock, and the number of the callback for whose start it will do. */
+    int64_t reading_us;
+    uint64_t reading_is_for, callback_count;
 };
 
 struct watch {
@@ -36,6 +43,34 @@ _Static_assert((int)WATCH_READ == (int)UV_READABLE && (int)WATCH_WRITE == (int)U
 
 static _Thread_local struct loop *current_loop;
 
+const struct histogram *loop_turns(const struct loop *loop) { return &loop->turns; }
+
+int64_t loop_turn_began_us(const struct loop *loop) { return loop->turn_began_us; }
+
+int64_t loop_callback_begins_us(const struct loop *loop) {
+    return loop->reading_is_for == loop->callback_count ? loop->reading_us : clock_now_us();
+}
+
+int64_t loop_callback_ends_us(struct loop *loop) {
+    loop->reading_is_for = loop->callback_count + 1;
+    return loop->reading_us = clock_now_us();
+}
+
+/* libuv does not say when its wait has ended, so a turn begins with its first callback. */
+static void before_callback(struct loop *loop) {
+    if (loop->turn_began_us == 0)
+        loop->turn_began_us = loop_callback_ends_us(loop);
+    loop->callback_count++;
+}
+
+static void end_turn(struct loop *loop) {
+    if (loop->turn_began_us == 0)
+        return;
+    loop->callback_count++;
+    histogram_add(&loop->turns, loop_callback_begins_us(loop) - loop->turn_began_us, 1);
+    loop->turn_began_us = 0;
+}
+
 static bool run_posted_tasks(struct loop *loop) {
     if (!atomic_load(&loop->mailbox))
         return false;
@@ -49,6 +84,7 @@ static bool run_posted_tasks(struct loop *loop) {
     while (oldest) {
         struct task *task = oldest;
         oldest = task->next;
+        before_callback(loop);
         task->run(task);
     }
     return true;
@@ -64,6 +100,7 @@ static void fire_due_timers(uv_timer_t *alarm) {
             break;
         heap_remove(&loop->timers, node);
         struct timer *timer = CONTAINER_OF(node, struct timer, node);
+        before_callback(loop);
         timer->fire(timer);
     }
 }
@@ -77,6 +114,7 @@ static void prepare_to_wait(uv_prepare_t *handle) {
             break;
         }
     }
+    end_turn(loop);
     if (stopping)
         uv_stop(&loop->uv);
 
@@ -133,6 +171,7 @@ void loop_run(struct loop *loop) {
     struct loop *outer = current_loop;
     current_loop = loop;
     uv_run(&loop->uv, UV_RUN_DEFAULT);
+    end_turn(loop);
     atomic_store(&loop->stop_requested, false);
     current_loop = outer;
 }
@@ -188,6 +227,7 @@ static void watch_ready(uv_poll_t *handle, int status, int events) {
         watch->events = 0;
         events = WATCH_READ | WATCH_WRITE | WATCH_HANGUP;
     }
+    before_callback(handle->loop->data);
     watch->ready(watch->context, events);
 }
 

@@ -26,6 +26,16 @@ struct loop *loop_current(void);
 /* The monotonic time at which this round of events began. */
 int64_t loop_now_ms(const struct loop *loop);
 
+/* A turn is all that the loop does between two waits. This is how long each took; any thread may
+ * read it. */
+const struct histogram *loop_turns(const struct loop *loop);
+/* These three are on the scale of clock_now_us(). */
+int64_t loop_turn_began_us(const struct loop *loop);
+/* For timing a callback, as its first and its last step. The first does not read the clock if the
+ * turn has just begun, or the callback before ended with the second. */
+int64_t loop_callback_begins_us(const struct loop *loop);
+int64_t loop_callback_ends_us(struct loop *loop);
+
 /* A message to a loop. It lives inside its sender's data, so that posting cannot fail and the
  * mailbox is bounded by whatever bounds the senders. */
 struct task {

@@ -77,7 +77,7 @@ void partition_announce_change(struct partition *partition, struct partition_eff
 }
 
 bool partition_lock_usable(struct partition *partition, struct err *err) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     if (partition_is_usable(partition) && !partition->awaits_tier)
         return true;
     if (partition_is_usable(partition))
@@ -125,7 +125,7 @@ bool partition_get_status(struct partition *partition, int32_t leader_epoch,
 }
 
 int32_t partition_leader(struct partition *partition, int32_t *leader_epoch) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     int32_t leader_id = partition->replica.leader_id;
     *leader_epoch = partition->replica.leader_epoch;
     mutex_unlock(&partition->mutex);
@@ -201,7 +201,7 @@ void partition_subscribe_locked(struct partition *partition, struct subscription
 }
 
 void partition_subscribe(struct partition *partition, struct subscription *subscription) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     partition_subscribe_locked(partition, subscription);
     mutex_unlock(&partition->mutex);
 }
@@ -209,7 +209,7 @@ void partition_subscribe(struct partition *partition, struct subscription *subsc
 void partition_unsubscribe(struct partition *partition, struct subscription *subscription) {
     if (!subscription->is_active)
         return;
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     list_remove(&partition->subscriptions, &subscription->link);
     mutex_unlock(&partition->mutex);
     subscription->is_active = false;
@@ -224,7 +224,7 @@ bool partition_scan(struct partition *partition, int64_t end_offset, log_visitor
 }
 
 int32_t partition_epoch_of_offset(struct partition *partition, int64_t offset) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     int32_t epoch = partition->log ? log_epoch_of_offset(partition->log, offset) : NO_EPOCH;
     mutex_unlock(&partition->mutex);
     return epoch;
@@ -289,7 +289,7 @@ int partition_folder_index(const struct partition *partition) {
 }
 
 int64_t partition_size_bytes(struct partition *partition) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     int64_t size_bytes = partition->is_offline ? 0 : log_size_bytes(partition->log);
     mutex_unlock(&partition->mutex);
     return size_bytes;

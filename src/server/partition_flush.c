@@ -49,7 +49,7 @@ static void flush(struct job *job) {
     bool ok = log_flush(partition->log, &err) || partition_report_fault(partition, &err);
 
     struct partition_effects effects = {0};
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     partition->is_flushing = false;
     partition_flushed(partition, &effects);
     if (!ok)
@@ -75,7 +75,7 @@ static void alarm_ring(struct timer *timer) {
     struct flush_alarm *alarm = CONTAINER_OF(timer, struct flush_alarm, timer);
     struct partition *partition = alarm->partition;
     struct partition_effects effects = {0};
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     partition->has_flush_alarm = false;
     if (log_flush_deadline_ms(partition->log) != INT64_MAX)
         partition_want_flush(partition, &effects);

@@ -1,8 +1,8 @@
 /* server/partition_private.h: the inside of a partition, for partition*.c alone. */
 #pragma once
 
+#include "log/partition_mutex.h"
 #include "os/pool.h"
-#include "os/thread.h"
 #include "replica/follower.h"
 #include "server/partition_replica.h"
 #include "server/partition_tier.h"

@@ -11,7 +11,7 @@ static bool check_has_tier(const struct partition *partition, struct err *err) {
 }
 
 static struct log_outline take_outline(struct partition *partition, struct arena *arena) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     struct log_outline outline = log_outline(partition->log, arena);
     mutex_unlock(&partition->mutex);
     return outline;
@@ -20,7 +20,7 @@ static struct log_outline take_outline(struct partition *partition, struct arena
 static void wake_readers(void *subject) {
     struct partition *partition = subject;
     struct partition_effects effects = {0};
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     wake_list_gather(&effects.wake_list, &partition->subscriptions);
     partition_unlock(partition, &effects);
 }

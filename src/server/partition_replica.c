@@ -13,13 +13,13 @@
 /* Leading */
 
 void partition_add_mark(struct partition *partition, struct change_mark *mark) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     list_append(&partition->marks, &mark->link);
     mutex_unlock(&partition->mutex);
 }
 
 void partition_remove_mark(struct partition *partition, struct change_mark *mark) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     list_remove(&partition->marks, &mark->link);
     mutex_unlock(&partition->mutex);
 }
@@ -28,7 +28,7 @@ bool partition_review(struct partition *partition, const struct image *image,
                       const struct partition_state *state, int64_t now_ms) {
     struct partition_effects effects = {0};
     bool has_proposal = false;
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     if (partition->replica.partition_epoch == state->partition_epoch &&
         partition_is_usable(partition)) {
         struct replica_log log = partition_describe_log(partition);
@@ -42,7 +42,7 @@ bool partition_review(struct partition *partition, const struct image *image,
 bool partition_get_proposal(struct partition *partition, struct arena *arena,
                             struct partition_proposal *proposal) {
     const struct replica *replica = &partition->replica;
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     bool has_proposal = replica->has_proposal && partition_is_usable(partition);
     if (has_proposal) {
         proposal->leader_epoch = replica->leader_epoch;
@@ -58,7 +58,7 @@ bool partition_get_proposal(struct partition *partition, struct arena *arena,
 
 bool partition_next_fetch(struct partition *partition, int32_t leader_id, int64_t broker_epoch,
                           struct replica_fetch *fetch) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     bool may_fetch = partition_is_usable(partition);
     if (may_fetch) {
         struct replica_log log = partition_describe_log(partition);
@@ -146,7 +146,7 @@ enum copy_result partition_copy(struct partition *partition, struct fetched *fet
         return COPY_FAILED;
     struct partition_effects effects = {0};
     enum copy_result result = COPY_DONE;
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     enum follower_action action = partition_judge_fetched(partition, fetched).action;
     switch (action) {
     case FOLLOWER_IGNORE: break;
@@ -194,7 +194,7 @@ void partition_begin_cut(struct partition *partition, const struct fetched *fetc
 
 void partition_end_cut(struct partition *partition) {
     struct partition_effects effects = {0};
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     partition->awaited_flush_offset =
         MIN(partition->awaited_flush_offset, log_end_offset(partition->log));
     struct replica_log log = partition_describe_log(partition);
@@ -207,7 +207,7 @@ void partition_end_cut(struct partition *partition) {
  */
 static bool cut_if_due(struct partition *partition, const struct fetched *fetched,
                        struct err *err) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     struct follower_step step = partition_judge_fetched(partition, fetched);
     if (step.action != FOLLOWER_TRUNCATE && step.action != FOLLOWER_START_AFRESH) {
         mutex_unlock(&partition->mutex);
@@ -227,14 +227,14 @@ static bool cut_if_due(struct partition *partition, const struct fetched *fetche
 }
 
 static bool flush_if_due(struct partition *partition, struct err *err) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     bool is_due = partition_is_usable(partition) && partition_awaits_flush(partition);
     mutex_unlock(&partition->mutex);
     if (!is_due)
         return true;
     bool ok = log_flush(partition->log, err);
     struct partition_effects effects = {0};
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     partition_flushed(partition, &effects); /* It may lead by now. */
     partition_unlock(partition, &effects);
     return ok;

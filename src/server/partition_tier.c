@@ -13,7 +13,7 @@
 #include <inttypes.h>
 
 void partition_watch_tier(struct partition *partition, struct waiter *waiter) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     partition->tier_waiter = waiter;
     mutex_unlock(&partition->mutex);
 }
@@ -28,7 +28,7 @@ static bool is_sent_to_tier(const struct partition *partition) {
 bool partition_survey(struct partition *partition, struct arena *arena,
                       struct partition_survey *survey) {
     const struct replica *replica = &partition->replica;
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     bool is_usable = partition_is_usable(partition);
     if (is_usable)
         *survey = (struct partition_survey){
@@ -54,7 +54,7 @@ static bool is_as_surveyed(const struct partition *partition,
 struct log_sizes partition_note_tiered(struct partition *partition,
                                        const struct partition_survey *survey, int64_t end_offset) {
     struct log_sizes sizes = {0};
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     if (is_as_surveyed(partition, survey)) {
         log_note_tiered(partition->log, end_offset);
         sizes = log_sizes_from(partition->log, end_offset);
@@ -66,7 +66,7 @@ struct log_sizes partition_note_tiered(struct partition *partition,
 bool partition_find_closed(struct partition *partition, const struct partition_survey *survey,
                            int64_t offset, struct closed_segment *closed, struct err *err) {
     *closed = (struct closed_segment){0};
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     bool ok = !is_as_surveyed(partition, survey) ||
               log_find_closed(partition->log, offset, survey->last_stable_offset, closed, err);
     mutex_unlock(&partition->mutex);
@@ -81,7 +81,7 @@ bool partition_list_aborts(struct partition *partition, const struct partition_s
 
 void partition_note_damage(struct partition *partition, const struct partition_survey *survey,
                            struct err *err) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     bool is_real = is_as_surveyed(partition, survey);
     if (is_real)
         log_note_damage(partition->log);
@@ -116,7 +116,7 @@ static bool start_after(struct partition *partition, struct log_history *history
 
 static bool resume_as_follower(struct partition *partition, const struct fetched *referral,
                                struct log_history *history, struct err *err) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     struct follower_step step = partition_judge_fetched(partition, referral);
     bool is_due =
         step.action == FOLLOWER_START_AFTER_TIER && log_tiering(partition->log) != NOT_TIERED;
@@ -132,7 +132,7 @@ static bool resume_as_follower(struct partition *partition, const struct fetched
 
 static bool resume_as_leader(struct partition *partition, int32_t leader_epoch,
                              struct log_history *history, struct err *err) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     bool is_due = partition_is_usable(partition) && partition->awaits_tier &&
                   partition->replica.leader_epoch == leader_epoch;
     mutex_unlock(&partition->mutex);
@@ -141,7 +141,7 @@ static bool resume_as_leader(struct partition *partition, int32_t leader_epoch,
     if (history->end_offset > 0 && !start_after(partition, history, err))
         return false;
     struct partition_effects effects = {0};
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     struct replica_log log = partition_describe_log(partition);
     replica_start_after_tier(&partition->replica, &log);
     log_begin_epoch(partition->log, leader_epoch);
@@ -153,7 +153,7 @@ static bool resume_as_leader(struct partition *partition, int32_t leader_epoch,
 }
 
 bool partition_restore(struct partition *partition, struct err *err) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     bool leads = partition->awaits_tier, follows = is_sent_to_tier(partition);
     bool sweeps = leads && partition->may_be_lost;
     int32_t leader_epoch = partition->replica.leader_epoch;

@@ -92,7 +92,7 @@ void partition_set_state(struct partition *partition, const struct view *view,
     struct replica *replica = &partition->replica;
     struct partition_effects effects = {0};
     mutex_lock(&partition->role_mutex);
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     struct replica_log log = partition_describe_log(partition);
     bool has_served = replica->role == REPLICA_LEADER && !partition->awaits_tier;
     replica_set_state(replica, state, &settings, &log, clock_now_ms());
@@ -116,7 +116,7 @@ void partition_set_config(struct partition *partition, const struct log_config *
     if (!partition->log)
         return;
     struct partition_effects effects = {0};
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     log_set_config(partition->log, config);
     partition_mind_flush_deadline(partition, &effects);
     partition_unlock(partition, &effects);
@@ -128,7 +128,7 @@ void partition_set_folder_index(struct partition *partition, int folder_index) {
 
 void partition_take_offline(struct partition *partition) {
     struct partition_effects effects = {0};
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     partition->is_offline = true;
     partition_announce_change(partition, &effects);
     partition_unlock(partition, &effects);
@@ -137,7 +137,7 @@ void partition_take_offline(struct partition *partition) {
 static void let_go(struct partition *partition, bool is_deleted) {
     struct partition_effects effects = {0};
     mutex_lock(&partition->role_mutex);
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     partition->fate = is_deleted ? PARTITION_DELETED : PARTITION_WITHDRAWN;
     if (partition->log)
         log_retire(partition->log);
@@ -153,7 +153,7 @@ void partition_withdraw(struct partition *partition) { let_go(partition, false);
 struct partition_condition partition_get_condition(struct partition *partition) {
     struct partition_condition condition = {
         .is_offline = true, .last_epoch = NO_EPOCH, .end_offset = -1};
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     if (!partition->is_offline && !log_has_failed(partition->log))
         condition = (struct partition_condition){
             .is_damaged = log_is_damaged(partition->log),
@@ -171,7 +171,7 @@ static void apply_retention(struct partition *partition, int64_t high_watermark,
     if (!log_enforce_retention(partition->log, high_watermark, wall_ms, &err))
         partition_report_fault(partition, &err);
     struct partition_effects effects = {0};
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     partition_announce_change(partition, &effects);
     partition_unlock(partition, &effects);
 }
@@ -180,7 +180,7 @@ void partition_tick(struct partition *partition, bool applies_retention, int64_t
     if (!partition->log)
         return;
     struct partition_effects effects = {0};
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     unsigned due = log_tick(partition->log, wall_ms);
     int64_t high_watermark = partition->replica.high_watermark;
     /* The second case is a flush that failed, but not for good, as on a full disk. */
@@ -194,7 +194,7 @@ void partition_tick(struct partition *partition, bool applies_retention, int64_t
 
 struct log_dirtiness partition_dirtiness(struct partition *partition, int64_t wall_ms) {
     struct log_dirtiness dirtiness = {0};
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     if (!partition->is_offline)
         dirtiness = log_dirtiness(partition->log, partition->replica.high_watermark, wall_ms);
     mutex_unlock(&partition->mutex);
@@ -202,7 +202,7 @@ struct log_dirtiness partition_dirtiness(struct partition *partition, int64_t wa
 }
 
 void partition_clean(struct partition *partition, struct cleaner_options options) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     options.high_watermark = partition->replica.high_watermark;
     mutex_unlock(&partition->mutex);
     struct err err;
@@ -213,7 +213,7 @@ void partition_clean(struct partition *partition, struct cleaner_options options
 }
 
 struct log *partition_log(struct partition *partition) {
-    mutex_lock(&partition->mutex);
+    partition_mutex_lock(&partition->mutex);
     struct log *log = partition->is_offline ? NULL : partition->log;
     mutex_unlock(&partition->mutex);
     return log;

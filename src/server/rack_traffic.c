@@ -2,7 +2,7 @@
 
 #include "base/metrics.h"
 #include "base/text.h"
-#include "config/utf8.h"
+#include "base/utf8.h"
 
 #define OTHER_RACKS "(other)"
 

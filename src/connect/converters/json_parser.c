@@ -1,6 +1,6 @@
 #include "connect/converters/json_parser.h"
 
-#include "config/utf8.h"
+#include "base/utf8.h"
 #include "connect/converters/json_plain.h"
 #include "connect/data/number.h"
 #include "connect/data/unicode.h"

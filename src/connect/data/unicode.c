@@ -1,6 +1,6 @@
 #include "connect/data/unicode.h"
 
-#include "config/utf8.h"
+#include "base/utf8.h"
 
 /* How many bytes one replacement character stands for: the longest start of a character. Unlike
  * the Unicode standard, Java counts a surrogate as a character here. */

@@ -1,6 +1,6 @@
 /* The routes that create, reconfigure and delete connectors. */
 #include "base/text.h"
-#include "config/utf8.h"
+#include "base/utf8.h"
 #include "connect/rest/call.h"
 #include "connect/setup/spec.h"
 

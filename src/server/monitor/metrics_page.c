@@ -1,9 +1,19 @@
 #include "server/monitor/metrics_page.h"
 
-#include "server/control/control.h"
+#include "log/partition_mutex.h"
+#include "os/loop_door.h"
+#include "server/node_private.h"
 #include "server/rack_traffic.h"
 #include "server/shard.h"
+#include "server/tiering/tiering.h"
 #include "server/view.h"
+
+#include <stdio.h>
+
+struct scrape {
+    const struct node *node;
+    struct buffer *out;
+};
 
 /* Sums the counter that lies `offset` bytes into each shard. */
 static int64_t total(const struct broker *broker, size_t offset) {
@@ -13,14 +23,17 @@ static int64_t total(const struct broker *broker, size_t offset) {
     return sum;
 }
 
-void metrics_page_write(const struct broker *broker, const struct listeners *listeners,
-                        struct buffer *out) {
+/* On the control loop. */
+static void write_standing(void *context) {
+    const struct scrape *scrape = context;
+    const struct broker *broker = &scrape->node->broker;
     const struct image *image = &broker->control_shard->view->image;
+    struct buffer *out = scrape->out;
     metrics_describe(out, "klamm_build_info", "gauge", "The version that is running.");
     metrics_sample(out, "klamm_build_info", "version", KLAMM_VERSION, 1);
     metrics_write_one(out, "klamm_connections", "gauge",
                       "Open connections, on all Kafka listeners.",
-                      listeners_connection_count(listeners));
+                      listeners_connection_count(scrape->node->listeners));
     metrics_write_one(out, "klamm_topics", "gauge", "Topics in the cluster.",
                       (int64_t)image->topics.count);
     metrics_write_one(out, "klamm_partitions", "gauge", "Partitions in the cluster.",
@@ -28,6 +41,10 @@ void metrics_page_write(const struct broker *broker, const struct listeners *lis
     metrics_write_one(out, "klamm_controller_active", "gauge",
                       "Whether this is the active controller.",
                       broker->control->role == VOTER_ACTIVE);
+    tiering_write_metrics(scrape->node->tiering, out);
+}
+
+static void write_traffic(const struct broker *broker, struct buffer *out) {
     metrics_write_one(out, "klamm_received_bytes_total", "counter", "Bytes of requests.",
                       total(broker, offsetof(struct shard, received_bytes)));
     metrics_write_one(out, "klamm_sent_bytes_total", "counter", "Bytes of replies.",
@@ -51,4 +68,41 @@ void metrics_page_write(const struct broker *broker, const struct listeners *lis
         if (api)
             metrics_sample(out, "klamm_requests_total", "api", api->name, total(broker, offset));
     }
+}
+
+static void write_loops(const struct broker *broker, struct buffer *out) {
+    struct buffer busy = {0};
+    metrics_describe(out, "klamm_loop_turn_seconds", "histogram",
+                     "How long an event loop worked between two waits.");
+    metrics_describe(&busy, "klamm_loop_busy_seconds_total", "counter",
+                     "Time in which an event loop was not waiting for events.");
+    for (int i = CONTROL_SHARD; i < broker->shard_count; i++) {
+        char number[16];
+        snprintf(number, sizeof(number), "%d", i);
+        struct metrics_label label = {"loop", i == CONTROL_SHARD ? "control" : number};
+        const struct histogram *turns =
+            loop_turns(i == CONTROL_SHARD ? broker->control_loop : broker->shards[i]->loop);
+        metrics_sample_histogram(out, "klamm_loop_turn_seconds", &label, 1, turns);
+        metrics_sample_seconds(&busy, "klamm_loop_busy_seconds_total", &label, 1,
+                               counter_read(&turns->sum_us));
+    }
+    buffer_append(out, busy.data, busy.size);
+    buffer_free(&busy);
+
+    metrics_describe(out, "klamm_partition_lock_wait_seconds", "histogram",
+                     "Waits for a partition's mutex that another thread held.");
+    for (enum mutex_waiter waiter = 0; waiter < WAITER_KINDS; waiter++) {
+        struct metrics_label label = {"waiter", waiter == WAITER_LOOP ? "loop" : "worker"};
+        metrics_sample_histogram(out, "klamm_partition_lock_wait_seconds", &label, 1,
+                                 partition_mutex_waits(waiter));
+    }
+}
+
+bool metrics_page_write(struct node *node, struct buffer *out) {
+    struct scrape scrape = {node, out};
+    if (!loop_door_call(node->door, node->broker.control_loop, write_standing, &scrape))
+        return false;
+    write_traffic(&node->broker, out);
+    write_loops(&node->broker, out);
+    return true;
 }

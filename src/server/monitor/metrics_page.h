@@ -1,10 +1,11 @@
-/* server/monitor/metrics_page.h: the body of /metrics. Threads: the control loop. */
+/* server/monitor/metrics_page.h: the body of /metrics. The control loop gives it only a few numbers
+ * and references; all that takes time is done by the caller.
+ * Threads: any that may block. */
 #pragma once
 
 #include "base/buffer.h"
-#include "server/listeners.h"
 
-#define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
+struct node;
 
-void metrics_page_write(const struct broker *broker, const struct listeners *listeners,
-                        struct buffer *out);
+/* False if the node's loops are not running. */
+MUST_USE bool metrics_page_write(struct node *node, struct buffer *out);

@@ -1,12 +1,11 @@
 #include "server/monitor/pages.h"
 
+#include "base/metrics.h"
 #include "base/text.h"
 #include "net/socket.h"
-#include "os/loop_door.h"
 #include "server/monitor/metrics_page.h"
 #include "server/node_private.h"
 #include "server/security/gates.h"
-#include "server/tiering/tiering.h"
 
 enum { BACKLOG = 128, MAX_CONNECTIONS = 128, IDLE_TIMEOUT_SECONDS = 30 };
 
@@ -18,20 +17,8 @@ struct pages {
     struct http_service *service;
 };
 
-struct scrape {
-    const struct node *node;
-    struct buffer *body;
-};
-
-static void write_metrics(void *context) {
-    const struct scrape *scrape = context;
-    metrics_page_write(&scrape->node->broker, scrape->node->listeners, scrape->body);
-    tiering_write_metrics(scrape->node->tiering, scrape->body);
-}
-
 static void answer_metrics(struct node *node, struct http_response *response) {
-    struct scrape scrape = {node, &response->body};
-    if (!loop_door_call(node->door, node->broker.control_loop, write_metrics, &scrape)) {
+    if (!metrics_page_write(node, &response->body)) {
         http_reply_text(response, 503, "The node is starting or stopping.\n");
         return;
     }

@@ -1,3 +1,4 @@
+#include "base/metrics.h"
 #include "os/clock.h"
 #include "os/loop.h"
 #include "os/pool.h"
@@ -119,4 +120,23 @@ TEST(pool, work_runs_off_the_loop_and_is_reported_on_it) {
     pool_free(pool);
     loop_free(loop);
     EXPECT_INT(done_count, ERRAND_COUNT);
+}
+
+static void work_for_3_ms(struct timer *timer) {
+    (void)timer;
+    for (int64_t began_us = loop_callback_begins_us(loop_current());
+         clock_now_us() - began_us < 3000;)
+        continue;
+    loop_stop(loop_current());
+}
+
+TEST(loop, a_turn_counts_its_work_and_not_the_wait_before_it) {
+    struct loop *loop = loop_new();
+    struct timer timer = {0};
+    int64_t began_us = clock_now_us();
+    timer_start(loop, &timer, 20, work_for_3_ms);
+    loop_run(loop);
+    int64_t busy_us = counter_read(&loop_turns(loop)->sum_us);
+    EXPECT(busy_us >= 3000 && busy_us <= clock_now_us() - began_us - 20000);
+    loop_free(loop);
 }

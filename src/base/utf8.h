@@ -1,4 +1,4 @@
-/* config/utf8.h: tells UTF-8 from other bytes. */
+/* base/utf8.h: tells UTF-8 from other bytes. */
 #pragma once
 
 #include "base/bytes.h"
