@@ -1,20 +1,6 @@
 """Measures Klamm, Apache Kafka and a bare loop, one after another, on loopback.
 
-The load is prebuilt requests with acks=all, five in flight on each connection; those that are due
-together are sent in one call. Two rounds warm up, and the median of three counts. CPU is the
-broker's user and system time, and bytes are those of record values before compression. All that is
-written is read back and compared. The bare loop is one thread that only receives, checks the CRC,
-walks the records and writes, or calls sendfile.
-
-The cluster rows have three nodes that are each broker and controller, with default timeouts, three
-replicas and min.insync.replicas=2. CPU and memory are summed over all processes, etcd included, and
-bytes count once. Time without writes is the longest gap between a partition's acknowledgements, as
-seen by an idempotent librdkafka producer that sends every 2 ms and retries every 10 ms.
-
-In the transaction row each of franz-go's producers has a partition of its own, and commits one
-100 B record at a time by the second protocol of KIP-890.
-
-In the Connect rows the contenders are the workers, and the brokers are Klamm for both.
+docs/performance.md gives the method. All that is written is read back and compared.
 
 Run it on a quiet machine. Progress goes to standard error.
 """
@@ -30,7 +16,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from bench import report
+from bench import chart, report
 from bench.load import LoadError
 from bench.measure import measure
 from bench.rows import FULL, QUICK, ROWS, Plan, Round, Row
@@ -39,8 +25,8 @@ from harness.kafka import ROOT
 from harness.node import NodeError
 from harness.wait import now_ms
 
-# The largest row writes 4.5 GB, and each row's data is deleted before the next.
-NEEDED_BYTES = 6 * 10**9
+# The largest row writes 0.9 GB a round, and each row's data is deleted before the next.
+NEEDED_BYTES = 15 * 10**9
 
 
 def _some_of(known: Sequence[str]) -> Callable[[str], list[str]]:
@@ -70,12 +56,13 @@ def _parse_arguments() -> argparse.Namespace:
         type=Path,
         default=ROOT / "build",
         metavar="DIR",
-        help="where to make a temporary folder; it needs 6 GB (default: build)",
+        help="where to make a temporary folder; it needs 15 GB (default: build)",
     )
     parser.add_argument("--quick", action="store_true", help="only check that everything works")
     parser.add_argument(
         "--json", action="store_true", help="print JSON, and the table on standard error"
     )
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the leads there, as SVG")
     arguments = parser.parse_args()
     if not arguments.data.is_dir():
         parser.error(f"--data {arguments.data} is not a folder")
@@ -115,6 +102,8 @@ def main() -> None:
     print(report.table(summary), file=sys.stderr if arguments.json else sys.stdout)
     if arguments.json:
         print(json.dumps(summary, indent=2))
+    if arguments.chart:
+        arguments.chart.write_text(chart.svg(summary))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from bench.rows import Round, Scale
 from harness import kafka
 
 _MEMBERS, _TOPICS, _PARTITIONS_A_TOPIC = 1000, 500, 100
-_JVM_WARM_UP_FACTOR = 30
+_JVM_WARM_UP_FACTOR = 5
 
 
 def measure(broker: str, scale: Scale) -> list[Round]:
@@ -20,7 +20,7 @@ def measure(broker: str, scale: Scale) -> list[Round]:
         return [
             dict(zip(names, map(float, line.split()), strict=True)) for line in output.splitlines()
         ]
-    rounds = _JVM_WARM_UP_FACTOR * scale.warm_up_rounds + scale.rounds
+    rounds = _JVM_WARM_UP_FACTOR * scale.max_warm_up_rounds + scale.rounds
     program = Path(__file__).with_name("UniformAssignment.java")
     lines = kafka.run("java", "-cp", kafka.classpath(), program, *sizes, str(rounds)).split()
     return [{"time_ms": float(line)} for line in lines[-scale.rounds :]]

@@ -60,7 +60,7 @@ def _load(cluster: Cluster, load: Load, plan: Plan) -> list[Round]:
     machine.await_quiet(_pids(cluster), cluster.folder)
     ports = [split_address(node.address)[1] for node in cluster.nodes]
     target = Target(ports, _pids(cluster), cluster.folder, topic.id)
-    rounds = run_load(plan.scale.apply(load), plan.scale, target, plan.timestamp_ms)
+    rounds = run_load(load, target, plan)
     cluster.wait_until_in_sync()
     with machine.awaiting_removal(
         node.partition_dir(topic.name, index)

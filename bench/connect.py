@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 import random
 import tempfile
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from bench import machine
 from bench.load import PROGRAMS
+from bench.rounds import after_warming, timed
 from bench.rows import GROUPINGS, SETTINGS, Plan, Round
 from harness import processes
 from harness.client import Client, Topic
@@ -85,23 +87,18 @@ def _time_rounds(
 ) -> list[Round]:
     """Each round's records are all there before the connector is resumed."""
     count = _RECORDS_A_ROUND // plan.scale.divisor
-    rounds: list[Round] = []
-    for index in range(plan.scale.warm_up_rounds + plan.scale.rounds):
+    totals = itertools.count(count, count)
+
+    def play(_: bool) -> Round:
         worker.pause_connector(name)
         add(count)
         machine.await_quiet([worker.pid], worker.folder)
-        cpu_s, start = processes.cpu_seconds(worker.pid), time.monotonic()
-        worker.resume_connector(name)
-        wait((index + 1) * count)
-        rounds.append(
-            {
-                "records": count,
-                "wall_s": time.monotonic() - start,
-                "cpu_s": max(processes.cpu_seconds(worker.pid) - cpu_s, 0.01),  # One clock tick.
-                "memory_mb": processes.memory_bytes(worker.pid, "VmHWM") / 1e6,
-            }
-        )
-    return rounds[plan.scale.warm_up_rounds :]
+        with timed(worker.pid, records=count) as played:
+            worker.resume_connector(name)
+            wait(next(totals))
+        return played | {"memory_mb": processes.memory_bytes(worker.pid, "VmHWM") / 1e6}
+
+    return after_warming(play, [worker.pid], plan.scale)
 
 
 def _file_to_topic(program: Program, plan: Plan) -> list[Round]:

@@ -1,10 +1,13 @@
-"""Keeps the after-effects of one row, such as deletion and write-back, out of the next."""
+"""Keeps what is not being measured, such as an earlier row's write-back, out of the figures."""
 
 import contextlib
+import mmap
 import os
 import subprocess
+import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.processes import cpu_seconds
@@ -17,6 +20,16 @@ _PATIENCE_S = 5
 
 def await_write_back(folder: Path) -> None:
     subprocess.run(["sync", "--file-system", folder], check=True)
+
+
+def reclaim_memory(round_bytes: int) -> None:
+    """Touches and frees what a round will write to the page cache, which is then used first.
+
+    A virtual machine may hand idle memory back to its host, and pays for each page again at its
+    first use. That can cost several times what the write does, and who pays is a matter of luck.
+    """
+    size = min(2 * round_bytes + 64 * 2**20, 3 * 2**29)
+    mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
 
 
 def await_quiet(pids: Sequence[int], folder: Path) -> None:
@@ -44,3 +57,23 @@ def awaiting_removal(folders: Iterable[Path]) -> Iterator[None]:
             "the broker to remove a deleted topic's folders",
             timeout_s=180,
         )
+
+
+@contextlib.contextmanager
+def meanwhile(work: Callable[[], object]) -> Iterator[None]:
+    """Repeats work that would be another machine's. It and its children get only idle cores."""
+    is_done = threading.Event()
+
+    def repeat() -> None:
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+        work()
+        while not is_done.is_set():
+            work()
+
+    with ThreadPoolExecutor(1) as pool:
+        repeating = pool.submit(repeat)
+        try:
+            yield
+        finally:
+            is_done.set()
+        repeating.result()

@@ -8,21 +8,35 @@ import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import assignors, catalog, cluster, connect, machine, placers, tier, transactions
+from bench import (
+    assignors,
+    catalog,
+    clients,
+    cluster,
+    cold,
+    connect,
+    growth,
+    loops,
+    machine,
+    placers,
+    tier,
+)
 from bench.load import PROGRAMS, Target, run_load
-from bench.rows import SETTINGS, Load, Plan, Round, Row, Scale
-from harness.client import LATEST, Client, Topic, succeeded
-from harness.connection import split_address
+from bench.nodes import FEW_RECORDS, create_many, load_node, own_node, visit_many
+from bench.rows import Load, Plan, Round, Row
+from harness.client import LATEST, Client, Topic
 from harness.errors import Code
-from harness.groups import Group
 from harness.node import DIE_WITH_PARENT, Node, Program
+from harness.security import Security
 
 _PATIENCE_S = 600
 # Rows that call an algorithm directly, with no broker.
 _CALLED = {"placer": placers.measure, "assignor": assignors.measure}
 # Rows that start what they need. One that is not for a broker gives no rounds.
 _SELF_CONTAINED = {
-    "transaction": transactions.measure,
+    **clients.ROWS,
+    **growth.ROWS,
+    "cold": cold.measure,
     **connect.ROWS,
     **tier.ROWS,
     "tier-catalog": catalog.measure,
@@ -37,30 +51,28 @@ def measure(broker: str, plan: Plan) -> Iterator[tuple[Row, list[Round]]]:
                 yield row, _load_bare_loop(row.load, plan)
         return
     program = Program(PROGRAMS / "klamm" if broker == "klamm" else None)
-    apart = {*_CALLED, *_SELF_CONTAINED}
-    if rows := [row for row in plan.rows if not row.is_cluster and row.name not in apart]:
-        yield from _measure_node(program, dataclasses.replace(plan, rows=rows))
+    for rig, measure_on in _RIGS.items():
+        rows = [row for row in plan.rows if row.rig == rig]
+        if rows := [row for row in rows if row.name not in {*_CALLED, *_SELF_CONTAINED}]:
+            yield from measure_on(program, dataclasses.replace(plan, rows=rows))
     for row in plan.rows:
         if row.name in _CALLED:
             yield row, _CALLED[row.name](broker, plan.scale)
         elif row.name in _SELF_CONTAINED and (rounds := _SELF_CONTAINED[row.name](program, plan)):
             yield row, rounds
-    if rows := [row for row in plan.rows if row.is_cluster]:
-        yield from cluster.measure(program, dataclasses.replace(plan, rows=rows))
 
 
 def _measure_node(program: Program, plan: Plan) -> Iterator[tuple[Row, list[Round]]]:
-    with (
-        tempfile.TemporaryDirectory(dir=plan.folder) as folder,
-        Node(program, Path(folder), SETTINGS) as node,
-    ):
+    with own_node(program, plan) as node:
+        if plan.rows[0].rig == "tls":
+            Security(node.folder).secure(node, "SSL")
+            node.settings["listener.name.client.ssl.client.auth"] = "none"
         node.start()
         for row in plan.rows:
             node.close_clients()
             machine.await_quiet([node.pid], node.folder)
-            yield row, _load(node, row.load, plan) if row.load else _OTHERS[row.name](node, plan)
-        node.kill()
-    machine.await_write_back(plan.folder)
+            rounds = load_node(node, row.load, plan) if row.load else _OTHERS[row.name](node, plan)
+            yield row, rounds
 
 
 def _load_bare_loop(load: Load, plan: Plan) -> list[Round]:
@@ -75,30 +87,10 @@ def _load_bare_loop(load: Load, plan: Plan) -> list[Round]:
             target = Target(
                 [int(process.stdout.readline())], [process.pid], Path(folder), uuid.uuid4()
             )
-            rounds = run_load(plan.scale.apply(load), plan.scale, target, plan.timestamp_ms)
+            rounds = run_load(load, target, plan)
         finally:
             process.kill()
     machine.await_write_back(plan.folder)
-    return rounds
-
-
-def _target(node: Node, topic: Topic) -> Target:
-    return Target([split_address(node.address)[1]], [node.pid], node.folder, topic.id)
-
-
-def _load(node: Node, load: Load, plan: Plan) -> list[Round]:
-    client = node.client()
-    partition_count = load.connections * load.partitions
-    topic = client.create_topic(partitions=partition_count)
-    if load.kind == "commit":
-        for index in range(load.connections):
-            Group(node, f"bench-{index}").client.close()
-    machine.await_quiet([node.pid], node.folder)
-    rounds = run_load(plan.scale.apply(load), plan.scale, _target(node, topic), plan.timestamp_ms)
-    with machine.awaiting_removal(
-        node.partition_dir(topic.name, index) for index in range(partition_count)
-    ):
-        client.delete_topic(topic)
     return rounds
 
 
@@ -159,26 +151,9 @@ def _all_end_at(node: Node, topics: list[Topic], partition_count: int, offset: i
     return True
 
 
-def _create_topics(node: Node, scale: Scale) -> list[Topic]:
-    """One a request, since Kafka limits the partitions that one may create."""
-    client = node.client()
-    topics = []
-    for index in range(scale.topics):
-        spec = {
-            "name": f"many-{index}",
-            "num_partitions": scale.partitions_a_topic,
-            "replication_factor": 1,
-        }
-        (result,) = client.call("CreateTopics", topics=[spec]).topics
-        topics.append(Topic(result.name, succeeded(result).topic_id))
-    return topics
-
-
 def _partitions(node: Node, plan: Plan) -> list[Round]:
     """Run once: it takes Kafka over a minute."""
     count = plan.scale.partitions_a_topic
-    once = dataclasses.replace(plan.scale, warm_up_rounds=1, rounds=0)
-    load = Load("produce", requests=2, partitions=count, records=2)
 
     def seconds_until_served(start: float, offset: int) -> float:
         waiting = list(topics)
@@ -186,22 +161,25 @@ def _partitions(node: Node, plan: Plan) -> list[Round]:
         return _seconds_until(lambda: _all_end_at(node, waiting, count, offset), node, start)
 
     start = time.monotonic()
-    topics = _create_topics(node, plan.scale)
+    topics = create_many(node, range(plan.scale.topics), plan)
     create_s = seconds_until_served(start, 0)
-    for topic in topics:
-        run_load(load, once, _target(node, topic), plan.timestamp_ms)
+    visit_many("produce", node, topics, plan)
     node.kill()
     machine.await_write_back(node.folder)
 
     start = time.monotonic()
     node.launch()
-    recover_s = seconds_until_served(start, load.requests * load.records)
+    recover_s = seconds_until_served(start, FEW_RECORDS)
     machine.await_quiet([node.pid], node.folder)
     memory_mb = _memory_mb(node)
-    check = dataclasses.replace(load, kind="check")
-    for topic in topics:
-        run_load(check, once, _target(node, topic), plan.timestamp_ms)
+    visit_many("check", node, topics, plan)
     return [{"create_s": create_s, "recover_s": recover_s, "memory_mb": memory_mb}]
 
 
 _OTHERS = {"restart": _restart, "idle": _memory, "memory": _memory, "partitions": _partitions}
+_RIGS = {
+    "node": _measure_node,
+    "tls": _measure_node,
+    "loops": loops.measure,
+    "cluster": cluster.measure,
+}

@@ -9,14 +9,14 @@ from bench.rows import Round, Scale
 from harness import kafka
 
 _BROKERS, _RACKS, _PARTITIONS = 1000, 10, 100_000
-_JVM_WARM_UP_FACTOR = 10
+_JVM_WARM_UP_FACTOR = 2
 
 
 def measure(broker: str, scale: Scale) -> list[Round]:
     partitions = _PARTITIONS // scale.divisor
     if broker == "klamm":
         return [{"time_ms": _balanced_ms(partitions, seed)} for seed in range(scale.rounds)]
-    rounds = _JVM_WARM_UP_FACTOR * scale.warm_up_rounds + scale.rounds
+    rounds = _JVM_WARM_UP_FACTOR * scale.max_warm_up_rounds + scale.rounds
     program = Path(__file__).with_name("StripedPlacement.java")
     numbers = map(str, (_BROKERS, _RACKS, partitions, rounds))
     lines = kafka.run("java", "-cp", kafka.classpath(), program, *numbers).split()

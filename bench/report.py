@@ -1,5 +1,6 @@
 """The results, as JSON and as a table."""
 
+import contextlib
 import math
 import os
 import platform
@@ -24,7 +25,10 @@ def _target(target: float | None, lead: float | None) -> dict[str, Any] | None:
 
 
 def _figure(figure: Figure, rounds: Rounds) -> dict[str, Any]:
-    values = {name: statistics.median(map(figure.of_round, each)) for name, each in rounds.items()}
+    values = {}
+    for name, each in rounds.items():
+        with contextlib.suppress(KeyError):  # Only Klamm tells of its locks and loops.
+            values[name] = statistics.median(map(figure.of_round, each))
     lead = None
     if values.get("kafka") and values.get("klamm"):
         ratio = values["kafka"] / values["klamm"]

@@ -42,6 +42,17 @@ class Load:
     codec: int = 0
     stored_batches: int = 0
     fetch_bytes: int = 4 * 2**20
+    shares_partition: int = 0
+
+    @property
+    def partition_count(self) -> int:
+        return 1 if self.shares_partition else self.connections * self.partitions
+
+    @property
+    def written_bytes(self) -> int:
+        """About what a round adds to the logs."""
+        batches = self.requests * self.connections * self.partitions
+        return 0 if self.kind == "fetch" else batches * self.records * self.record_bytes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,17 +63,19 @@ class Row:
     load: Load | None = None
 
     @property
-    def is_cluster(self) -> bool:
-        return self.name.startswith("cluster-")
+    def rig(self) -> str:
+        """What it runs on, unless it starts what it needs: "node", "tls", "loops" or "cluster"."""
+        prefix = self.name.partition("-")[0]
+        return prefix if prefix in ("tls", "loops", "cluster") else "node"
 
     @property
     def has_bare_loop(self) -> bool:
-        return self.load is not None and self.load.kind != "commit" and not self.is_cluster
+        return self.load is not None and self.load.kind != "commit" and self.rig == "node"
 
 
 @dataclasses.dataclass(frozen=True)
 class Scale:
-    warm_up_rounds: int
+    max_warm_up_rounds: int
     rounds: int
     divisor: int  # Of each round's work.
     topics: int  # For the row on many partitions.
@@ -84,15 +97,30 @@ class Plan:
     timestamp_ms: int
 
 
-FULL = Scale(warm_up_rounds=2, rounds=3, divisor=1, topics=10, partitions_a_topic=1000)
-QUICK = Scale(warm_up_rounds=1, rounds=1, divisor=50, topics=2, partitions_a_topic=50)
+FULL = Scale(max_warm_up_rounds=12, rounds=3, divisor=1, topics=10, partitions_a_topic=1000)
+QUICK = Scale(max_warm_up_rounds=1, rounds=1, divisor=50, topics=5, partitions_a_topic=20)
+
+SMALL = Load("produce", requests=10_000, connections=16)
+_DEFAULT = Load("produce", requests=8000, connections=4, records=150)
+_FETCH = Load(
+    "fetch", requests=1250, connections=4, records=500, record_bytes=1000, stored_batches=500
+)
+LATENCY = Load("latency", requests=3000)
+# 2 GB in one partition, and a consumer that reads it.
+BACKLOG = Load("produce", requests=4000, records=500, record_bytes=1000)
+BACKLOG_READ = dataclasses.replace(BACKLOG, kind="check", fetch_bytes=2**20)
+
+PARTITION_COUNTS = (1000, 10_000, 100_000)
+CONNECTION_COUNTS = (100, 1000, 10_000)
+# The goal of the rows that no other is set for.
+_CLEAR_LEAD = 1.5
 
 
-def _cpu_a_request(unit: str, first: float, goal: float, parts: int = 1) -> Figure:
+def _cpu_a_request(unit: str, first: float | None, goal: float, parts: int = 1) -> Figure:
     return Figure("cpu", unit, lambda r: 1e6 * r["cpu_s"] / r["requests"] / parts, first, goal)
 
 
-def _cpu_a_gb(first: float, goal: float) -> Figure:
+def _cpu_a_gb(first: float | None, goal: float) -> Figure:
     return Figure("cpu", "CPU s a GB", lambda r: 1e9 * r["cpu_s"] / r["bytes"], first, goal)
 
 
@@ -100,14 +128,37 @@ def _taken(name: str, unit: str, first: float | None = None, goal: float | None 
     return Figure(name, unit, lambda r: r[name], first, goal)
 
 
+def _cpu_a_record(name: str, unit: str) -> Figure:
+    return Figure(name, unit, lambda r: 1e9 * r[f"{name}_s"] / r["records"], goal=_CLEAR_LEAD)
+
+
+def _at_each(counts: Sequence[int]) -> tuple[Figure, ...]:
+    return tuple(
+        _taken(f"{name}_{count}", f"{unit}, with {count:,}")
+        for name, unit in (("cpu_us", "CPU µs a request"), ("memory_mb", "MB resident"))
+        for count in counts
+    )
+
+
 _MB_A_SECOND = Figure("rate", "MB a s", lambda r: r["bytes"] / r["wall_s"] / 1e6, is_rate=True)
 _REQUESTS_A_SECOND = Figure(
     "rate", "requests a s", lambda r: r["requests"] / r["wall_s"], is_rate=True
 )
 
+_RECORDS_A_SECOND = Figure(
+    "rate", "records a s", lambda r: r["records"] / r["wall_s"], is_rate=True
+)
+
+_OF_SMALL_WRITES = (_cpu_a_request("CPU µs a request", None, _CLEAR_LEAD), _REQUESTS_A_SECOND)
+_OF_BULK = (_cpu_a_gb(None, _CLEAR_LEAD), _MB_A_SECOND)
+_OF_A_GROUP = (_cpu_a_record("cpu", "CPU ns a record"), _RECORDS_A_SECOND)
+_OF_LOOPS = (
+    _taken("lock_wait_share", "% of loops' work spent waiting for a lock"),
+    _taken("long_turn_share", "% of loops' turns that took over 10 ms"),
+)
 _OF_A_WORKER = (
     Figure("cpu", "CPU µs a record", lambda r: 1e6 * r["cpu_s"] / r["records"], 2),
-    Figure("rate", "records a s", lambda r: r["records"] / r["wall_s"], is_rate=True),
+    _RECORDS_A_SECOND,
     _taken("memory_mb", "MB resident at most", 10),
 )
 GROUPINGS = ("contiguous", "round-robin", "weighted")
@@ -131,13 +182,13 @@ ROWS = (
             ),
             _REQUESTS_A_SECOND,
         ),
-        Load("produce", requests=10_000, connections=16),
+        SMALL,
     ),
     Row(
         "default",
         "produce 150 x 100 B a batch, 4 connections",
         (_cpu_a_gb(2, 3), _MB_A_SECOND),
-        Load("produce", requests=8000, connections=4, records=150),
+        _DEFAULT,
     ),
     Row(
         "zstd",
@@ -161,14 +212,7 @@ ROWS = (
         "fetch",
         "fetch 1 MB a reply, 4 connections",
         (_cpu_a_gb(1.3, 1.9), _MB_A_SECOND),
-        Load(
-            "fetch",
-            requests=1250,
-            connections=4,
-            records=500,
-            record_bytes=1000,
-            stored_batches=500,
-        ),
+        _FETCH,
     ),
     Row(
         "commit",
@@ -180,7 +224,7 @@ ROWS = (
         "latency",
         "one record, from its send to a waiting fetch's reply",
         (_taken("p50_us", "p50 µs", 1.5, 2.2), _taken("p99_us", "p99 µs", 1.5, 2.5)),
-        Load("latency", requests=3000),
+        LATENCY,
     ),
     Row("memory", "resident memory, after the rows above", (_taken("memory_mb", "MB", 10, 20),)),
     Row(
@@ -198,6 +242,47 @@ ROWS = (
         (
             _cpu_a_request("CPU µs each", 4, 8),
             dataclasses.replace(_REQUESTS_A_SECOND, unit="transactions a s"),
+        ),
+    ),
+    Row("tls-small", "TLS: produce one 100 B record a request", _OF_SMALL_WRITES, SMALL),
+    Row("tls-default", "TLS: produce 150 x 100 B a batch", _OF_BULK, _DEFAULT),
+    Row(
+        "tls-fetch", "TLS: fetch 1 MB a reply", _OF_BULK, dataclasses.replace(_FETCH, requests=400)
+    ),
+    Row(
+        "loops-small",
+        "4 loops: produce one 100 B record a request",
+        (*_OF_SMALL_WRITES, *_OF_LOOPS),
+        SMALL,
+    ),
+    Row(
+        "loops-shared",
+        "4 loops: 16 connections produce 150 x 100 B a batch to one partition",
+        (*_OF_BULK, *_OF_LOOPS),
+        dataclasses.replace(_DEFAULT, requests=2000, connections=16, shares_partition=1),
+    ),
+    Row("consumer-group", "a KIP-848 group of 4 reads 100 B records, and commits", _OF_A_GROUP),
+    Row("share-group", "a share group of 4 reads 100 B records, and accepts each", _OF_A_GROUP),
+    Row(
+        "tools",
+        "Kafka's own perf tools, with 100 B records",
+        (
+            _cpu_a_record("producer_cpu", "CPU ns a record produced"),
+            _cpu_a_record("consumer_cpu", "CPU ns a record consumed"),
+        ),
+    ),
+    Row("growth-partitions", "small writes, beside other partitions", _at_each(PARTITION_COUNTS)),
+    Row(
+        "growth-connections", "small writes, beside waiting consumers", _at_each(CONNECTION_COUNTS)
+    ),
+    Row(
+        "cold",
+        "one record, from its send to a waiting fetch's reply, while old data is read",
+        (
+            _taken("alone_us", "p99 µs, with none"),
+            _taken("beside_us", "p99 µs, by a consumer"),
+            _taken("other_us", "p99 µs, by another program"),
+            dataclasses.replace(_taken("read_mb", "MB a s, to that consumer"), is_rate=True),
         ),
     ),
     Row(

@@ -4,27 +4,21 @@ import contextlib
 import dataclasses
 import os
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench import machine
-from bench.load import LoadError, Target, run_load
-from bench.rows import SETTINGS, Load, Plan, Round
+from bench.load import LoadError, generator, run_once, target_on
+from bench.rows import BACKLOG, BACKLOG_READ, LATENCY, SETTINGS, Load, Plan, Round
 from harness import tier
 from harness.client import TOPIC, Topic
-from harness.connection import split_address
 from harness.minio import Bucket, Minio
 from harness.node import Node, Program
 from harness.wait import wait_for_value, wait_until
 
-_FILLING = Load("produce", requests=4000, records=500, record_bytes=1000)
-_LATENCY = Load("latency", requests=3000)
 _SEGMENT_BYTES = 256 * 2**20
 _PART_BYTES = 32 * 2**20
-_CONSUMERS_FETCH_BYTES = 2**20
 _PATIENCE_S = 600
 
 
@@ -34,16 +28,13 @@ class _Rig:
     node: Node
     bucket: Bucket
 
-    def run(self, load: Load, topic: Topic, *, warms_up: bool = False) -> Round:
-        scale = dataclasses.replace(self.plan.scale, warm_up_rounds=int(warms_up), rounds=1)
-        port = split_address(self.node.address)[1]
-        target = Target([port], [self.node.pid], self.node.folder, topic.id)
-        return run_load(scale.apply(load), scale, target, self.plan.timestamp_ms)[0]
+    def run(self, load: Load, topic: Topic) -> Round:
+        return run_once(self.plan.scale.apply(load), target_on(self.node, topic), self.plan)
 
     def filled_topic(self) -> Topic:
         size = _SEGMENT_BYTES // self.plan.scale.divisor
         topic = self.node.client().create_topic(config={"segment.bytes": size})
-        self.run(_FILLING, topic)
+        self.run(BACKLOG, topic)
         return topic
 
     def configure(self, topic: Topic, settings: dict[str, str]) -> None:
@@ -83,7 +74,6 @@ def _download_mb_a_second(bucket: Bucket) -> float:
 def _measure_reading(program: Program, plan: Plan) -> list[Round]:
     if not program.is_klamm:
         return []
-    reading = dataclasses.replace(_FILLING, kind="check", fetch_bytes=_CONSUMERS_FETCH_BYTES)
     rounds: list[Round] = []
     with _rig(program, plan) as rig:
         topic = rig.filled_topic()
@@ -98,30 +88,10 @@ def _measure_reading(program: Program, plan: Plan) -> list[Round]:
             wait_for_value(lambda: tier.metric(rig.node, "klamm_tier_metadata_ready"), 1.0)
             rig.await_quiet()
             plain = _download_mb_a_second(rig.bucket)
-            read = rig.run(reading, topic)
+            read = rig.run(BACKLOG_READ, topic)
             rate = read["bytes"] / read["wall_s"] / 1e6
             rounds.append({"plain_mb": plain, "fetch_mb": rate, "share": 100 * rate / plain})
     return rounds[1:]
-
-
-@contextlib.contextmanager
-def _another_uploader(bucket: Bucket) -> Iterator[None]:
-    """Keeps MinIO as busy, to show what it costs merely to share a machine with it."""
-    is_done = threading.Event()
-
-    def upload() -> None:
-        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
-        while not is_done.is_set():
-            bucket.write("other", part)
-
-    part = os.urandom(_PART_BYTES)
-    with ThreadPoolExecutor(1) as pool:
-        uploads = pool.submit(upload)
-        try:
-            yield
-        finally:
-            is_done.set()
-        uploads.result()
 
 
 def _measure_uploading(program: Program, plan: Plan) -> list[Round]:
@@ -129,20 +99,24 @@ def _measure_uploading(program: Program, plan: Plan) -> list[Round]:
     if not program.is_klamm:
         return []
     rounds: list[Round] = []
-    with _rig(program, plan, store_policy=os.SCHED_IDLE) as rig:
+    with _rig(program, plan, store_policy=os.SCHED_IDLE) as rig, contextlib.ExitStack() as stack:
+        live = target_on(rig.node, rig.node.client().create_topic())
+        relay = stack.enter_context(generator(plan.scale.apply(LATENCY), live, plan))
+        part = os.urandom(_PART_BYTES)
 
         def p99_us() -> float:
-            return rig.run(_LATENCY, rig.node.client().create_topic())["p99_us"]
+            return relay(True)["p99_us"]
 
         def backlog() -> float:
             return tier.metric(rig.node, "klamm_tier_backlog_bytes")
 
         topic = rig.filled_topic()
-        rig.run(_LATENCY, rig.node.client().create_topic(), warms_up=True)
+        relay(False)
         for _ in range(plan.scale.rounds):
             rig.await_quiet()
             alone = p99_us()
-            with _another_uploader(rig.bucket):
+            # As busy a MinIO shows what it costs merely to share a machine with it.
+            with machine.meanwhile(lambda: rig.bucket.write("other", part)):
                 other = p99_us()
             rig.configure(topic, {"remote.storage.enable": "true"})
             wait_until(backlog, "uploads to begin")

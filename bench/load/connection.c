@@ -1,40 +1,21 @@
 #include "connection.h"
 
-#include <errno.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
-enum { IN_FLIGHT = 5, RECEIVE_BYTES = 16 * 1024, PATIENCE_S = 60 };
+enum { IN_FLIGHT = 5, RECEIVE_BYTES = 16 * 1024 };
 #define CLIENT_ID "bench"
-
-static int connect_to(int32_t port) {
-    struct sockaddr_in address = {
-        .sin_family = AF_INET,
-        .sin_port = htons((uint16_t)port),
-        .sin_addr.s_addr = htonl(INADDR_LOOPBACK),
-    };
-    struct timeval patience = {.tv_sec = PATIENCE_S};
-    int fd = socket(AF_INET, SOCK_STREAM, 0);
-    if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) != 0 ||
-        connect(fd, (struct sockaddr *)&address, sizeof(address)) != 0)
-        die("connecting to port %d: %s", port, strerror(errno));
-    return fd;
-}
 
 struct connection *connections_open(const struct options *options, int32_t count) {
     struct connection *connections = NEW_ARRAY(struct connection, count);
     for (int32_t i = 0; i < count; i++)
-        connections[i].fd = connect_to(options->ports.items[(size_t)i % options->ports.count]);
+        connections[i].stream =
+            stream_open(options->ports.items[(size_t)i % options->ports.count], options->has_tls);
     return connections;
 }
 
 void connections_close(struct connection *connections, int32_t count) {
     for (int32_t i = 0; i < count; i++) {
-        close(connections[i].fd);
+        stream_close(connections[i].stream);
         buffer_free(&connections[i].received);
         buffer_free(&connections[i].requests);
         arena_free(&connections[i].reply_arena);
@@ -50,24 +31,17 @@ void connection_add_request(struct connection *connection, const struct message_
     ARRAY_PUSH(&connection->request_ends, connection->requests.size);
 }
 
-static size_t send_some(int fd, const uint8_t *data, size_t size, int flags) {
-    ssize_t sent = send(fd, data, size, flags | MSG_NOSIGNAL);
-    if (sent < 0 && errno != EAGAIN)
-        die("sending: %s", strerror(errno));
-    return (size_t)MAX(sent, 0);
-}
-
 /* Sends requests until `limit` have gone in all, or the socket is full. Those that are due together
  * go in one call, so that the generator's own system calls are not what is measured. */
-static void send_up_to(struct connection *connection, int64_t limit, int flags) {
+static void send_up_to(struct connection *connection, int64_t limit) {
     size_t ring_size = connection->request_ends.count;
     const size_t *ends = connection->request_ends.items;
     while (connection->sent_count < limit) {
         size_t next = (size_t)connection->sent_count % ring_size;
         size_t last = MIN(next + (size_t)(limit - connection->sent_count), ring_size) - 1;
         size_t *position = &connection->send_position;
-        *position += send_some(connection->fd, connection->requests.data + *position,
-                               ends[last] - *position, flags);
+        *position += stream_send(connection->stream, connection->requests.data + *position,
+                                 ends[last] - *position);
         for (; next <= last && ends[next] <= *position; next++)
             connection->sent_count++;
         if (next <= last)
@@ -79,7 +53,7 @@ static void send_up_to(struct connection *connection, int64_t limit, int flags) 
 
 void connection_send_next(struct connection *connection) {
     for (int64_t limit = connection->sent_count + 1; connection->sent_count < limit;)
-        send_up_to(connection, limit, 0);
+        send_up_to(connection, limit);
 }
 
 void connection_send(struct connection *connection, const struct message_type *type,
@@ -87,7 +61,7 @@ void connection_send(struct connection *connection, const struct message_type *t
     struct buffer frame = {0};
     frame_encode_request(type, request, type->versions.max, 0, CLIENT_ID, &frame);
     for (size_t sent = 0; sent < frame.size;)
-        sent += send_some(connection->fd, frame.data + sent, frame.size - sent, 0);
+        sent += stream_send(connection->stream, frame.data + sent, frame.size - sent);
     buffer_free(&frame);
 }
 
@@ -103,17 +77,14 @@ static bool has_reply(const struct connection *connection) {
 }
 
 /* A large reply is read only to its end, so that little is left over to be moved. */
-static void receive_some(struct connection *connection) {
+static void receive_some(struct connection *connection, bool may_wait) {
     struct buffer *received = &connection->received;
     if (connection->consumed > 0)
         buffer_drop_front(received, connection->consumed);
     connection->consumed = 0;
     size_t reply_bytes = next_reply_bytes(connection);
     size_t wanted = reply_bytes > RECEIVE_BYTES ? reply_bytes - received->size : RECEIVE_BYTES;
-    ssize_t size = recv(connection->fd, buffer_reserve(received, wanted), wanted, 0);
-    if (size <= 0)
-        die("receiving: %s", size == 0 ? "the broker closed the connection" : strerror(errno));
-    received->size += (size_t)size;
+    stream_receive(connection->stream, received, wanted, may_wait);
 }
 
 static const void *take_reply(struct connection *connection, const struct message_type *type,
@@ -134,7 +105,7 @@ static const void *take_reply(struct connection *connection, const struct messag
 
 const void *connection_receive(struct connection *connection, const struct message_type *type) {
     while (!has_reply(connection))
-        receive_some(connection);
+        receive_some(connection, true);
     int32_t correlation_id;
     return take_reply(connection, type, &correlation_id);
 }
@@ -158,13 +129,13 @@ void pipeline_run(const struct pipeline *pipeline, int64_t count) {
         for (int32_t i = 0; i < pipeline->connection_count; i++) {
             struct connection *connection = &pipeline->connections[i];
             if (polls[i].revents & ~POLLOUT) {
-                receive_some(connection);
+                receive_some(connection, false);
                 check_replies(pipeline, i);
             }
             int64_t limit = MIN(connection->answered_count + IN_FLIGHT, goal);
             if (polls[i].revents != 0 || polls[i].events == 0)
-                send_up_to(connection, limit, MSG_DONTWAIT);
-            polls[i].fd = connection->fd;
+                send_up_to(connection, limit);
+            polls[i].fd = connection->stream.fd;
             polls[i].events = connection->sent_count < limit ? POLLIN | POLLOUT : POLLIN;
             is_done &= connection->answered_count == goal;
         }

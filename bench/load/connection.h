@@ -4,9 +4,10 @@
 
 #include "load.h"
 #include "protocol/frame.h"
+#include "stream.h"
 
 struct connection {
-    int fd;
+    struct stream stream;
     struct buffer received;
     size_t consumed; /* Of `received`. */
     struct arena reply_arena;

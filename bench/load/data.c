@@ -18,7 +18,8 @@ static void check_produced(const void *context, int32_t connection, int64_t numb
         const struct produce_response_partition *result =
             &response->responses[0].partition_responses[i];
         expect_success("Produce", result->error_code);
-        if (result->base_offset != number * options->records)
+        if (options->shares_partition ? result->base_offset < number * options->records
+                                      : result->base_offset != number * options->records)
             die("batch %" PRId64 " of partition %d was given offset %" PRId64, number,
                 result->index, result->base_offset);
     }
@@ -49,7 +50,8 @@ struct pipeline produce_pipeline(const struct payload *payload) {
     const struct options *options = payload->options;
     struct connection *connections = connections_open(options, options->connections);
     for (int32_t i = 0; i < options->connections; i++)
-        add_produce_requests(&connections[i], payload, i * options->partitions);
+        add_produce_requests(&connections[i], payload,
+                             options->shares_partition ? 0 : i * options->partitions);
     return (struct pipeline){connections, options->connections, &produce_response_type,
                              check_produced, options};
 }
@@ -107,7 +109,8 @@ int64_t check_fetched(const struct payload *payload, int32_t partition, int64_t 
 void read_back(const struct payload *payload, int64_t batch_count) {
     const struct options *options = payload->options;
     struct connection *connections = connections_open(options, options->connections);
-    for (int32_t index = 0; index < options->connections * options->partitions; index++) {
+    int32_t count = options->shares_partition ? 1 : options->connections * options->partitions;
+    for (int32_t index = 0; index < count; index++) {
         struct connection *connection = &connections[index / options->partitions];
         for (int64_t number = 0; number < batch_count;) {
             struct arena arena = {0};

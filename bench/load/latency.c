@@ -46,17 +46,14 @@ void run_latency(const struct options *options) {
     struct pipeline producing = produce_pipeline(&payload);
     struct connection *consumer = connections_open(options, 1);
     size_t count = (size_t)options->requests;
-    for (size_t i = 0; i < count * WARM_UP_FACTOR * (size_t)options->warm_up_rounds; i++)
-        relay_one_us(&payload, &producing, consumer, false);
-
     double *times_us = NEW_ARRAY(double, count);
-    for (int32_t round = 0; round < options->rounds; round++) {
-        await_write_back(options);
-        for (size_t i = 0; i < count; i++)
-            times_us[i] = relay_one_us(&payload, &producing, consumer, true);
+    for (enum round round; (round = round_await());) {
+        bool is_measured = round == MEASURED_ROUND;
+        for (size_t i = 0; i < count * (is_measured ? 1 : WARM_UP_FACTOR); i++)
+            times_us[i % count] = relay_one_us(&payload, &producing, consumer, is_measured);
         array_sort(times_us, count, sizeof(*times_us), compare_doubles);
-        printf("{\"requests\": %zu, \"p50_us\": %.1f, \"p99_us\": %.1f}\n", count,
-               times_us[count / 2], times_us[count * 99 / 100]);
+        printf("{\"p50_us\": %.1f, \"p99_us\": %.1f}\n", times_us[count / 2],
+               times_us[count * 99 / 100]);
     }
     free(times_us);
     connections_close(consumer, 1);

@@ -1,5 +1,6 @@
-/* The load generator: one workload against brokers on loopback. It prints a line of JSON for
- * each measured round, then reads back all that it wrote. Any fault ends it with status 1. */
+/* The load generator: one workload against brokers on loopback. For each line of its input,
+ * "warm" or "measure", it plays a round and prints a line of JSON. Then it reads back all that it
+ * wrote. Any fault ends it with status 1. */
 #pragma once
 
 #include "base/array.h"
@@ -10,13 +11,14 @@
 struct options {
     ARRAY(int32_t) ports;           /* They take turns at leading the connections' partitions. */
     ARRAY(clockid_t) broker_clocks; /* The CPU time of each of the brokers' processes. */
-    const char *folder;             /* Any on the file system of the brokers' data. */
+    int32_t has_tls;
     struct uuid topic_id;
 
-    int32_t warm_up_rounds, rounds;
     int32_t requests; /* From each connection in each round. */
     int32_t connections;
     int32_t partitions; /* Of each connection. */
+    int32_t
+        shares_partition; /* All connections write one batch, again and again, to partition 0. */
     int32_t records, record_bytes;
     int32_t codec;
     int32_t stored_batches; /* In each partition, for a fetch to read round and round. */
@@ -25,7 +27,7 @@ struct options {
 };
 
 void run_produce(const struct options *options);
-/* Reads back what run_produce() wrote with the same options, and prints how long that took. */
+/* A round reads back what one round of run_produce() wrote with the same options. */
 void run_check(const struct options *options);
 void run_fetch(const struct options *options);
 void run_commit(const struct options *options);

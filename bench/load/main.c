@@ -35,8 +35,8 @@ static bool set_option(struct options *options, const char *name, const char *va
         const char *name;
         int32_t *number;
     } numbers[] = {
-        {"warm_up_rounds", &options->warm_up_rounds},
-        {"rounds", &options->rounds},
+        {"has_tls", &options->has_tls},
+        {"shares_partition", &options->shares_partition},
         {"requests", &options->requests},
         {"connections", &options->connections},
         {"partitions", &options->partitions},
@@ -62,12 +62,7 @@ static bool set_option(struct options *options, const char *name, const char *va
     }
     if (text_equal(name, "topic_id"))
         return uuid_parse(value, &options->topic_id);
-    if (text_equal(name, "timestamp_ms"))
-        return text_to_i64(value, &options->timestamp_ms);
-    if (!text_equal(name, "folder"))
-        return false;
-    options->folder = value;
-    return true;
+    return text_equal(name, "timestamp_ms") && text_to_i64(value, &options->timestamp_ms);
 }
 
 int main(int argc, char **argv) {
@@ -78,7 +73,7 @@ int main(int argc, char **argv) {
         {"produce", run_produce}, {"check", run_check},     {"fetch", run_fetch},
         {"commit", run_commit},   {"latency", run_latency},
     };
-    struct options options = {.folder = "."};
+    struct options options = {0};
     for (int i = 2; i + 1 < argc; i += 2)
         if (!set_option(&options, argv[i], argv[i + 1]))
             die("'%s %s' is not an option with a usable value", argv[i], argv[i + 1]);

@@ -19,5 +19,7 @@ void payload_free(struct payload *payload);
 
 static inline struct bytes payload_batch(const struct payload *payload, int32_t partition,
                                          int64_t number) {
+    if (payload->options->shares_partition)
+        return payload->batches[0];
     return payload->batches[partition * PAYLOAD_RING_SIZE + number % PAYLOAD_RING_SIZE];
 }

@@ -1,11 +1,10 @@
 #include "rounds.h"
 
+#include "base/text.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 double clock_seconds(clockid_t clock) {
     struct timespec time;
@@ -14,23 +13,12 @@ double clock_seconds(clockid_t clock) {
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-void await_write_back(const struct options *options) {
-    int fd = open(options->folder, O_RDONLY);
-    if (fd < 0 || syncfs(fd) != 0)
-        die("syncing %s: %s", options->folder, strerror(errno));
-    close(fd);
-}
-
-/* A virtual machine may hand idle memory back to its host, and then pays for each page again at its
- * first use, which can cost several times what a write to the page cache does. Who pays is a matter
- * of luck, so this does, just before the round: the kernel reuses first what was freed last. */
-static void reclaim_memory_from_host(int64_t round_bytes) {
-    size_t size = (size_t)MIN(2 * round_bytes + 64 * MIB, 3 * GIB / 2);
-    void *memory =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (memory == MAP_FAILED)
-        die("touching %zu bytes of memory: %s", size, strerror(errno));
-    munmap(memory, size);
+enum round round_await(void) {
+    char line[16];
+    fflush(stdout);
+    if (!fgets(line, sizeof(line), stdin))
+        return NO_MORE_ROUNDS;
+    return text_equal(line, "warm\n") ? WARM_UP_ROUND : MEASURED_ROUND;
 }
 
 static void measure_round(const struct options *options, const struct pipeline *pipeline,
@@ -50,13 +38,6 @@ static void measure_round(const struct options *options, const struct pipeline *
 
 void run_rounds(const struct options *options, const struct pipeline *pipeline,
                 int64_t request_bytes) {
-    for (int32_t i = 0; i < options->warm_up_rounds; i++)
-        pipeline_run(pipeline, options->requests);
-    for (int32_t i = 0; i < options->rounds; i++) {
-        await_write_back(options);
-        int64_t copies = (int64_t)options->ports.count; /* Each broker has a replica. */
-        reclaim_memory_from_host(request_bytes * options->requests * pipeline->connection_count *
-                                 copies);
+    while (round_await())
         measure_round(options, pipeline, request_bytes);
-    }
 }

@@ -4,9 +4,10 @@
 #include "connection.h"
 
 double clock_seconds(clockid_t clock);
-/* Has the kernel write back what earlier rounds left, so that the next does not share the machine
- * with that. */
-void await_write_back(const struct options *options);
-/* Runs the warm-up rounds and the measured ones. `request_bytes` counts record values alone. */
+
+enum round { NO_MORE_ROUNDS, WARM_UP_ROUND, MEASURED_ROUND };
+/* Waits to be told of the next, once what was printed of the last has gone out. */
+enum round round_await(void);
+/* Plays each round that is asked for. `request_bytes` counts record values alone. */
 void run_rounds(const struct options *options, const struct pipeline *pipeline,
                 int64_t request_bytes);

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import time
 from pathlib import Path
 
 from harness.wait import wait_until
@@ -36,8 +37,12 @@ def children(pid: int) -> list[int]:
 
 
 def cpu_seconds(pid: int) -> float:
-    fields = _stat(Path(f"/proc/{pid}"))
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """By the clock that clock_getcpuclockid() names, which is finer than the ticks in /proc."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def user_seconds(pid: int) -> float:
+    return int(_stat(Path(f"/proc/{pid}"))[11]) / os.sysconf("SC_CLK_TCK")
 
 
 def memory_bytes(pid: int, field: str = "VmRSS") -> int:

@@ -1,4 +1,4 @@
-module klamm/bench/transact
+module klamm/bench/clients
 
 go 1.26.0
 
