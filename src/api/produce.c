@@ -6,6 +6,7 @@
 #include "api/txn_turn.h"
 #include "os/clock.h"
 #include "protocol/batch_validate.h"
+#include "server/append_run.h"
 #include "server/commit_wait.h"
 #include "server/limits/inflation.h"
 #include "server/limits/throttling.h"
@@ -32,6 +33,15 @@ struct production {
     int32_t failure_count;
     struct err first_failure;
     ARRAY(struct held_write) held;
+    bool is_in_run; /* Its one batch, which the run will report on. */
+};
+
+struct joined_write {
+    struct run_member member;
+    struct request *req;
+    const struct produce_request *in;
+    struct produce_response *out;
+    struct uuid topic_id;
 };
 
 /* A transaction's first batch for a partition, which waits for the word of its coordinator. */
@@ -231,6 +241,47 @@ static bool append_or_hold(struct production *production, struct held_write writ
     return true;
 }
 
+static void finish(const struct production *production) {
+    struct request *req = production->req;
+    if (production->in->acks != 0)
+        request_reply_when_done(req, production->out);
+    else if (production->failure_count == 0)
+        request_end_silently(req);
+    else /* The only way to tell such a client, which then refreshes its metadata. */
+        request_close_connection(req, "a Produce with acks=0 failed: %s",
+                                 production->first_failure.message);
+}
+
+static void run_finished(struct run_member *member, struct partition *partition,
+                         const struct partition_appended *appended, struct err *failure) {
+    const struct joined_write *write = CONTAINER_OF(member, struct joined_write, member);
+    struct production production = {write->req, write->in, write->out};
+    struct produce_response_partition *result = write->out->responses->partition_responses;
+    if (failure)
+        report_refusal(&production, write->topic_id, failure, NULL, result);
+    else
+        report_append(&production, write->topic_id, partition, appended, result);
+    finish(&production);
+}
+
+/* Batches of a request for several partitions could share writes only by overtaking one another.
+ * One that was compressed anew lies in the workspace, where the next would overwrite it. */
+static bool may_join_run(const struct produce_request *in, const struct batch *batch) {
+    return in->topic_data_count == 1 && in->topic_data->partition_data_count == 1 &&
+           batch->data == in->topic_data->partition_data->records.data &&
+           !batch_has(batch, BATCH_TRANSACTIONAL);
+}
+
+static void join_run(struct production *production, struct uuid topic_id,
+                     struct partition *partition, const struct batch *batch) {
+    struct request *req = production->req;
+    struct joined_write *write = ARENA_NEW(req->arena, struct joined_write);
+    *write = (struct joined_write){{run_finished}, req, production->in, production->out, topic_id};
+    append_run_add(req->shard->run, partition, production->in->acks == -1, batch,
+                   production->wall_ms, &write->member);
+    production->is_in_run = true;
+}
+
 static bool append(struct production *production, const struct hosted_topic *topic,
                    const struct batch_rules *rules, const struct produce_request_partition *data,
                    struct produce_response_partition *result, struct record_errors *errors,
@@ -238,9 +289,16 @@ static bool append(struct production *production, const struct hosted_topic *top
     struct request *req = production->req;
     struct partition *partition = hosted_topic_partition(topic, data->index, err);
     struct batch batch;
-    if (!partition ||
-        !batch_validate((struct bytes){data->records.data, data->records.size}, rules, req->version,
-                        production->wall_ms, req->shard->workspace, &batch, errors, err))
+    bool is_valid =
+        partition &&
+        batch_validate((struct bytes){data->records.data, data->records.size}, rules, req->version,
+                       production->wall_ms, req->shard->workspace, &batch, errors, err);
+    if (is_valid && may_join_run(production->in, &batch)) {
+        join_run(production, topic->state->id, partition, &batch);
+        return true;
+    }
+    append_run_finish(req->shard->run);
+    if (!is_valid)
         return false;
     if (batch_has(&batch, BATCH_TRANSACTIONAL))
         return append_or_hold(production,
@@ -322,17 +380,6 @@ static void produce_to_topic(struct production *production,
     }
 }
 
-static void finish(const struct production *production) {
-    struct request *req = production->req;
-    if (production->in->acks != 0)
-        request_reply_when_done(req, production->out);
-    else if (production->failure_count == 0)
-        request_end_silently(req);
-    else /* The only way to tell such a client, which then refreshes its metadata. */
-        request_close_connection(req, "a Produce with acks=0 failed: %s",
-                                 production->first_failure.message);
-}
-
 /* Clients retry a Produce after NOT_ENOUGH_REPLICAS, but give up at a coordinator's errors. */
 static bool check_enlisted(const struct request *req, enum kafka_code code, struct err *err) {
     if (code == COORDINATOR_NOT_AVAILABLE || txn_is_stopped(req->shard) ||
@@ -403,6 +450,6 @@ void handle_produce(struct request *req, const struct produce_request *in) {
     inflation_end(&production.inflation);
     if (production.held.count > 0)
         enlist(&production);
-    else
+    else if (!production.is_in_run)
         finish(&production);
 }

@@ -60,14 +60,14 @@ static bool must_roll(const struct log *log, const struct segment_summary *summa
             index_is_full(&segment->indexes[ABORT_INDEX], log->config.segment_index_bytes));
 }
 
-static bool write_batches(struct log *log, struct bytes batches, struct err *err) {
+static bool write_batches(struct log *log, const struct iovec *pieces, int count, struct err *err) {
     struct segment *segment = log_active_segment(log);
     log->has_unsynced_names |= !segment->has_file;
     struct descriptor *descriptor = log_open_segment(log, segment, err);
     if (!descriptor)
         return false;
     int32_t position = segment->summary.size_bytes;
-    bool ok = file_write_at(descriptor->fd, position, batches.data, batches.size, err);
+    bool ok = file_write_pieces_at(descriptor->fd, position, pieces, count, err);
     if (!ok && ftruncate(descriptor->fd, position) != 0)
         log->has_failed = true;
     shared_unref(descriptor);
@@ -120,30 +120,79 @@ static struct log_appended describe_append(const struct log *log, const struct b
     return appended;
 }
 
-bool log_append(struct log *log, struct batch *batch, int64_t wall_ms,
-                struct log_appended *appended, struct err *err) {
-    const struct producer_batch *original;
-    if (!log_check_writable(log, err) || !producers_check(&log->producers, batch, &original, err))
-        return false;
-    if (original) {
-        *appended = describe_append(log, batch, original->last_offset, original->timestamp);
-        appended->is_duplicate = true;
-        return true;
+/* As must_roll() needs it, of a batch that has yet to be written. */
+static void foresee_batch(struct segment_summary *summary, const struct batch *batch) {
+    if (summary->size_bytes == 0)
+        summary->first_timestamp = batch->max_timestamp;
+    summary->size_bytes += batch->size_bytes;
+    summary->end_offset = batch_last_offset(batch) + 1;
+}
+
+/* Whether producers_check() is sure to pass the batch once `last` has passed and been applied. */
+static bool carries_on(const struct batch *last, const struct batch *batch) {
+    return batch->producer_id == last->producer_id &&
+           !((batch->attributes | last->attributes) & BATCH_TRANSACTIONAL) &&
+           (batch->producer_id < 0 ||
+            (batch->producer_epoch == last->producer_epoch && last->base_sequence >= 0 &&
+             batch->base_sequence == sequence_add(batch_last_sequence(last), 1)));
+}
+
+/* Stamps the first batch, which the active segment has room for, and those that may join it. */
+static int stamp_run(const struct log *log, struct batch *batches, int count, int64_t wall_ms,
+                     struct iovec *pieces) {
+    struct segment_summary summary = log_active_segment(log)->summary;
+    int32_t leader_epoch = MAX(epochs_latest(&log->epochs), 0);
+    for (int i = 0; i < count; i++) {
+        struct batch *batch = &batches[i];
+        if (i > 0 && (!carries_on(batch - 1, batch) ||
+                      must_roll(log, &summary, batch, summary.end_offset + batch->last_offset_delta,
+                                wall_ms)))
+            return i;
+        batch_stamp(batch, summary.end_offset, leader_epoch);
+        foresee_batch(&summary, batch);
+        pieces[i] = (struct iovec){(void *)batch->data, (size_t)batch->size_bytes};
     }
+    return count;
+}
+
+static bool make_room(struct log *log, const struct batch *batch, int64_t wall_ms,
+                      struct err *err) {
     if (batch->size_bytes > log->config.segment_bytes)
         return fail(err, RECORD_LIST_TOO_LARGE, "the batch is %d bytes, but segment.bytes is %d",
                     batch->size_bytes, log->config.segment_bytes);
     int64_t last_offset = log_end_offset(log) + batch->last_offset_delta;
-    if (must_roll(log, &log_active_segment(log)->summary, batch, last_offset, wall_ms) &&
-        !log_roll(log, wall_ms, err))
-        return false;
+    return !must_roll(log, &log_active_segment(log)->summary, batch, last_offset, wall_ms) ||
+           log_roll(log, wall_ms, err);
+}
 
-    batch_stamp(batch, log_end_offset(log), MAX(epochs_latest(&log->epochs), 0));
-    if (!write_batches(log, batch_bytes(batch), err))
-        return false;
-    add_batch(log, batch, wall_ms);
-    *appended = describe_append(log, batch, last_offset, batch->max_timestamp);
-    return true;
+int log_append_run(struct log *log, struct batch *batches, int count, int64_t wall_ms,
+                   struct log_appended *appended, struct err *err) {
+    ASSERT(count > 0 && count <= LOG_MAX_RUN);
+    const struct producer_batch *original;
+    if (!log_check_writable(log, err) || !producers_check(&log->producers, batches, &original, err))
+        return 0;
+    if (original) {
+        *appended = describe_append(log, batches, original->last_offset, original->timestamp);
+        appended->is_duplicate = true;
+        return 1;
+    }
+    if (!make_room(log, batches, wall_ms, err))
+        return 0;
+    struct iovec pieces[LOG_MAX_RUN];
+    count = stamp_run(log, batches, count, wall_ms, pieces);
+    if (!write_batches(log, pieces, count, err))
+        return 0;
+    for (int i = 0; i < count; i++) {
+        const struct batch *batch = &batches[i];
+        add_batch(log, batch, wall_ms);
+        appended[i] = describe_append(log, batch, batch_last_offset(batch), batch->max_timestamp);
+    }
+    return count;
+}
+
+bool log_append(struct log *log, struct batch *batch, int64_t wall_ms,
+                struct log_appended *appended, struct err *err) {
+    return log_append_run(log, batch, 1, wall_ms, appended, err) > 0;
 }
 
 /* Copied batches that lie side by side and go to the active segment, until they are written. */
@@ -161,17 +210,15 @@ static void run_begin(struct run *run, const struct log *log) {
 static void run_add(struct run *run, const struct batch *batch) {
     if (run->batches.size == 0)
         run->batches.data = batch->data;
-    if (run->summary.size_bytes == 0)
-        run->summary.first_timestamp = batch->max_timestamp;
     run->batches.size += (size_t)batch->size_bytes;
-    run->summary.size_bytes += batch->size_bytes;
-    run->summary.end_offset = batch_last_offset(batch) + 1;
+    foresee_batch(&run->summary, batch);
     run->last_epoch = batch->leader_epoch;
 }
 
 static bool run_write(struct run *run, struct log *log, int64_t wall_ms, struct err *err) {
     struct bytes batches = run->batches;
-    if (batches.size > 0 && !write_batches(log, batches, err))
+    if (batches.size > 0 &&
+        !write_batches(log, &(struct iovec){(void *)batches.data, batches.size}, 1, err))
         return false;
     struct batch batch;
     for (size_t at = 0; at < batches.size; at += (size_t)batch.size_bytes) {

@@ -69,6 +69,14 @@ struct log_appended {
 MUST_USE bool log_append(struct log *log, struct batch *batch, int64_t wall_ms,
                          struct log_appended *appended, struct err *err);
 
+enum { LOG_MAX_RUN = 16 };
+/* Locked. The same for the first of up to that many batches, and in the same write for those after
+ * it that only carry on from it. Returns how many it took, each with its `appended`; 0 is a
+ * failure.
+ */
+MUST_USE int log_append_run(struct log *log, struct batch *batches, int count, int64_t wall_ms,
+                            struct log_appended *appended, struct err *err);
+
 enum log_due { LOG_FLUSH_DUE = 1, LOG_RETENTION_DUE = 2 };
 /* Locked. Call it every few seconds. Releases the descriptors and memory of an idle log, expires
  * producers, and returns the jobs that are due: log_flush() and log_enforce_retention(). */

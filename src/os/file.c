@@ -77,6 +77,21 @@ bool file_write_at(int fd, int64_t position, const void *data, size_t size, stru
     return true;
 }
 
+bool file_write_pieces_at(int fd, int64_t position, const struct iovec *pieces, int count,
+                          struct err *err) {
+    ssize_t written = count > 1 ? pwritev(fd, pieces, count, position) : 0;
+    size_t done = (size_t)MAX(written, 0);
+    /* Whatever that left, for whatever reason, is written or fails by itself. */
+    for (int i = 0; i < count; position += (int64_t)pieces[i++].iov_len) {
+        size_t skipped = MIN(done, pieces[i].iov_len);
+        done -= skipped;
+        if (!file_write_at(fd, position + (int64_t)skipped, (char *)pieces[i].iov_base + skipped,
+                           pieces[i].iov_len - skipped, err))
+            return false;
+    }
+    return true;
+}
+
 bool errno_is_shortage(int number) {
     return number == ENOSPC || number == EDQUOT || number == EFBIG || number == EMFILE ||
            number == ENFILE || number == ENOMEM;

@@ -7,6 +7,8 @@
 #include "base/buffer.h"
 #include "base/err.h"
 
+#include <sys/uio.h>
+
 /* open() with O_CLOEXEC; -1 on failure. */
 MUST_USE int file_open(const char *path, int flags, struct err *err);
 /* Takes -1. */
@@ -19,6 +21,9 @@ MUST_USE bool file_size(int fd, int64_t *size, struct err *err);
 MUST_USE bool file_read_at(int fd, int64_t position, void *data, size_t size, struct err *err);
 MUST_USE bool file_write_at(int fd, int64_t position, const void *data, size_t size,
                             struct err *err);
+/* One after another, and as a rule by one system call. */
+MUST_USE bool file_write_pieces_at(int fd, int64_t position, const struct iovec *pieces, int count,
+                                   struct err *err);
 MUST_USE bool file_sync(int fd, struct err *err);
 
 /* Whether an errno tells of a lack, of room above all, that may pass. */

@@ -137,51 +137,72 @@ void partition_note_refused_append(struct partition *partition, const struct err
         partition->unwritable_epoch = partition->replica.partition_epoch;
 }
 
-bool partition_append_locked(struct partition *partition, bool wants_all_acks, struct batch *batch,
-                             int64_t wall_ms, struct partition_appended *appended,
-                             struct partition_effects *effects, struct err *err) {
+int partition_append_locked(struct partition *partition, bool wants_all_acks, struct batch *batches,
+                            int count, int64_t wall_ms, struct partition_appended *appended,
+                            struct partition_effects *effects, struct err *err) {
     struct replica *replica = &partition->replica;
-    struct log_appended result;
-    if (!log_append(partition->log, batch, wall_ms, &result, err)) {
+    struct log_appended results[LOG_MAX_RUN];
+    count = log_append_run(partition->log, batches, count, wall_ms, results, err);
+    if (count == 0) {
         partition_note_refused_append(partition, err);
-        return false;
+        return 0;
     }
-    struct replica_write write = {replica->leader_epoch, wants_all_acks, result.last_offset + 1};
-    if (result.awaits_flush)
-        partition->awaited_flush_offset = MAX(partition->awaited_flush_offset, write.end_offset);
-    if (result.wants_flush)
+    const struct log_appended *last = &results[count - 1];
+    if (last->awaits_flush)
+        partition->awaited_flush_offset =
+            MAX(partition->awaited_flush_offset, last->last_offset + 1);
+    if (last->wants_flush)
         partition_want_flush(partition, effects);
     partition_mind_flush_deadline(partition, effects);
 
     struct replica_log log = partition_describe_log(partition);
-    if (!result.is_duplicate) {
-        leader_appended(replica, &log, result.base_offset,
+    if (!last->is_duplicate) {
+        leader_appended(replica, &log, results->base_offset,
                         replica->follower_count > 0 ? clock_now_ms() : 0);
         partition_announce_watermark(partition, effects);
         change_marks_raise(&partition->marks, CHANGE_OF_SUBSTANCE, &effects->wake_list);
     }
-    *appended = (struct partition_appended){
-        .base_offset = result.base_offset,
-        .log_append_time_ms = result.log_append_time,
-        .log_start_offset = log.start_offset,
-        .write = write,
-        .is_acknowledged = leader_judge_write(replica, &log, &write, err) == WRITE_ACKNOWLEDGED,
-        .is_committed = replica->high_watermark >= write.end_offset,
-    };
-    return true;
+    for (int i = 0; i < count; i++) {
+        struct replica_write write = {replica->leader_epoch, wants_all_acks,
+                                      results[i].last_offset + 1};
+        appended[i] = (struct partition_appended){
+            .base_offset = results[i].base_offset,
+            .log_append_time_ms = results[i].log_append_time,
+            .log_start_offset = log.start_offset,
+            .write = write,
+            .is_acknowledged = leader_judge_write(replica, &log, &write, err) == WRITE_ACKNOWLEDGED,
+            .is_committed = replica->high_watermark >= write.end_offset,
+        };
+    }
+    return count;
+}
+
+static int append(struct partition *partition, int32_t leader_epoch, bool wants_all_acks,
+                  struct batch *batches, int count, int64_t wall_ms,
+                  struct partition_appended *appended, struct err *err) {
+    if (!partition_lock_usable(partition, err))
+        return 0;
+    struct partition_effects effects = {0};
+    count = leader_check_write(&partition->replica, leader_epoch, wants_all_acks, err)
+                ? partition_append_locked(partition, wants_all_acks, batches, count, wall_ms,
+                                          appended, &effects, err)
+                : 0;
+    partition_unlock(partition, &effects);
+    if (count == 0)
+        partition_report_fault(partition, err);
+    return count;
 }
 
 bool partition_append(struct partition *partition, int32_t leader_epoch, bool wants_all_acks,
                       struct batch *batch, int64_t wall_ms, struct partition_appended *appended,
                       struct err *err) {
-    if (!partition_lock_usable(partition, err))
-        return false;
-    struct partition_effects effects = {0};
-    bool ok =
-        leader_check_write(&partition->replica, leader_epoch, wants_all_acks, err) &&
-        partition_append_locked(partition, wants_all_acks, batch, wall_ms, appended, &effects, err);
-    partition_unlock(partition, &effects);
-    return ok || partition_report_fault(partition, err);
+    return append(partition, leader_epoch, wants_all_acks, batch, 1, wall_ms, appended, err) > 0;
+}
+
+int partition_append_run(struct partition *partition, bool wants_all_acks, struct batch *batches,
+                         int count, int64_t wall_ms, struct partition_appended *appended,
+                         struct err *err) {
+    return append(partition, NO_EPOCH, wants_all_acks, batches, count, wall_ms, appended, err);
 }
 
 enum write_fate partition_judge_write(struct partition *partition,

@@ -44,6 +44,10 @@ struct partition_appended {
 MUST_USE bool partition_append(struct partition *partition, int32_t leader_epoch,
                                bool wants_all_acks, struct batch *batch, int64_t wall_ms,
                                struct partition_appended *appended, struct err *err);
+/* The same for as many as log_append_run() takes. */
+MUST_USE int partition_append_run(struct partition *partition, bool wants_all_acks,
+                                  struct batch *batches, int count, int64_t wall_ms,
+                                  struct partition_appended *appended, struct err *err);
 /* As leader_judge_write(). */
 enum write_fate partition_judge_write(struct partition *partition,
                                       const struct replica_write *write, struct err *err);

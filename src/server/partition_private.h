@@ -68,11 +68,11 @@ struct replica_log partition_describe_log(const struct partition *partition);
 void partition_announce_watermark(struct partition *partition, struct partition_effects *effects);
 /* Wakes clients and followers alike. */
 void partition_announce_change(struct partition *partition, struct partition_effects *effects);
-/* Once leader_check_write() has passed. */
-MUST_USE bool partition_append_locked(struct partition *partition, bool wants_all_acks,
-                                      struct batch *batch, int64_t wall_ms,
-                                      struct partition_appended *appended,
-                                      struct partition_effects *effects, struct err *err);
+/* As log_append_run(), once leader_check_write() has passed. */
+MUST_USE int partition_append_locked(struct partition *partition, bool wants_all_acks,
+                                     struct batch *batches, int count, int64_t wall_ms,
+                                     struct partition_appended *appended,
+                                     struct partition_effects *effects, struct err *err);
 /* After an append that failed. */
 void partition_note_refused_append(struct partition *partition, const struct err *err);
 /* After a flush, even one that failed. */

@@ -43,10 +43,10 @@ bool partition_append_guarded(struct partition *partition, const struct txn_guar
     if (!lock_as_guarded(partition, guard, err))
         return false;
     struct partition_effects effects = {0};
-    bool ok =
-        leader_check_write(&partition->replica, NO_EPOCH, wants_all_acks, err) &&
-        log_check_guarded(partition->log, guard, batch, err) &&
-        partition_append_locked(partition, wants_all_acks, batch, wall_ms, appended, &effects, err);
+    bool ok = leader_check_write(&partition->replica, NO_EPOCH, wants_all_acks, err) &&
+              log_check_guarded(partition->log, guard, batch, err) &&
+              partition_append_locked(partition, wants_all_acks, batch, 1, wall_ms, appended,
+                                      &effects, err) > 0;
     partition_unlock(partition, &effects);
     return ok || partition_report_fault(partition, err);
 }
@@ -63,8 +63,8 @@ bool partition_append_marker(struct partition *partition, int32_t leader_epoch, 
         struct partition_effects effects = {0};
         ok = leader_check_write(&partition->replica, leader_epoch, wants_all_acks, err) &&
              log_check_marker(partition->log, marker, err) &&
-             partition_append_locked(partition, wants_all_acks, &batch, wall_ms, appended, &effects,
-                                     err);
+             partition_append_locked(partition, wants_all_acks, &batch, 1, wall_ms, appended,
+                                     &effects, err) > 0;
         partition_unlock(partition, &effects);
         ok = ok || partition_report_fault(partition, err);
     }

@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "protocol/frame.h"
 #include "schema/sasl_authenticate.h"
+#include "server/append_run.h"
 #include "server/dispatch.h"
 #include "server/limits/throttling.h"
 #include "server/security/login.h"
@@ -122,6 +123,8 @@ static void send_replies(struct peer *peer) {
 
 static bool may_start(const struct peer *peer, struct bytes frame) {
     const struct request *newest = LIST_ITEM(peer->requests.last, struct request, link);
+    if (peer->is_send_blocked || timer_is_running(&peer->mute))
+        return false;
     return !newest || (newest->api->streams && !newest->bars_way &&
                        peer->request_count < MAX_PARKED_REQUESTS && frame.size >= 2 &&
                        load_i16(frame.data) == newest->api->request_type->key);
@@ -155,9 +158,15 @@ static bool receive(struct peer *peer) {
     return result == RECEIVED_SOME || channel_has_unread(&peer->channel);
 }
 
+static bool has_much_to_send(const struct peer *peer) {
+    return !peer->is_send_blocked &&
+           (peer->outbox.buffer.size > MAX_GATHERED_BYTES || peer->outbox.ranges.count > 0);
+}
+
 /* Starts all the requests that it may. Returns whether it is more input that it lacks. */
 static bool start_requests(struct peer *peer, bool is_readable) {
     int32_t limit_bytes = peer->shard->view->config->socket_request_max_bytes;
+    struct append_run *run = peer->shard->run;
     for (int reads = 0; peer->admission && !peer->is_refused;) {
         struct bytes frame;
         struct err err;
@@ -165,22 +174,24 @@ static bool start_requests(struct peer *peer, bool is_readable) {
                         peer->login ? login_limit_frame(peer->login, limit_bytes) : limit_bytes,
                         &frame, &err)) {
             peer_refuse(peer, err.message);
-        } else if (!frame.data) {
-            if (!is_readable || peer->input_has_ended || reads++ == MAX_READS_PER_TURN)
-                return true;
-            is_readable = receive(peer);
-        } else if (peer->is_send_blocked || timer_is_running(&peer->mute) ||
-                   !may_start(peer, frame)) {
+        } else if (frame.data && !has_much_to_send(peer) && may_start(peer, frame)) {
+            start_request(peer, frame);
+        } else if (append_run_finish(run)) {
+            continue;
+        } else if (has_much_to_send(peer)) {
+            send_replies(peer);
+        } else if (frame.data) {
             const struct request *newest = LIST_ITEM(peer->requests.last, struct request, link);
             if (newest && newest->yields)
                 hurry_requests(peer);
             break;
+        } else if (!is_readable || peer->input_has_ended || reads++ == MAX_READS_PER_TURN) {
+            return true;
         } else {
-            start_request(peer, frame);
-            if (peer->outbox.buffer.size > MAX_GATHERED_BYTES || peer->outbox.ranges.count > 0)
-                send_replies(peer);
+            is_readable = receive(peer);
         }
     }
+    append_run_finish(run);
     return false;
 }
 

@@ -2,6 +2,7 @@
 
 #include "os/machine.h"
 #include "protocol/compression.h"
+#include "server/append_run.h"
 #include "server/broker_links.h"
 #include "server/group_service.h"
 #include "server/peer.h"
@@ -37,6 +38,7 @@ struct shard *shard_new(struct broker *broker, int index, const struct view *vie
     shard->index = index;
     shard->view = shared_ref(view);
     shard->workspace = workspace_new();
+    shard->run = NEW(struct append_run);
     shard->rng = machine_rng();
     shard->producer_ids = producer_ids_new(shard);
     shard->links = broker_links_new(shard);
@@ -54,6 +56,7 @@ void shard_free(struct shard *shard) {
     broker_links_free(shard->links);
     producer_ids_free(shard->producer_ids);
     workspace_free(shard->workspace);
+    free(shard->run);
     spare_buffers_free(&shard->spares);
     shared_unref(shard->view);
     free(shard);

@@ -27,6 +27,7 @@ struct shard {
     struct denials denials;
 
     struct spare_buffers spares;
+    struct append_run *run; /* Of the connection whose turn it is. */
     struct list peers;
     struct holdings holdings;
     struct timer idle_timer;

@@ -34,11 +34,12 @@ MAY_INCLUDE = {
     "api": BELOW_SERVER | {"client", "admin", "tier", "server"},
     "survey": CLIENT | {"client", "admin", "klamm", "placement"},
     "connect": CLIENT | {"client", "admin", "klamm"},
-    "cli": BELOW_SERVER | {"client", "admin", "klamm", "tier", "server", "api", "connect", "survey"},
+    "cli": BELOW_SERVER
+    | {"client", "admin", "klamm", "tier", "server", "api", "connect", "survey"},
 }
 PURE = ["protocol", "config", "metadata", "placement", *sorted(MACHINES)]
 IMPURE_CALL = re.compile(
-    r"(__)?(open|fopen|read|write|pread|pwrite|fsync|fdatasync|stat|socket|send|recv|getenv|time"
+    r"(__)?(open|fopen|read|write|pread|pwritev?|fsync|fdatasync|stat|socket|send|recv|getenv|time"
     r"|clock_gettime|gettimeofday|rand|random|getrandom|sleep|usleep|nanosleep|gethostname)"
     r"(64)?(_chk|_2)?|pthread_\w+|uv_\w+"
 )

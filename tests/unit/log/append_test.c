@@ -2,6 +2,7 @@
 #include "log/replicate.h"
 
 #include "log/directory.h"
+#include "os/thread.h"
 
 TEST(append, a_new_log_is_a_folder_and_an_id_and_no_sync) {
     struct fixture *f = fixture_new(t);
@@ -52,6 +53,63 @@ TEST(append, rolls_by_size_by_time_and_when_an_index_is_full) {
     EXPECT_TEXT(list_files(f, ".log"), "0.log 2.log 4.log 6.log");
     EXPECT_INT(disk.syncs, 0);
     EXPECT_INT(log_size_bytes(f->log), 7 * 69);
+}
+
+/* Of producer 1, with one record for each digit, which is its sequence. */
+static int append_run(struct fixture *f, const char *sequences) {
+    struct batch batches[LOG_MAX_RUN];
+    struct log_appended appended[LOG_MAX_RUN];
+    int count = 0;
+    for (const char *digit = sequences; *digit; digit++, count++) {
+        struct batch_builder builder;
+        f->buffer.size = 0;
+        batch_builder_start(&builder, &f->buffer);
+        batch_builder_add(&builder, &(struct record){.timestamp = f->now_ms,
+                                                     .value = {(const uint8_t *)digit, 1}});
+        builder.header.producer_id = 1;
+        builder.header.producer_epoch = 0;
+        builder.header.base_sequence = *digit - '0';
+        batches[count] = batch_builder_finish(&builder, (struct compression){0}, NULL);
+        batches[count].data = arena_bytes(f->t->arena, batch_bytes(&batches[count])).data;
+    }
+    mutex_lock(&f->mutex);
+    count = log_append_run(f->log, batches, count, f->now_ms, appended, f->t->err);
+    mutex_unlock(&f->mutex);
+    f->appended = count > 0 ? appended[count - 1] : (struct log_appended){0};
+    return count;
+}
+
+TEST(append, a_run_is_one_write_and_ends_at_a_retry_a_gap_or_a_full_segment) {
+    struct fixture *f = fixture_new(t);
+    f->config.segment_bytes = 8 * 69;
+    reopen(f);
+    EXPECT_INT(append_run(f, "0"), 1);
+    int calls = disk.calls;
+    EXPECT_INT(append_run(f, "1233"), 3);
+    EXPECT_INT(disk.calls, calls + 1);
+    EXPECT_INT(f->appended.base_offset, 3);
+    EXPECT_INT(append_run(f, "234"), 1);
+    EXPECT(f->appended.is_duplicate && f->appended.base_offset == 2);
+    EXPECT_INT(append_run(f, "457"), 2);
+    EXPECT_ERROR(append_run(f, "78") > 0, OUT_OF_ORDER_SEQUENCE_NUMBER, "the next is 6");
+    EXPECT_INT(append_run(f, "6789"), 2);
+    EXPECT_INT(append_run(f, "89"), 2);
+    reopen(f);
+    EXPECT_TEXT(list_files(f, ".log"), "0.log 8.log");
+    EXPECT_TEXT(consume(f), "[0:0][1:1][2:2][3:3][4:4][5:5][6:6][7:7][8:8][9:9]");
+}
+
+TEST(append, a_run_that_the_disk_takes_in_part_leaves_nothing_behind) {
+    struct fixture *f = fixture_new(t);
+    reopen(f);
+    EXPECT_INT(append_run(f, "0"), 1);
+    disk = (struct disk){.is_full = true};
+    EXPECT_ERROR(append_run(f, "123") > 0, KAFKA_STORAGE_ERROR, "No space left");
+    EXPECT_INT(read_file(f, path_of(f, 0, ".log")).size, 69);
+    disk.is_full = false;
+    EXPECT_INT(append_run(f, "12"), 2);
+    EXPECT(!f->appended.is_duplicate);
+    EXPECT_TEXT(consume(f), "[0:0][1:1][2:2]");
 }
 
 TEST(append, a_failed_write_leaves_nothing_behind) {

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 struct disk disk;
@@ -42,6 +43,12 @@ ssize_t pwrite(int fd, const void *data, size_t size, off_t position) {
     if (change_fails(disk.is_full && (!is_first_try || size < 2), ENOSPC))
         return -1;
     return syscall(SYS_pwrite64, fd, data, disk.is_full ? size / 2 : size, position);
+}
+
+ssize_t pwritev(int fd, const struct iovec *pieces, int count, off_t position) {
+    if (change_fails(false, 0))
+        return -1;
+    return syscall(SYS_pwritev, fd, pieces, disk.is_full ? count - 1 : count, position, 0);
 }
 
 int ftruncate(int fd, off_t size) {
