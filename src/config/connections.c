@@ -5,8 +5,6 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 
-#define LISTENER_PREFIX "listener.name."
-
 const char *numeric_host_normalize(const char *text, struct arena *arena) {
     size_t length = strlen(text);
     if (text[0] == '[' && text[length - 1] == ']')

@@ -5,6 +5,9 @@
 
 enum { MAX_LISTENERS = 64 };
 
+/* Of a setting for one listener, whose name follows. */
+#define LISTENER_PREFIX "listener.name."
+
 /* Numbered as in Kafka's metadata records. */
 enum security_protocol {
     SECURITY_PLAINTEXT,

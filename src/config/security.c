@@ -5,8 +5,6 @@
 
 #include <strings.h>
 
-#define LISTENER_PREFIX "listener.name."
-
 static const struct setting rows[] = {
 #include "config/security.def"
 #include "config/security_node.def"
