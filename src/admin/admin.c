@@ -175,7 +175,7 @@ klamm_error *operation_end(struct operation *operation, bool ok) {
 }
 
 int32_t operation_time_left_ms(const struct operation *operation) {
-    return (int32_t)MAX(operation->retry.deadline_ms - clock_now_ms(), 1);
+    return (int32_t)clock_until_ms(operation->retry.deadline_ms, 1);
 }
 
 bool operation_metadata(struct operation *operation, const struct text_list *names,

@@ -35,8 +35,9 @@ static void parse_time(struct reset *reset, const char *moment, const char *dura
     if (duration && !time_text_to_duration(duration, &duration_ms))
         command_usage_error(PATH, "--by-duration is '%s'; expected one such as PT30M or P1DT12H",
                             duration);
+    int64_t wall_ms = clock_wall_ms();
     if (duration)
-        reset->time_ms = MAX(clock_wall_ms() - duration_ms, 0);
+        reset->time_ms = MAX(wall_ms - duration_ms, 0);
 }
 
 /* A partition of -1 stands for all of the topic's. */

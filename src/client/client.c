@@ -200,7 +200,8 @@ bool client_call(struct client *client, int32_t broker_id, struct exchange *exch
     struct call call = {*exchange, client};
     int64_t timeout_ms =
         exchange->timeout_ms ? exchange->timeout_ms : client->config->request_timeout_ms;
-    call.exchange.timeout_ms = MAX(MIN(timeout_ms, deadline_ms - clock_now_ms()), 1);
+    int64_t left_ms = deadline_ms - clock_now_ms();
+    call.exchange.timeout_ms = MAX(MIN(timeout_ms, left_ms), 1);
     call.exchange.deadline_ms = deadline_ms;
     call.exchange.done = call_done;
     struct outbound *outbound = connection(client, broker, &broker->for_calls);

@@ -216,9 +216,9 @@ static void send_waiting(struct outbound *outbound) {
 /* Timeouts and throttles */
 
 static int64_t throttle_left_ms(const struct outbound *outbound) {
-    return timer_is_running(&outbound->throttle_timer)
-               ? MAX(timer_remaining_ms(&outbound->throttle_timer), 0)
-               : 0;
+    const struct timer *timer = &outbound->throttle_timer;
+    int64_t left_ms = timer_is_running(timer) ? timer_remaining_ms(timer) : 0;
+    return MAX(left_ms, 0);
 }
 
 /* Replies come in order, so one that is overdue holds up all the rest. A request that was held back

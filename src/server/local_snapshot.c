@@ -97,7 +97,8 @@ static void write_image(struct job *job) {
         LOG_WARN("this node's copy of the metadata is out of date: %s", err.message);
     snapshot->has_failed = !ok;
     snapshot->has_written = snapshot->has_written || ok;
-    snapshot->rest_ms = ok ? MIN(REST_FACTOR * (clock_now_ms() - start_ms), RETRY_MS) : RETRY_MS;
+    int64_t taken_ms = clock_now_ms() - start_ms;
+    snapshot->rest_ms = ok ? MIN(REST_FACTOR * taken_ms, RETRY_MS) : RETRY_MS;
     image_free(&snapshot->image);
 }
 

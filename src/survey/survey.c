@@ -8,8 +8,9 @@ const klamm_call_options *survey_options(struct survey *survey, int32_t patience
     int64_t timeout_ms = patience_ms > 0 ? patience_ms : INT32_MAX;
     if (survey->call_timeout_ms > 0)
         timeout_ms = MIN(timeout_ms, survey->call_timeout_ms);
+    int64_t left_ms = clock_until_ms(survey->deadline_ms, 1);
     if (survey->deadline_ms > 0)
-        timeout_ms = MIN(timeout_ms, MAX(survey->deadline_ms - clock_now_ms(), 1));
+        timeout_ms = MIN(timeout_ms, left_ms);
     klamm_call_options options = KLAMM_CALL_OPTIONS_INIT;
     options.timeout_ms = timeout_ms == INT32_MAX ? 0 : (int32_t)timeout_ms;
     return arena_copy(survey->arena, &options, sizeof(options));

@@ -153,6 +153,7 @@ static void forwarded(struct exchange *exchange) {
 static void forward(struct lane *lane, struct controller_call *call, struct outbound *outbound) {
     const struct message_type *type = call->api->request_type;
     message_encode(type, call->in, call->version, &lane->body, NULL);
+    int64_t left_ms = timer_remaining_ms(&call->deadline);
     lane->call = call;
     lane->request = (struct forward_request){
         .cluster_id = arena_text(&call->arena, control_cluster_id(lane->router->control)),
@@ -160,7 +161,7 @@ static void forward(struct lane *lane, struct controller_call *call, struct outb
         .principal_host = call->principal.host,
         .api_key = type->key,
         .api_version = (int16_t)call->version,
-        .timeout_ms = (int32_t)MIN(timer_remaining_ms(&call->deadline), INT32_MAX),
+        .timeout_ms = (int32_t)MIN(left_ms, INT32_MAX),
         .body = buffer_bytes(&lane->body),
         .client_id = call->client_id,
     };
@@ -172,7 +173,7 @@ static void forward(struct lane *lane, struct controller_call *call, struct outb
     lane->exchange = (struct exchange){
         EXCHANGE(forward, 0, 0, &lane->request, &lane->response),
         .arena = &call->arena,
-        .timeout_ms = MAX(MIN(timer_remaining_ms(&call->deadline), limit_ms), 1),
+        .timeout_ms = MAX(MIN(left_ms, limit_ms), 1),
         .done = forwarded,
     };
     outbound_send(outbound, &lane->exchange);

@@ -93,7 +93,8 @@ static int32_t add_opening(struct round *round, struct queue *queue) {
                                                                     : status.high_watermark;
     if (config->share_auto_offset_reset.kind == SHARE_BY_DURATION) {
         round->subjects.items[round->subjects.count - 1].partition = shared_ref(queue->partition);
-        round->since_ms = MAX(clock_wall_ms() - config->share_auto_offset_reset.duration_ms, 1);
+        int64_t since_ms = clock_wall_ms() - config->share_auto_offset_reset.duration_ms;
+        round->since_ms = MAX(since_ms, 1);
     }
     return OPENING_WEIGHT;
 }

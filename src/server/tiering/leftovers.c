@@ -119,7 +119,7 @@ static void looked(struct job *job) {
     }
     leftovers->untiered.count = 0;
     if (leftovers->backoff.count > 0)
-        pause_ms = MAX(leftovers->backoff.resume_ms - clock_now_ms(), 0);
+        pause_ms = clock_until_ms(leftovers->backoff.resume_ms, 0);
     timer_start(leftovers->broker->control_loop, &leftovers->timer,
                 leftovers->was_stirred ? 1 : MAX(pause_ms, 1), pause_ended);
 }

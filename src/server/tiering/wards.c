@@ -129,7 +129,7 @@ static void plan_made(struct job *job) {
     else if (chores->is_finished)
         release(ward);
     else
-        timer_start(ward->waiter.loop, &ward->timer, MAX(chores->next_plan_ms - clock_now_ms(), 1),
+        timer_start(ward->waiter.loop, &ward->timer, clock_until_ms(chores->next_plan_ms, 1),
                     pause_ended);
 }
 

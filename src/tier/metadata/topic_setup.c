@@ -42,8 +42,8 @@ static bool create(struct client *admin, const struct catalog_settings *settings
         .configs = configs,
         .config_count = COUNT_OF(configs),
     };
-    int64_t timeout_ms = MIN(settings->clients[ADMIN_CLIENT].config.request_timeout_ms,
-                             MAX(deadline_ms - clock_now_ms(), 1));
+    int64_t left_ms = clock_until_ms(deadline_ms, 1);
+    int64_t timeout_ms = MIN(settings->clients[ADMIN_CLIENT].config.request_timeout_ms, left_ms);
     struct create_topics_request request = {
         .topics = &topic, .topic_count = 1, .timeout_ms = (int32_t)timeout_ms};
     struct create_topics_response response;

@@ -30,7 +30,7 @@ static const char *host_setting(klamm_storage_call *call, const char *name) {
 }
 
 static int64_t host_remaining_ms(klamm_storage_call *call) {
-    return call->call.interruption->has_come ? 0 : MAX(call->call.deadline_ms - clock_now_ms(), 0);
+    return call->call.interruption->has_come ? 0 : clock_until_ms(call->call.deadline_ms, 0);
 }
 
 static klamm_storage_status host_fail(klamm_storage_call *call, klamm_storage_status status,
