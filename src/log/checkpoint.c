@@ -61,6 +61,19 @@ void checkpoint_restore_segment(const struct checkpoint_segment *saved, struct s
     segment->checked[0] = (struct span){saved->size_bytes, INT32_MAX};
 }
 
+static int compare_to_saved(const void *base_offset, const void *saved) {
+    return COMPARE(*(const int64_t *)base_offset,
+                   ((const struct checkpoint_segment *)saved)->base_offset);
+}
+
+const struct checkpoint_segment *checkpoint_find_segment(const struct checkpoint *checkpoint,
+                                                         int64_t base_offset) {
+    return checkpoint->segment_count == 0
+               ? NULL
+               : bsearch(&base_offset, checkpoint->segments, (size_t)checkpoint->segment_count,
+                         sizeof(*checkpoint->segments), compare_to_saved);
+}
+
 struct fallbacks checkpoint_fallbacks(const struct checkpoint *checkpoint) {
     struct fallbacks fallbacks = {0};
     for (size_t i = 0; i < MIN((size_t)checkpoint->fallback_count, COUNT_OF(fallbacks.items)); i++)

@@ -22,6 +22,9 @@ MUST_USE bool checkpoint_read(const struct directory *directory, struct arena *a
 /* It is durable after directory_sync(). */
 MUST_USE bool checkpoint_write(const struct directory *directory,
                                const struct checkpoint *checkpoint, struct err *err);
+/* NULL if it has none that starts there. */
+const struct checkpoint_segment *checkpoint_find_segment(const struct checkpoint *checkpoint,
+                                                         int64_t base_offset);
 struct fallbacks checkpoint_fallbacks(const struct checkpoint *checkpoint);
 /* Makes a new segment what the checkpoint says that it was, with its indexes left on disk. */
 void checkpoint_restore_segment(const struct checkpoint_segment *saved, struct segment *segment);

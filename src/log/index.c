@@ -8,12 +8,12 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-static size_t entry_bytes(const struct index *index) {
+size_t index_entry_bytes(const struct index *index) {
     return index->kind == OFFSET_INDEX ? 8 : index->kind == TIME_INDEX ? 12 : ABORT_ENTRY_BYTES;
 }
 
-static struct index_entry entry_at(const struct index *index, size_t number) {
-    const uint8_t *entry = index->entries.data + number * entry_bytes(index);
+struct index_entry index_entry_at(const struct index *index, size_t number) {
+    const uint8_t *entry = index->entries.data + number * index_entry_bytes(index);
     if (index->kind == ABORT_INDEX)
         return (struct index_entry){
             (int32_t)(abort_entry_read(entry).last_offset - index->base_offset)};
@@ -24,10 +24,10 @@ static struct index_entry entry_at(const struct index *index, size_t number) {
 /* Both fields rise, so the entries that are above neither bound come first. */
 static size_t count_within(const struct index *index, int64_t max_relative_offset,
                            int64_t max_value) {
-    size_t low = 0, high = index->entries.size / entry_bytes(index);
+    size_t low = 0, high = index->entries.size / index_entry_bytes(index);
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        struct index_entry entry = entry_at(index, middle);
+        struct index_entry entry = index_entry_at(index, middle);
         if (entry.relative_offset <= max_relative_offset && entry.value <= max_value)
             low = middle + 1;
         else
@@ -42,6 +42,14 @@ struct file_name index_file_name(enum index_kind kind, int64_t base_offset) {
     return file_name_of(base_offset, suffixes[kind]);
 }
 
+bool index_file_name_parse(const char *name, enum index_kind *kind, int64_t *base_offset) {
+    if (file_name_parse(name, base_offset))
+        for (*kind = 0; *kind < INDEX_KINDS; (*kind)++)
+            if (strcmp(name, index_file_name(*kind, *base_offset).text) == 0)
+                return true;
+    return false;
+}
+
 int32_t index_size_bytes(const struct index *index) {
     return index->dropped_bytes + (int32_t)index->entries.size;
 }
@@ -52,7 +60,7 @@ uint32_t index_crc(const struct index *index) {
 
 /* A time index keeps room for the entry that closes it. */
 bool index_is_full(const struct index *index, int32_t max_bytes) {
-    int64_t wanted = (int64_t)entry_bytes(index) * (index->kind == TIME_INDEX ? 2 : 1);
+    int64_t wanted = (int64_t)index_entry_bytes(index) * (index->kind == TIME_INDEX ? 2 : 1);
     return index_size_bytes(index) + wanted > max_bytes;
 }
 
@@ -68,21 +76,21 @@ bool index_floor(const struct index *index, int64_t max_relative_offset, int64_t
                  struct index_entry *entry) {
     size_t count = count_within(index, max_relative_offset, max_value);
     if (count > 0)
-        *entry = entry_at(index, count - 1);
+        *entry = index_entry_at(index, count - 1);
     return count > 0;
 }
 
 void index_copy_front(struct index *index, const struct index *whole, int64_t relative_offset) {
     ASSERT(whole->dropped_bytes == 0 && index_size_bytes(index) == 0);
     buffer_append(&index->entries, whole->entries.data,
-                  count_within(whole, relative_offset - 1, INT64_MAX) * entry_bytes(whole));
+                  count_within(whole, relative_offset - 1, INT64_MAX) * index_entry_bytes(whole));
     index->saved_bytes = MIN(whole->saved_bytes, index_size_bytes(index));
 }
 
 void index_drop_front(struct index *index, int64_t relative_offset) {
     if (index->saved_bytes <= index->dropped_bytes)
         return;
-    size_t size = count_within(index, relative_offset - 1, INT64_MAX) * entry_bytes(index);
+    size_t size = count_within(index, relative_offset - 1, INT64_MAX) * index_entry_bytes(index);
     size = MIN(size, (size_t)(index->saved_bytes - index->dropped_bytes));
     if (size == 0)
         return;
@@ -112,10 +120,11 @@ void index_restore_front(struct index *index, struct buffer *front) {
 }
 
 void index_repair_front(struct index *index, const struct index *rebuilt) {
-    int64_t first_kept = index->entries.size > 0 ? entry_at(index, 0).relative_offset : INT64_MAX;
+    int64_t first_kept =
+        index->entries.size > 0 ? index_entry_at(index, 0).relative_offset : INT64_MAX;
     struct buffer front = {0};
     buffer_append(&front, rebuilt->entries.data,
-                  count_within(rebuilt, first_kept - 1, INT64_MAX) * entry_bytes(rebuilt));
+                  count_within(rebuilt, first_kept - 1, INT64_MAX) * index_entry_bytes(rebuilt));
     index_restore_front(index, &front);
     index->saved_bytes = -1;
 }

@@ -29,6 +29,12 @@ struct index_entry {
 };
 
 struct file_name index_file_name(enum index_kind kind, int64_t base_offset);
+/* False for a name that is no index's. */
+MUST_USE bool index_file_name_parse(const char *name, enum index_kind *kind, int64_t *base_offset);
+
+size_t index_entry_bytes(const struct index *index);
+/* Counting those in memory. */
+struct index_entry index_entry_at(const struct index *index, size_t number);
 
 /* Dropped entries included, in all three. */
 int32_t index_size_bytes(const struct index *index);

@@ -195,19 +195,6 @@ static bool load_producers(struct recovery *recovery, int64_t max_offset, struct
     return true;
 }
 
-static int compare_to_saved(const void *base_offset, const void *saved) {
-    return COMPARE(*(const int64_t *)base_offset,
-                   ((const struct checkpoint_segment *)saved)->base_offset);
-}
-
-static const struct checkpoint_segment *find_saved(const struct checkpoint *checkpoint,
-                                                   int64_t base_offset) {
-    return checkpoint->segment_count == 0
-               ? NULL
-               : bsearch(&base_offset, checkpoint->segments, (size_t)checkpoint->segment_count,
-                         sizeof(*checkpoint->segments), compare_to_saved);
-}
-
 /* Their contents are checked when they are loaded. */
 static bool has_its_indexes(const struct recovery *recovery,
                             const struct checkpoint_segment *saved) {
@@ -301,7 +288,8 @@ static bool load_segment(struct recovery *recovery, size_t number, struct err *e
     if (status.st_size > INT32_MAX || base_offset > INT64_MAX / 2)
         return fail(err, CORRUPT_MESSAGE, "%s/%s has a size or a name that no segment can have",
                     log->path, name.text);
-    const struct checkpoint_segment *saved = find_saved(&recovery->checkpoint, base_offset);
+    const struct checkpoint_segment *saved =
+        checkpoint_find_segment(&recovery->checkpoint, base_offset);
     if (saved && status.st_size < saved->size_bytes)
         return fail(err, CORRUPT_MESSAGE,
                     "%s/%s is damaged at position %" PRId64 ": it ends there, but %d bytes of it "

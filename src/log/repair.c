@@ -95,12 +95,7 @@ static bool find_hole(struct cursor *cursor, struct span span, bool *found, stru
     return true;
 }
 
-struct finding {
-    bool is_like_a_crash;
-    bool good_batches_follow; /* In this file. */
-};
-
-static bool examine(struct cursor *cursor, struct finding *finding, struct err *err) {
+bool repair_examine(struct cursor *cursor, struct finding *finding, struct err *err) {
     int32_t position = cursor->next.position, left = cursor->size_bytes - position, good;
     struct batch bad;
     bool has_header;
@@ -117,6 +112,7 @@ static bool examine(struct cursor *cursor, struct finding *finding, struct err *
             return false;
         finding->is_like_a_crash |= left < BATCH_HEADER_BYTES;
     }
+    finding->good_position = good;
     finding->good_batches_follow = good < cursor->size_bytes;
     return true;
 }
@@ -169,7 +165,7 @@ bool repair_bad_batch(const struct repair *repair, struct cursor *cursor, struct
     const struct err cause = *err;
     const char *folder = repair->directory->path;
     struct finding finding;
-    if (!examine(cursor, &finding, err))
+    if (!repair_examine(cursor, &finding, err))
         return cursor_blame(cursor, folder, err);
     if (!finding.is_like_a_crash && (finding.good_batches_follow || repair->later_count > 0)) {
         *err = cause;

@@ -19,6 +19,14 @@ struct repair {
     size_t later_count;
 };
 
+struct finding {
+    bool is_like_a_crash;
+    bool good_batches_follow; /* In this file. */
+    int32_t good_position;    /* Of the first. It is the bad one's if only its offset is wrong. */
+};
+
+/* Looks at the bytes at which the cursor has just failed, and changes nothing. */
+MUST_USE bool repair_examine(struct cursor *cursor, struct finding *finding, struct err *err);
 /* The cursor has just failed with `err`. Ends the log before that batch and says so, or fails,
  * touching nothing, if it is damage. */
 MUST_USE bool repair_bad_batch(const struct repair *repair, struct cursor *cursor, struct err *err);

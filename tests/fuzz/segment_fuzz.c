@@ -1,11 +1,12 @@
 /* The input is a segment file. Opening either refuses it as damaged, or gives a log that serves
  * only good batches, in order, and opens again the same. One that starts with a letter is instead
- * one of the files beside a segment. */
+ * one of the files beside a segment. Verifying must find whatever makes opening refuse. */
 #include "fuzz.h"
 
 #include "base/logger.h"
 #include "log/directory.h"
 #include "log/read.h"
+#include "log/verify.h"
 #include "protocol/batch_builder.h"
 #include "scratch.h"
 #include "segment/companions.h"
@@ -35,6 +36,15 @@ static bool check_batch(void *context, const struct batch *batch, struct err *er
     return true;
 }
 
+static size_t count_faults(const char *folder, enum fault_kind kind) {
+    struct verdict verdict = log_verify_at_rest(folder);
+    size_t count = 0;
+    for (size_t i = 0; i < verdict.faults.count; i++)
+        count += verdict.faults.items[i].kind == kind;
+    verdict_free(&verdict);
+    return count;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     logger_set_level(LOGGER_ERROR);
     if (size > 0 && isalpha(data[0])) {
@@ -53,9 +63,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                                 .segment_ms = INT64_MAX,
                                 .compacts = size % 2 == 0};
     struct log_options options = {folder, {{1}}, &config, &mutex, &budget};
+    bool has_damage = count_faults(folder, FAULT_DAMAGE) > 0;
     struct log *log = log_open(&options, &err);
     if (!log) {
-        ASSERT(err.code == CORRUPT_MESSAGE);
+        ASSERT(err.code == CORRUPT_MESSAGE && has_damage);
         return 0;
     }
     int64_t end_offset = log_end_offset(log), next_offset = 0;
@@ -68,6 +79,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         ASSERT(range.aborts.items[i].first_offset < range.aborts.items[i].last_offset);
     log_range_release(&range);
     log_close(log);
+    ASSERT(count_faults(folder, FAULT_TORN_TAIL) == 0);
     ASSERT((log = log_open(&options, &err)) && log_end_offset(log) == end_offset);
     log_close(log);
     return 0;

@@ -2,8 +2,9 @@
 
 import contextlib
 import json
+import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -54,3 +55,15 @@ class Cli:
                     raise AssertionError(f"{words} exited with {status}")
             finally:
                 process.kill()
+
+
+class LocalCli(Cli):
+    """For the commands that work on files, and take no address."""
+
+    def __init__(self, program: Path, environment: Mapping[str, str] | None = None) -> None:
+        super().__init__(program, "")
+        self.variables = [f"{name}={value}" for name, value in (environment or {}).items()]
+
+    def command(self, *words: object) -> list[str]:
+        unset = [f"--unset={name}" for name in os.environ if name.startswith("KAFKA_")]
+        return [*DIE_WITH_PARENT, "env", *unset, *self.variables, *map(str, (self.program, *words))]

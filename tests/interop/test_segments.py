@@ -1,5 +1,6 @@
 """Klamm's files as Kafka's dump-log sees them, and Kafka's files as Klamm reads them."""
 
+import json
 import re
 import shutil
 
@@ -7,6 +8,7 @@ import pytest
 
 from harness import batches, kafka
 from harness.batches import Record, build
+from harness.cli import LocalCli
 from harness.client import MAX_TIMESTAMP, succeeded
 from harness.node import Program
 from harness.transactions import Producer, fetch_committed
@@ -174,3 +176,71 @@ def test_partitions_that_kafka_wrote_are_served_as_kafka_served_them(new_node):
         assert succeeded(client.produce(copies[0], last_batch)).base_offset == 118
         node.stop()
     assert "WARN" not in node.log()
+
+
+def as_kafka_prints(line):
+    """Patterns for what Kafka's tool says of the batch, record or entry in a line of Klamm's."""
+    said = {key: -1 if value is None else value for key, value in line.items()}
+    said |= {key: str(value).lower() for key, value in said.items() if isinstance(value, bool)}
+    if line["type"] == "batch":
+        horizon = line["delete_horizon"]
+        said["horizon"] = f"OptionalLong.{horizon}." if horizon else "OptionalLong.empty"
+        said["clock"] = "LogAppendTime" if line["log_append_time"] else "CreateTime"
+        form = (
+            "baseOffset: {base_offset} lastOffset: {last_offset} count: {count} "
+            r"baseSequence: {base_sequence} lastSequence: \S+ producerId: {producer_id} "
+            "producerEpoch: {producer_epoch} partitionLeaderEpoch: {leader_epoch} "
+            "isTransactional: {transactional} isControl: {control} deleteHorizonMs: {horizon} "
+            "position: {position} {clock}: {max_timestamp} size: {size} magic: 2 "
+            "compresscodec: {codec} crc: {crc} isvalid: true"
+        )
+    elif line["type"] == "record":
+        said["names"] = ",".join(header["key"] for header in line["headers"])
+        said["data"] = "".join(
+            f" {name}: {re.escape(line[key])}"
+            for name, key in (("key", "key"), ("payload", "value"))
+            if line[key] is not None
+        )
+        form = (
+            r"\| offset: {offset} \w+Time: {timestamp} keySize: \S+ valueSize: \S+ sequence: \S+ "
+            r"headerKeys: \[{names}\]"
+        ) + (" endTxnMarker: {marker} coordinatorEpoch: {epoch}" if "marker" in line else "{data}")
+    elif line["type"] == "aborted":
+        form = (
+            "version: 0 producerId: {producer_id} firstOffset: {first_offset} "
+            "lastOffset: {last_offset} lastStableOffset: {last_stable_offset}"
+        )
+    elif "position" in line:
+        form = "offset: {offset} position: {position}"
+    else:
+        form = "timestamp: {timestamp} offset: {offset}"
+    return form.format(**said)
+
+
+@pytest.mark.full
+def test_klamm_log_agrees_with_dump_log_and_finds_no_fault(new_node, pytestconfig):
+    """Under --broker=kafka the files are Kafka's."""
+    cli = LocalCli(pytestconfig.getoption("klamm").resolve())
+    node = new_node().start()
+    client, first_ms = node.client(), now_ms() - HOUR_MS
+    configs = (PLAIN, COMPACTED, {"message.timestamp.type": "LogAppendTime"})
+    topics = [client.create_topic(config) for config in configs]
+    fill_plain(client, topics[0], first_ms)
+    fill_compacted(client, topics[1], first_ms)
+    fill_transactional(topics[2], node)
+    assert cli.json("log", "verify", *node.log_dirs)["faults"] == []
+    node.stop()
+    assert cli.json("log", "verify", *node.log_dirs)["faults"] == []
+
+    folders = [node.partition_dir(topic.name) for topic in topics]
+    files = [path for folder in folders for path in sorted(folder.iterdir()) if path.stat().st_size]
+    files = [path for path in files if path.suffix == ".log" or path.suffix.endswith("index")]
+    theirs = kafka.tool("dump-log", "--print-data-log", "--files", ",".join(map(str, files)))
+    lines = [line for line in theirs.splitlines() if not line.startswith(("Dumping", "Log start"))]
+    ours = list(map(json.loads, cli.lines("log", "dump", "--json", *files)))
+    assert {line["type"] for line in ours} == {"batch", "record", "entry", "aborted"}
+    for before, line, expected in zip([{}, *ours], ours, lines, strict=False):
+        if before.get("type") == "batch" and before["marker"]:
+            line |= {"marker": before["marker"].upper(), "epoch": before["coordinator_epoch"]}
+        assert re.fullmatch(as_kafka_prints(line), expected), expected[:400]
+    assert len(ours) == len(lines)

@@ -79,7 +79,12 @@ def test_only_commands_that_work_on_a_nodes_own_files_reach_into_the_broker():
         for path in (ROOT / "src/cli").iterdir()
     }
     assert reach.pop("cluster_backup.c") == {"store"}  # For the format of its file.
-    assert {name for name, layers in reach.items() if layers} == {"serve.c", "cluster_restore.c"}
+    assert [reach.pop(name) for name in ("log.c", "log_dump.c", "log_verify.c")] == [{"log"}] * 3
+    assert {name for name, layers in reach.items() if layers} == {
+        "serve.c",
+        "configs_check.c",
+        "cluster_restore.c",
+    }
 
 
 def impure_calls(layer):

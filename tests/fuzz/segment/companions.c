@@ -5,6 +5,7 @@
 #include "log/flush.h"
 #include "log/identity.h"
 #include "log/read.h"
+#include "log/verify.h"
 #include "protocol/batch_builder.h"
 #include "protocol/crc.h"
 #include "scratch.h"
@@ -142,7 +143,11 @@ void companions_try(char letter, struct bytes contents) {
         if (next->letter != tolower(letter))
             continue;
         struct err err;
-        struct log *log = open_log(lay_out(next, contents, islower(letter)), &err);
+        const char *folder = lay_out(next, contents, islower(letter));
+        struct verdict verdict = log_verify_at_rest(folder);
+        ASSERT(verdict.faults.count == 0 || !bytes_equal(contents, sound.contents[place_of(next)]));
+        verdict_free(&verdict);
+        struct log *log = open_log(folder, &err);
         bool is_sound = log && use(log);
         ASSERT(is_sound ||
                (next->is_believed && !bytes_equal(contents, sound.contents[place_of(next)])));

@@ -1,0 +1,317 @@
+#include "log/verify.h"
+
+#include "base/text.h"
+#include "log/identity.h"
+#include "log/verify_index.h"
+#include "os/clock.h"
+#include "protocol/record.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+enum { MAX_PASSES = 5, SETTLED_MS = 1000 };
+
+/* One look at a folder. */
+struct pass {
+    struct directory directory;
+    const char *only_name;
+    bool is_at_rest;
+    struct verdict *verdict;
+    struct folder_listing listing;
+    segment_file_array segments;
+    struct checkpoint checkpoint;
+    bool has_checkpoint, has_gaps_file;
+    bool is_being_truncated; /* Then the indexes may be ahead of the segments. */
+    int64_t start_offset;
+    struct producers producers;
+    struct workspace *workspace;
+    int bad_batch_count; /* Of this segment, with good CRCs. */
+};
+
+void verdict_free(struct verdict *verdict) {
+    ARRAY_FREE(&verdict->faults);
+    arena_free(&verdict->arena);
+    *verdict = (struct verdict){0};
+}
+
+void verdict_add(struct verdict *verdict, enum fault_kind kind, const char *path, int64_t position,
+                 const char *format, ...) {
+    struct buffer message = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&message, format, arguments);
+    va_end(arguments);
+    ARRAY_PUSH(&verdict->faults,
+               (struct fault){kind, arena_text(&verdict->arena, path),
+                              arena_text(&verdict->arena, buffer_text(&message)), position});
+    buffer_free(&message);
+}
+
+static const char *path_of(const struct pass *pass, const char *name) {
+    return arena_printf(&pass->verdict->arena, "%s/%s", pass->directory.path, name);
+}
+
+static bool is_listed(const struct pass *pass, const char *name) {
+    return pass->listing.count > 0 && bsearch(&name, pass->listing.names, pass->listing.count,
+                                              sizeof(name), text_compare_indirect);
+}
+
+/* The small files */
+
+/* A running node may have removed the file since it was listed. */
+static void blame_file(struct pass *pass, enum fault_kind kind, const char *name,
+                       const struct err *err) {
+    const char *path = path_of(pass, name), *message = err->message;
+    if (text_starts_with(message, path) && text_starts_with(message + strlen(path), ": "))
+        message += strlen(path) + strlen(": ");
+    if (err->code != KAFKA_STORAGE_ERROR)
+        verdict_add(pass->verdict, kind, path, 0, "%s", message);
+    else if (errno != ENOENT)
+        verdict_add(pass->verdict, FAULT_UNREADABLE, path, 0, "%s", message);
+}
+
+static void read_checkpoint(struct pass *pass) {
+    struct err err;
+    pass->has_checkpoint =
+        checkpoint_read(&pass->directory, &pass->verdict->arena, &pass->checkpoint, &err);
+    if (!pass->has_checkpoint && !pass->only_name)
+        blame_file(pass, FAULT_BAD_INDEX, CHECKPOINT_FILE, &err);
+    pass->is_being_truncated = pass->has_checkpoint && pass->checkpoint.is_truncation;
+    pass->has_checkpoint &= !pass->is_being_truncated;
+}
+
+static void check_small_files(struct pass *pass) {
+    struct err err;
+    struct uuid topic_id;
+    struct start_offsets start = {0};
+    if (!identity_read_topic_id(&pass->directory, &topic_id, &err))
+        blame_file(pass, FAULT_DAMAGE, TOPIC_ID_FILE, &err);
+    if (!identity_read_start_offsets(&pass->directory, &start, &err))
+        blame_file(pass, FAULT_DAMAGE, START_OFFSET_FILE, &err);
+    pass->start_offset = start.local;
+    for (size_t i = 0; i < pass->listing.count; i++) {
+        struct producers producers = {0};
+        int64_t offset;
+        if (text_equal(file_name_parse(pass->listing.names[i], &offset), SNAPSHOT_SUFFIX) &&
+            !snapshot_read(&pass->directory, offset, &producers, &err))
+            blame_file(pass, FAULT_BAD_INDEX, pass->listing.names[i], &err);
+        producers_free(&producers);
+    }
+}
+
+/* Which segments there are */
+
+/* Retention removes files before the next checkpoint says so. */
+static const struct checkpoint_segment *find_saved(const struct pass *pass,
+                                                   const struct segment_file *file) {
+    if (!pass->has_checkpoint || !file->has_own_name)
+        return NULL;
+    const struct checkpoint_segment *saved =
+        checkpoint_find_segment(&pass->checkpoint, file->base_offset);
+    return saved && saved->end_offset > pass->start_offset ? saved : NULL;
+}
+
+static void check_none_missing(struct pass *pass) {
+    for (int32_t i = 0; pass->has_checkpoint && i < pass->checkpoint.segment_count; i++) {
+        const struct checkpoint_segment *saved = &pass->checkpoint.segments[i];
+        struct file_name name = file_name_of(saved->base_offset, LOG_SUFFIX);
+        if (saved->end_offset > pass->start_offset && !is_listed(pass, name.text))
+            verdict_add(pass->verdict, FAULT_DAMAGE, path_of(pass, name.text), 0,
+                        "it is missing, and had offsets %" PRId64 " to %" PRId64,
+                        saved->base_offset, saved->end_offset - 1);
+    }
+}
+
+/* One segment */
+
+static bool check_records(struct pass *pass, const struct batch *batch, struct err *err) {
+    struct record_reader reader;
+    if (!record_reader_open(&reader, batch, pass->workspace, err))
+        return false;
+    int64_t last_offset = -1;
+    for (struct record record; record_reader_next(&reader, &record); last_offset = record.offset) {
+        if (record.offset <= last_offset)
+            return fail(err, INVALID_RECORD, "a record of offset %" PRId64 " follows %" PRId64,
+                        record.offset, last_offset);
+        pass->verdict->record_count++;
+    }
+    return record_reader_finish(&reader, err);
+}
+
+static void check_batch(struct pass *pass, const char *path, const struct scan *scan,
+                        struct index_audit *audit) {
+    const struct batch *batch = &scan->batch;
+    struct ending ending = {.first_offset = -1};
+    struct err err;
+    pass->verdict->batch_count++;
+    if (!check_records(pass, batch, &err) && pass->bad_batch_count++ < SCAN_MAX_FAULTS)
+        verdict_add(pass->verdict, FAULT_DAMAGE, path, scan->span.start, "%s", err.message);
+    if (batch_has(batch, BATCH_TRANSACTIONAL) &&
+        (batch->record_count > 0 || batch_has(batch, BATCH_CONTROL)))
+        ending = producers_apply(&pass->producers, batch, 0);
+    if (audit)
+        index_audit_batch(audit, scan, ending);
+}
+
+/* By recovery's rules. An index is written only once the segments before it are on disk. */
+static bool was_synced(const struct pass *pass, const struct segment_file *next, int64_t offset) {
+    return (pass->has_checkpoint && offset < pass->checkpoint.recovery_point) ||
+           (next && is_listed(pass, index_file_name(OFFSET_INDEX, next->base_offset).text));
+}
+
+/* Whether the segment leads up to the next. */
+static void check_end(struct pass *pass, const char *path, const struct cursor *cursor,
+                      const struct segment_file *next) {
+    int64_t end_offset = cursor->next.offset;
+    if (!next || end_offset == next->base_offset)
+        return;
+    bool is_leap = cursor->size_bytes == 0 && next->base_offset - end_offset >= LEAP_OFFSETS;
+    if (end_offset > next->base_offset)
+        verdict_add(pass->verdict, FAULT_DAMAGE, path, cursor->size_bytes,
+                    "it ends with offset %" PRId64 ", but the next segment starts at %" PRId64,
+                    end_offset - 1, next->base_offset);
+    else if (pass->has_checkpoint && end_offset >= pass->checkpoint.recovery_point && !is_leap &&
+             next->base_offset > pass->start_offset)
+        verdict_add(pass->verdict, FAULT_TORN_TAIL, path, cursor->size_bytes,
+                    "offsets %" PRId64 " to %" PRId64 " never reached the disk", end_offset,
+                    next->base_offset - 1);
+}
+
+static void check_batches(struct pass *pass, const struct segment_file *file,
+                          const struct segment_file *next, struct scan *scan,
+                          struct index_audit *audit) {
+    const struct checkpoint_segment *saved = find_saved(pass, file);
+    const char *path = path_of(pass, file->name);
+    struct cursor *cursor = &scan->cursor;
+    bool is_short = saved && cursor->size_bytes < saved->size_bytes, was_adrift = false;
+    bool is_free = !pass->has_checkpoint || !file->has_own_name;
+    if (saved && cursor->size_bytes == saved->size_bytes)
+        cursor->end_offset = saved->end_offset;
+    pass->bad_batch_count = 0;
+    for (enum scan_step step = SCAN_BATCH; step != SCAN_END; was_adrift = scan->is_adrift) {
+        bool is_saved = saved && cursor->next.position < saved->size_bytes;
+        scan->allows_gaps = is_saved ? saved->has_gaps
+                                     : is_free || pass->has_gaps_file ||
+                                           was_synced(pass, NULL, cursor->next.offset);
+        step = scan_next(scan);
+        if (step == SCAN_BATCH) {
+            if (audit && was_adrift)
+                index_audit_skip(audit, (struct place){scan->batch.base_offset, scan->span.start});
+            check_batch(pass, path, scan, audit);
+        } else if (step == SCAN_BAD_BYTES) {
+            bool is_torn = scan->finding.is_like_a_crash &&
+                           !(file->has_own_name && was_synced(pass, next, cursor->next.offset));
+            verdict_add(pass->verdict, is_torn ? FAULT_TORN_TAIL : FAULT_DAMAGE, path,
+                        scan->span.start, "%s (%d bad bytes, from offset %" PRId64 ")",
+                        scan->cause.message, scan->span.end - scan->span.start,
+                        cursor->next.offset);
+            producers_free(&pass->producers);
+        } else if (step == SCAN_UNREADABLE) {
+            verdict_add(pass->verdict, FAULT_UNREADABLE, path, scan->span.start, "%s",
+                        scan->cause.message);
+        }
+    }
+    if (is_short && !scan->is_adrift)
+        verdict_add(pass->verdict, FAULT_DAMAGE, path, cursor->size_bytes,
+                    "it ends here, but %d bytes of it were on disk", saved->size_bytes);
+    if (!is_short && !scan->is_adrift)
+        check_end(pass, path, cursor, next);
+    else if (audit)
+        index_audit_skip(audit, (struct place){INT64_MAX, INT32_MAX});
+}
+
+static void check_segment(struct pass *pass, const struct segment_file *file,
+                          const struct segment_file *next) {
+    const struct checkpoint_segment *saved = find_saved(pass, file);
+    struct index_audit storage, *audit = NULL;
+    if (file->has_own_name && !pass->is_being_truncated) {
+        audit = &storage;
+        index_audit_open(audit, pass->directory.path, file->base_offset, saved, pass->verdict);
+        /* Klamm writes the entries at a checkpoint, and Kafka at once. */
+        if (saved && saved->abort_index_bytes >= 0)
+            audit->written_until = saved->end_offset;
+        else if (!is_listed(pass, CHECKPOINT_FILE) && audit->indexes[OFFSET_INDEX].is_there)
+            audit->written_until = INT64_MAX;
+    }
+    struct scan scan;
+    struct err err;
+    if (scan_open(&scan, path_of(pass, file->name), &err)) {
+        scan.is_at_rest = pass->is_at_rest;
+        pass->verdict->segment_count++;
+        pass->verdict->size_bytes += scan.cursor.size_bytes;
+        check_batches(pass, file, next, &scan, audit);
+        scan_close(&scan);
+    } else {
+        /* Even if it has only gone, since the next pass must read what has replaced it. */
+        verdict_add(pass->verdict, FAULT_UNREADABLE, path_of(pass, file->name), 0, "%s",
+                    err.message);
+        if (audit)
+            index_audit_skip(audit, (struct place){INT64_MAX, INT32_MAX});
+    }
+    if (audit)
+        index_audit_close(audit);
+}
+
+/* The folder */
+
+static struct verdict look_once(const char *folder, const char *only_name, bool is_at_rest) {
+    struct verdict verdict = {0};
+    struct pass pass = {directory_at(folder), only_name, is_at_rest, &verdict,
+                        .workspace = workspace_new()};
+    struct err err;
+    read_checkpoint(&pass); /* First, so that the files are no older than what it says of them. */
+    if (!folder_list(folder, &verdict.arena, &pass.listing, &err) && !only_name)
+        verdict_add(&verdict, FAULT_UNREADABLE, folder, 0, "%s", err.message);
+    pass.has_gaps_file = is_listed(&pass, GAPS_FILE);
+    if (scan_list_segments(pass.listing, &pass.segments))
+        pass.has_checkpoint = false; /* It may describe either side of the swap. */
+    if (!only_name && pass.listing.count > 0) {
+        check_small_files(&pass);
+        check_none_missing(&pass);
+    }
+    bool is_found = false;
+    for (size_t i = 0; i < pass.segments.count; i++) {
+        const struct segment_file *file = &pass.segments.items[i];
+        if (only_name && !text_equal(only_name, file->name))
+            continue;
+        is_found = true;
+        check_segment(&pass, file, i + 1 < pass.segments.count ? file + 1 : NULL);
+    }
+    if (only_name && !is_found)
+        check_segment(&pass, &(struct segment_file){only_name}, NULL);
+    ARRAY_FREE(&pass.segments);
+    producers_free(&pass.producers);
+    workspace_free(pass.workspace);
+    return verdict;
+}
+
+struct verdict log_verify_at_rest(const char *folder) { return look_once(folder, NULL, true); }
+
+static bool have_same_faults(const struct verdict *a, const struct verdict *b) {
+    bool are_same = a->faults.count == b->faults.count;
+    for (size_t i = 0; are_same && i < a->faults.count; i++)
+        are_same = text_equal(a->faults.items[i].path, b->faults.items[i].path) &&
+                   a->faults.items[i].position == b->faults.items[i].position;
+    return are_same;
+}
+
+static bool has_changed_since(const char *folder, int64_t wall_ms) {
+    struct stat status;
+    return stat(folder, &status) == 0 && status_modified_ms(&status) >= wall_ms;
+}
+
+/* Whatever a node does to old bytes, it also adds, renames or removes a file. If it has, a fault
+ * may be only of how two moments' files fit together, and counts once it has been seen twice. */
+struct verdict log_verify(const char *folder, const char *file_name) {
+    int64_t started_ms = clock_wall_ms();
+    struct verdict verdict = look_once(folder, file_name, false);
+    bool is_sure = !has_changed_since(folder, started_ms - SETTLED_MS);
+    for (int count = 1; verdict.faults.count > 0 && !is_sure && count < MAX_PASSES; count++) {
+        scan_pause();
+        struct verdict earlier = verdict;
+        verdict = look_once(folder, file_name, false);
+        is_sure = have_same_faults(&earlier, &verdict);
+        verdict_free(&earlier);
+    }
+    return verdict;
+}
