@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "cli/output.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -39,12 +40,43 @@ void command_usage_error(const char *path, const char *format, ...) {
     exit(EXIT_USAGE);
 }
 
+/* Like --help, but as JSON, from which packaging/manuals.py makes man pages and completions. */
+#define DESCRIBE_OPTION "--describe-syntax"
+
+static int describe_commands(const char *summary, const struct command *command) {
+    json_t *commands = json_array();
+    for (; command->name; command++)
+        json_array_append_new(
+            commands, json_pack("{ss ss}", "name", command->name, "summary", command->summary));
+    output_json_print_take(json_pack("{ss so}", "summary", summary, "commands", commands));
+    return EXIT_SUCCESS;
+}
+
+static json_t *describe_options(const struct command_option *option) {
+    json_t *options = json_array();
+    for (; option && option->name; option++)
+        json_array_append_new(options,
+                              json_pack("{ss ss ss? ss sb}", "name", option->name, "letter",
+                                        (char[]){option->letter, '\0'}, "value", option->value_name,
+                                        "help", option->help, "repeats", option->texts != NULL));
+    return options;
+}
+
+static _Noreturn void describe_syntax(const struct command_syntax *syntax) {
+    output_json_print_take(json_pack("{ss ss so so}", "summary", syntax->summary, "operands",
+                                     syntax->operands, "options", describe_options(syntax->options),
+                                     "common_options", describe_options(syntax->more_options)));
+    exit(EXIT_SUCCESS);
+}
+
 static bool asks_for_help(const char *word) {
     return text_equal(word, "--help") || text_equal(word, "-h");
 }
 
 int command_dispatch(const char *path, const char *summary, const struct command *commands,
                      int argc, char **argv) {
+    if (argc == 2 && text_equal(argv[1], DESCRIBE_OPTION))
+        return describe_commands(summary, commands);
     if (argc < 2 || asks_for_help(argv[1]) || text_equal(argv[1], "help")) {
         FILE *out = argc < 2 ? stderr : stdout;
         fprintf(out, "Usage: %s COMMAND [ARGUMENT]...\n\n%s\n\nCommands:\n", path, summary);
@@ -132,6 +164,8 @@ static int parse_option(const struct command_syntax *syntax, const char *word, c
 }
 
 int command_parse(const struct command_syntax *syntax, int argc, char **argv) {
+    if (argc == 2 && text_equal(argv[1], DESCRIBE_OPTION))
+        describe_syntax(syntax);
     int count = 0;
     bool options_ended = false;
     for (int i = 1; i < argc;) {

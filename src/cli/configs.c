@@ -200,6 +200,7 @@ int command_configs(int argc, char **argv) {
         {"describe", describe, "Show settings and where they come from."},
         {"set", set, "Change settings."},
         {"unset", unset, "Undo changes."},
+        {"check", command_configs_check, "Check a node's or a worker's file before a restart."},
         {0},
     };
     return command_dispatch(

@@ -4,16 +4,20 @@
 #include "cli/settings_files.h"
 #include "connect/worker.h"
 #include "os/signals.h"
+#include "os/supervisor.h"
 
 #include <unistd.h>
 
 enum { MAX_CONNECTOR_FILES = 1000 };
 
-static bool write_ready_file(void *path, const char *worker_id, const char *url, struct err *err) {
-    return !path || output_ready_file_take(path,
-                                           json_pack("{so so}", "url", json_of_text(url),
-                                                     "worker_id", json_of_text(worker_id)),
-                                           err);
+static bool announce(void *path, const char *worker_id, const char *url, struct err *err) {
+    if (path && !output_ready_file_take(path,
+                                        json_pack("{so so}", "url", json_of_text(url), "worker_id",
+                                                  json_of_text(worker_id)),
+                                        err))
+        return false;
+    supervisor_notify_ready();
+    return true;
 }
 
 int command_connect(int argc, char **argv) {
@@ -44,10 +48,11 @@ int command_connect(int argc, char **argv) {
         return command_fail(&err);
     if (ready_file) /* One from an earlier run must not be taken for this one's. */
         unlink(ready_file);
+    supervisor_find();
     struct worker_options wanted = {
         .connector_files = {(const char **)argv + 1, (size_t)count - 1},
         .stop_fd = signals_catch_stop(),
-        .ready = write_ready_file,
+        .ready = announce,
         .context = (void *)ready_file,
     };
     return worker_run_take(config, &wanted, &err) ? EXIT_SUCCESS : command_fail(&err);

@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/settings_files.h"
 #include "os/signals.h"
+#include "os/supervisor.h"
 #include "server/node.h"
 
 #include <unistd.h>
@@ -15,9 +16,7 @@ static struct address_text local_address(const struct address *bound) {
     return host_and_port(is_wildcard ? "localhost" : host.text, address_port(bound));
 }
 
-static bool write_ready_file(void *path, const struct node_addresses *node, struct err *err) {
-    if (!path)
-        return true;
+static bool write_ready_file(const char *path, const struct node_addresses *node, struct err *err) {
     json_t *listeners = json_object();
     struct address_text bootstrap = {""};
     const struct listener *listener;
@@ -34,12 +33,20 @@ static bool write_ready_file(void *path, const struct node_addresses *node, stru
     return output_ready_file_take(path, ready, err);
 }
 
+static bool announce(void *path, const struct node_addresses *node, struct err *err) {
+    if (path && !write_ready_file(path, node, err))
+        return false;
+    supervisor_notify_ready();
+    return true;
+}
+
 static bool serve(const struct broker_config *config, const char *ready_file, struct err *err) {
     int stop_fd = signals_catch_stop();
+    supervisor_find();
     struct node *node = node_open(config, &api_table, (struct node_site){0}, err);
     if (node && ready_file) /* One from an earlier run must not be taken for this one's. */
         unlink(ready_file);
-    bool ok = node && node_run(node, stop_fd, write_ready_file, (void *)ready_file, err);
+    bool ok = node && node_run(node, stop_fd, announce, (void *)ready_file, err);
     node_close(node);
     return ok;
 }

@@ -10,9 +10,8 @@ static struct config_host this_host(void) {
                                 .read_file_within = file_read_all_within};
 }
 
-/* `contents` gets the file, which the sources borrow. */
-static bool read_sources(const char *path, const word_array *overrides, struct buffer *contents,
-                         struct config_sources *sources, struct err *err) {
+bool settings_read_sources(const char *path, const word_array *overrides, struct buffer *contents,
+                           struct config_sources *sources, struct err *err) {
     if (path && !file_read_all(path, PROPERTIES_MAX_FILE_BYTES, contents, err))
         return false;
     *sources = (struct config_sources){
@@ -25,11 +24,17 @@ static bool read_sources(const char *path, const word_array *overrides, struct b
     return true;
 }
 
+void settings_fit_to_worker(struct config_sources *sources) {
+    static const char *java_options[] = {"java.security.auth.login.config", ALLOWED_URLS_KEY};
+    sources->ignores_variables = true; /* They are for a broker, which may share the environment. */
+    sources->java_options = (struct text_list){java_options, COUNT_OF(java_options)};
+}
+
 struct broker_config *settings_load_broker(const char *path, const word_array *overrides,
                                            struct err *err) {
     struct buffer contents = {0};
     struct config_sources sources;
-    bool is_read = read_sources(path, overrides, &contents, &sources, err);
+    bool is_read = settings_read_sources(path, overrides, &contents, &sources, err);
     struct broker_config *config = is_read ? broker_config_load(&sources, err) : NULL;
     buffer_free(&contents);
     return config;
@@ -39,10 +44,8 @@ struct worker_config *settings_load_worker(const char *path, const word_array *o
                                            struct err *err) {
     struct buffer contents = {0};
     struct config_sources sources;
-    bool is_read = read_sources(path, overrides, &contents, &sources, err);
-    sources.ignores_variables = true; /* They are for a broker, which may share the environment. */
-    const char *java_options[] = {"java.security.auth.login.config", ALLOWED_URLS_KEY};
-    sources.java_options = (struct text_list){java_options, COUNT_OF(java_options)};
+    bool is_read = settings_read_sources(path, overrides, &contents, &sources, err);
+    settings_fit_to_worker(&sources);
     struct worker_config *config = is_read ? worker_config_load(&sources, err) : NULL;
     buffer_free(&contents);
     return config;

@@ -5,6 +5,12 @@
 #include "config/broker_config.h"
 #include "connect/setup/worker_config.h"
 
+/* A node's. `contents` gets the file, which the sources borrow. */
+MUST_USE bool settings_read_sources(const char *path, const word_array *overrides,
+                                    struct buffer *contents, struct config_sources *sources,
+                                    struct err *err);
+void settings_fit_to_worker(struct config_sources *sources);
+
 /* `path` is null when there is no file. */
 MUST_USE struct broker_config *settings_load_broker(const char *path, const word_array *overrides,
                                                     struct err *err);

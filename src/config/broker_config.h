@@ -5,6 +5,7 @@
 
 #include "base/shared.h"
 #include "config/group_config.h"
+#include "config/key_verdict.h"
 #include "config/listeners.h"
 #include "config/sources.h"
 #include "config/topic_config.h"
@@ -63,6 +64,10 @@ struct broker_config {
  * the value was written. */
 MUST_USE struct broker_config *broker_config_load(const struct config_sources *sources,
                                                   struct err *err);
+/* One of the `settings` that those sources gave. `config` is null if they were refused. */
+struct key_verdict broker_judge_key(const struct broker_config *config,
+                                    const struct properties *settings, const struct property *entry,
+                                    struct arena *arena);
 
 /* A new config from the static settings of `base`, the cluster-wide dynamic settings and this
  * broker's own; either may be null. It never fails: a stored value that this release cannot use

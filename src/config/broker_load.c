@@ -81,52 +81,77 @@ static bool check_placement(const struct broker_config *config, struct err *err)
            (!balancing || balancing_check(config, balancing, err));
 }
 
-static void report_unknown(const struct property *entry) {
-    const struct setting *for_topics = setting_find(&topic_settings, entry->key);
-    if (for_topics && for_topics->synonyms[0].name)
-        LOG_WARN("%s: ignoring %s, which is a topic's setting; its default is set by %s",
-                 entry->origin, entry->key, for_topics->synonyms[0].name);
-    else
-        setting_report_unknown(&broker_settings, entry);
+static const char *name_of_default(const char *topic_key) {
+    const struct setting *for_topics = setting_find(&topic_settings, topic_key);
+    return for_topics ? for_topics->synonyms[0].name : NULL;
 }
 
-static bool is_idle(const struct broker_config *config, const struct setting *setting,
-                    bool is_per_listener) {
-    if (!security_has_key(setting->name) || text_equal(setting->name, "sasl.scram.initial.users"))
-        return setting->support == SETTING_IGNORED || is_per_listener;
-    if (config->is_http_listener_https || config->http_users_file)
-        return false;
+static bool is_secured(const struct broker_config *config) {
+    bool is = config->is_http_listener_https || config->http_users_file ||
+              config->listeners.of_controllers.protocol != SECURITY_PLAINTEXT;
     for (size_t i = 0; i < config->listeners.count; i++)
-        if (config->listeners.items[i].protocol != SECURITY_PLAINTEXT)
-            return false;
-    return config->listeners.of_controllers.protocol == SECURITY_PLAINTEXT;
+        is |= config->listeners.items[i].protocol != SECURITY_PLAINTEXT;
+    return is;
+}
+
+static struct key_verdict judge_known(const struct broker_config *config, const struct setting *row,
+                                      bool is_per_listener, const struct property *entry,
+                                      struct arena *arena) {
+    struct key_verdict verdict = key_verdict_of(&broker_settings, row, entry, arena);
+    if (verdict.fate != KEY_HONOURED)
+        return verdict;
+    if (security_has_key(row->name) && !text_equal(row->name, "sasl.scram.initial.users"))
+        return !config || is_secured(config)
+                   ? verdict
+                   : (struct key_verdict){KEY_IGNORED, "No listener has TLS or SASL."};
+    return is_per_listener && !connections_find_prefixed(entry->key)
+               ? (struct key_verdict){KEY_IGNORED, "It cannot be set for one listener."}
+               : verdict;
+}
+
+struct key_verdict broker_judge_key(const struct broker_config *config,
+                                    const struct properties *settings, const struct property *entry,
+                                    struct arena *arena) {
+    bool is_per_listener;
+    const struct setting *row = find_row(entry->key, &is_per_listener);
+    if (row)
+        return judge_known(config, row, is_per_listener, entry, arena);
+    if (tiering_has_key(settings, entry->key))
+        return !config || config->tiering_enable
+                   ? (struct key_verdict){KEY_HONOURED}
+                   : (struct key_verdict){KEY_IGNORED,
+                                          "remote.log.storage.system.enable is false."};
+    const char *placer = properties_get(settings, "replica.placer.class.name");
+    if (text_starts_with(entry->key, "replica.placer.") && placer && names_a_library(placer))
+        return (struct key_verdict){KEY_HONOURED, "It is passed to the placer plug-in."};
+    if (text_starts_with(entry->key, "config.providers."))
+        return (struct key_verdict){KEY_HONOURED};
+    if (name_of_default(entry->key))
+        return (struct key_verdict){
+            KEY_UNKNOWN, arena_printf(arena, "It is a topic's setting; its default is set by %s.",
+                                      name_of_default(entry->key))};
+    return key_verdict_of(&broker_settings, NULL, entry, arena);
 }
 
 static void report_unused(const struct broker_config *config) {
+    const struct properties *settings = &config->static_settings;
     struct buffer ignored = {0};
-    for (size_t i = 0; i < config->static_settings.entries.count; i++) {
-        const struct property *entry = &config->static_settings.entries.items[i];
-        bool is_per_listener;
-        const struct setting *setting = find_row(entry->key, &is_per_listener);
-        bool is_for_tiering = tiering_has_key(config, entry->key);
-        is_per_listener &= !connections_find_prefixed(entry->key);
-        bool is_ignored = setting ? is_idle(config, setting, is_per_listener)
-                                  : is_for_tiering && !config->tiering_enable;
-        bool is_for_plugin = text_starts_with(entry->key, "replica.placer.") &&
-                             broker_config_has_placer_plugin(config);
-        if (is_ignored)
+    struct arena arena = {0};
+    for (size_t i = 0; i < settings->entries.count; i++) {
+        const struct property *entry = &settings->entries.items[i];
+        enum key_fate fate = broker_judge_key(config, settings, entry, &arena).fate;
+        if (fate == KEY_IGNORED)
             buffer_printf(&ignored, "%s%s", ignored.size > 0 ? ", " : "", entry->key);
-        else if (!setting && !is_for_plugin && !is_for_tiering &&
-                 !text_starts_with(entry->key, "config.providers."))
-            report_unknown(entry);
+        else if (fate == KEY_UNKNOWN && name_of_default(entry->key))
+            LOG_WARN("%s: ignoring %s, which is a topic's setting; its default is set by %s",
+                     entry->origin, entry->key, name_of_default(entry->key));
+        else if (fate == KEY_UNKNOWN)
+            setting_report_unknown(&broker_settings, entry);
     }
     if (ignored.size > 0)
         LOG_INFO("ignoring settings that mean nothing to Klamm: %s", buffer_text(&ignored));
     buffer_free(&ignored);
-    if (config->offsets_topic_replication_factor > 1 && config->voter_count == 0)
-        LOG_WARN("offsets.topic.replication.factor is %d but there is one broker; consumer groups "
-                 "need it to be 1",
-                 config->offsets_topic_replication_factor);
+    arena_free(&arena);
 }
 
 struct broker_config *broker_config_load(const struct config_sources *sources, struct err *err) {
@@ -148,6 +173,11 @@ struct broker_config *broker_config_load(const struct config_sources *sources, s
         shared_unref(config);
         return NULL;
     }
-    report_unused(config);
+    if (!sources->is_quiet)
+        report_unused(config);
+    if (config->offsets_topic_replication_factor > 1 && config->voter_count == 0)
+        LOG_WARN("offsets.topic.replication.factor is %d but there is one broker; consumer groups "
+                 "need it to be 1",
+                 config->offsets_topic_replication_factor);
     return config;
 }

@@ -54,8 +54,7 @@ const struct setting *setting_find_nearest(const struct setting_table *table, co
     return nearest;
 }
 
-/* A line that lost its backslash can turn a piece of a secret into a key. */
-static bool looks_like_a_key(const char *key) {
+bool looks_like_a_key(const char *key) {
     return strchr(key, '.') && !key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789._-")];
 }
 

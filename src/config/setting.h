@@ -82,6 +82,9 @@ extern const struct setting_table broker_settings, topic_settings, group_setting
 const struct setting *setting_find(const struct setting_table *table, const char *name);
 /* The row whose name is a few slips of the finger away, or NULL. */
 const struct setting *setting_find_nearest(const struct setting_table *table, const char *name);
+/* Only such a one may be shown: a line that lost its backslash makes a key of a piece of a secret.
+ */
+bool looks_like_a_key(const char *key);
 /* Logs that no row has the property's key. */
 void setting_report_unknown(const struct setting_table *table, const struct property *entry);
 

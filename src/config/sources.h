@@ -26,6 +26,7 @@ struct config_sources {
     size_t override_count;
     bool ignores_variables;        /* The KAFKA_* ones are then only for providers. */
     struct text_list java_options; /* Keys that KAFKA_OPTS may set even so, below the file. */
+    bool is_quiet;                 /* The keys that do nothing are not logged. */
 };
 
 /* Adds, weakest first, the file, the KAFKA_* variables and the overrides, then resolves references.

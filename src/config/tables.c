@@ -3,6 +3,7 @@
 #include "config/connections.h"
 #include "config/setting_rows.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 #define NEVER "9223372036854775807"
@@ -97,6 +98,14 @@ static const struct setting_choice isolation_levels[] = {
 
 static bool is_authorizer(const char *value) {
     return !*value || text_equal(value, STANDARD_AUTHORIZER);
+}
+
+/* It becomes a folder's name in the tier. */
+static bool is_cluster_id(const char *value) {
+    size_t length = 0;
+    while (isalnum((unsigned char)value[length]) || (value[length] && strchr("-_=", value[length])))
+        length++;
+    return !value[length] && length <= 100;
 }
 
 static bool is_not_empty(const char *value) { return *value; }

@@ -126,9 +126,17 @@ bool tiering_check_node(const struct broker_config *config, struct err *err) {
            tiering_check_defaults(config, err);
 }
 
-bool tiering_has_key(const struct broker_config *config, const char *key) {
-    return (config->tier_store_prefix && text_starts_with(key, config->tier_store_prefix)) ||
-           (config->tier_catalog_prefix && text_starts_with(key, config->tier_catalog_prefix));
+bool tiering_has_key(const struct properties *settings, const char *key) {
+    static const char *const names[] = {"remote.log.storage.manager.impl.prefix",
+                                        "remote.log.metadata.manager.impl.prefix"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *given = properties_get(settings, names[i]);
+        const char *prefix =
+            given ? given : setting_find(&broker_settings, names[i])->default_value;
+        if (*prefix && text_starts_with(key, prefix))
+            return true;
+    }
+    return false;
 }
 
 /* Files written for Kafka 3.9 have -1, which stood for remote.log.manager.thread.pool.size. That

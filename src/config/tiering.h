@@ -17,7 +17,7 @@ int64_t topic_local_retention_ms(const struct topic_config *config);
 int64_t topic_local_retention_bytes(const struct topic_config *config);
 
 /* Whether a key is under the prefix of the store or of the metadata manager. */
-bool tiering_has_key(const struct broker_config *config, const char *key);
+bool tiering_has_key(const struct properties *settings, const char *key);
 /* Gives the fields that count threads values that can be used as they are. */
 void tiering_settle_pools(struct broker_config *config);
 /* If tiering is on, lets one broker hold its metadata, unless the settings say otherwise. */

@@ -122,6 +122,17 @@ static bool prepare(struct worker *worker, struct err *err) {
     return true;
 }
 
+bool worker_check(const struct worker_config *config, struct err *err) {
+    struct classes *classes = classes_load(config->plugin_path);
+    klamm_admin *admin = spec_check_worker(config, classes, err)
+                             ? admin_of_properties(&config->properties, err)
+                             : NULL;
+    bool ok = admin && rest_check(config, err);
+    klamm_admin_close(admin);
+    classes_free(classes);
+    return ok;
+}
+
 /* Starting */
 
 static bool try_cluster(struct worker *worker, struct err *err) {

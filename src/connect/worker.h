@@ -15,3 +15,7 @@ struct worker_options {
  * process should then exit. */
 MUST_USE bool worker_run_take(struct worker_config *config, const struct worker_options *options,
                               struct err *err);
+
+/* The steps of that start which settings alone can make fail. It loads the plug-ins, but reaches no
+ * cluster and takes no port. */
+MUST_USE bool worker_check(const struct worker_config *config, struct err *err);

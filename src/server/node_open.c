@@ -47,14 +47,15 @@ static bool inspect_storage(struct node *node, struct err *err) {
 static bool open_quorum(struct node *node, struct rng *rng, struct err *err) {
     const struct broker_config *config = node->broker.static_config;
     struct storage *storage = &node->storage;
-    struct uuid_text id = uuid_format(uuid_random(rng));
+    struct uuid_text random_id = uuid_format(uuid_random(rng));
+    const char *new_id = config->required_cluster_id ? config->required_cluster_id : random_id.text;
     struct buffer records = {0};
-    WRITE_RECORD(&records, cluster_record, .cluster_id = id.text);
+    WRITE_RECORD(&records, cluster_record, .cluster_id = new_id);
     WRITE_RECORD(&records, level_record, LATEST_LEVEL);
     const struct buffer *users = &node->broker.gates->initial_records;
     buffer_append(&records, users->data, users->size);
     struct quorum_options options = {config, storage->data_folders->journal_path,
-                                     storage->cluster_id, id.text, buffer_bytes(&records)};
+                                     storage->cluster_id, new_id, buffer_bytes(&records)};
     struct quorum *quorum = node->broker.quorum = quorum_open(&options, err);
     buffer_free(&records);
     if (!quorum || config->voter_count > 1 || config->metadata_etcd_endpoints.count > 0)
@@ -121,6 +122,7 @@ static void assemble(struct node *node) {
     }
 }
 
+/* A step that settings can make fail belongs in node_check() too. */
 struct node *node_open(const struct broker_config *config, const struct api_table *apis,
                        struct node_site site, struct err *err) {
     struct node *node = NEW(struct node);

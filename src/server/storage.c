@@ -6,6 +6,14 @@
 
 enum { MAX_RECOVERY_THREADS = 256 };
 
+static bool check_cluster(const struct storage *storage, const char *found, struct err *err) {
+    const char *required = storage->required_cluster_id;
+    return !required || !found || strcmp(required, found) == 0 ||
+           fail(err, INCONSISTENT_CLUSTER_ID,
+                "cluster.id is %s, but this node's data or controllers are those of cluster %s",
+                required, found);
+}
+
 bool storage_inspect(struct storage *storage, const struct broker_config *config, struct err *err) {
     struct data_folders *folders = storage->data_folders = data_folders_inspect(config, err);
     if (!folders)
@@ -15,11 +23,13 @@ bool storage_inspect(struct storage *storage, const struct broker_config *config
     int64_t threads = (int64_t)config->num_recovery_threads_per_data_dir * folders->log_dir_count;
     storage->recovery_threads = (int)MIN(threads, MAX_RECOVERY_THREADS);
     storage->clean_epoch = -1;
-    return true;
+    storage->required_cluster_id = config->required_cluster_id;
+    return check_cluster(storage, storage->cluster_id, err);
 }
 
 bool storage_survey(struct storage *storage, const struct image *image, struct err *err) {
-    if (!data_folders_check_cluster(storage->data_folders, image->cluster_id, err))
+    if (!check_cluster(storage, image->cluster_id, err) ||
+        !data_folders_check_cluster(storage->data_folders, image->cluster_id, err))
         return false;
     struct data_folders *folders = storage->data_folders;
     const struct broker_state *broker = image_find_broker(image, folders->node_id);

@@ -8,7 +8,8 @@
 
 struct storage {
     struct data_folders *data_folders;
-    const char *cluster_id; /* As the folders have it; NULL if all are blank. */
+    const char *cluster_id;          /* As the folders have it; NULL if all are blank. */
+    const char *required_cluster_id; /* By cluster.id; or NULL. */
     int recovery_threads;
 
     /* From the survey on. */

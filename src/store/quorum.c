@@ -80,6 +80,18 @@ struct quorum *quorum_open(const struct quorum_options *options, struct err *err
     return NULL;
 }
 
+bool quorum_check(const struct broker_config *config, struct err *err) {
+    enum back_end back_end = back_end_for(config);
+    if (back_end == BACK_END_FILE)
+        return true;
+    struct quorum_options on_a_blank_disk = {config, .folder = "/dev/null"};
+    struct steward *steward =
+        steward_open(&on_a_blank_disk, back_end, &(struct quorum_record){0}, err);
+    bool ok = steward != NULL;
+    steward_close(steward);
+    return ok;
+}
+
 bool quorum_has_file(const struct quorum *quorum) {
     return quorum->file && journal_file_exists(quorum->options.folder);
 }

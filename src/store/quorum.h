@@ -30,6 +30,8 @@ MUST_USE bool quorum_check_may_found(const struct quorum_options *options, struc
 
 /* Does every check that can refuse, such as for the etcd program, and writes nothing. */
 MUST_USE struct quorum *quorum_open(const struct quorum_options *options, struct err *err);
+/* Those of the checks that do not depend on the disk. */
+MUST_USE bool quorum_check(const struct broker_config *config, struct err *err);
 /* Whether the journal is a file that exists, and so can be loaded before the quorum is started. */
 bool quorum_has_file(const struct quorum *quorum);
 /* Once the folder above `folder` exists and is locked. It returns at once, and the journal fails

@@ -84,6 +84,10 @@ static bool open_door(struct rest_door *door, struct address *bound, struct err 
     return door->service != NULL;
 }
 
+static const char *key_of(const struct rest_listener *listener) {
+    return listener->serves_connectors ? "listeners" : "admin.listeners";
+}
+
 struct rest *rest_open(const struct worker_config *config, struct err *err) {
     struct rest *rest = NEW(struct rest);
     rest->config = config;
@@ -99,8 +103,7 @@ struct rest *rest_open(const struct worker_config *config, struct err *err) {
         *door = (struct rest_door){rest, config->listeners[i]};
         struct address bound;
         if (!open_door(door, &bound, err)) {
-            err_add_context(err, "%s",
-                            door->listener.serves_connectors ? "listeners" : "admin.listeners");
+            err_add_context(err, "%s", key_of(&door->listener));
             rest_close(rest);
             return NULL;
         }
@@ -108,6 +111,19 @@ struct rest *rest_open(const struct worker_config *config, struct err *err) {
             name_worker(rest, &bound);
     }
     return rest;
+}
+
+bool rest_check(const struct worker_config *config, struct err *err) {
+    struct basic_auth *auth;
+    bool ok = guard_open_auth(config, &auth, err);
+    basic_auth_close(auth);
+    for (size_t i = 0; ok && i < config->listener_count; i++) {
+        struct tls_source *tls;
+        ok = guard_open_tls(config, &config->listeners[i], &tls, err) ||
+             err_prefix(err, "%s", key_of(&config->listeners[i]));
+        shared_unref(tls);
+    }
+    return ok;
 }
 
 const char *rest_worker_id(const struct rest *rest) { return rest->worker_id; }

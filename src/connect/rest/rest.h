@@ -8,6 +8,8 @@ struct rest;
 
 /* Listens, and answers that the worker is starting. */
 MUST_USE struct rest *rest_open(const struct worker_config *config, struct err *err);
+/* Fails as that would for a fault of the settings, and takes no port. */
+MUST_USE bool rest_check(const struct worker_config *config, struct err *err);
 /* The HOST:PORT to give other workers, and a URL that works from this machine. */
 const char *rest_worker_id(const struct rest *rest);
 const char *rest_local_url(const struct rest *rest);

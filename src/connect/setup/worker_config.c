@@ -245,6 +245,19 @@ static bool is_read_elsewhere(const char *key) {
            (text_starts_with(key, HTTPS_PREFIX) && security_has_key(key + strlen(HTTPS_PREFIX)));
 }
 
+static const struct setting_table *table_nearest_to(const char *key) {
+    return setting_find_nearest(&client_settings, key) ? &client_settings : &worker_settings;
+}
+
+struct key_verdict worker_judge_key(const struct property *entry, struct arena *arena) {
+    const struct setting *row = setting_find(&worker_settings, entry->key);
+    if (!row)
+        row = setting_find(&client_settings, entry->key);
+    if (!row && is_read_elsewhere(entry->key))
+        return (struct key_verdict){KEY_HONOURED};
+    return key_verdict_of(table_nearest_to(entry->key), row, entry, arena);
+}
+
 static void report_idle_keys(const struct properties *properties) {
     for (size_t i = 0; i < properties->entries.count; i++) {
         const struct property *entry = &properties->entries.items[i];
@@ -252,10 +265,7 @@ static void report_idle_keys(const struct properties *properties) {
         if (row && row->support == SETTING_IGNORED)
             LOG_INFO("%s: %s is ignored. %s", entry->origin, entry->key, row->doc);
         if (!row && !is_read_elsewhere(entry->key))
-            setting_report_unknown(setting_find_nearest(&client_settings, entry->key)
-                                       ? &client_settings
-                                       : &worker_settings,
-                                   entry);
+            setting_report_unknown(table_nearest_to(entry->key), entry);
     }
 }
 
@@ -263,7 +273,8 @@ struct worker_config *worker_config_load(const struct config_sources *sources, s
     struct worker_config *config = NEW(struct worker_config);
     config->host = sources->host;
     if (config_sources_gather(sources, &config->properties, err)) {
-        report_idle_keys(&config->properties);
+        if (!sources->is_quiet)
+            report_idle_keys(&config->properties);
         if (read_values(config, err) && read_policy(config, err) && read_listeners(config, err) &&
             read_advertised(config, err) && check_extensions(config, err) &&
             read_confinement(config, err) && read_exactly_once(config, err) &&

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/config.h"
+#include "config/key_verdict.h"
 #include "config/sources.h"
 #include "os/confinement.h"
 
@@ -43,6 +44,7 @@ struct worker_config {
 /* Logs the keys that do nothing. Fails with INVALID_CONFIG. */
 MUST_USE struct worker_config *worker_config_load(const struct config_sources *sources,
                                                   struct err *err);
+struct key_verdict worker_judge_key(const struct property *entry, struct arena *arena);
 /* Takes NULL. */
 void worker_config_free(struct worker_config *config);
 

@@ -54,8 +54,8 @@ static void handle(void *context, const struct http_request *request,
 }
 
 /* It has the settings that a listener named HTTP would. */
-static bool open_guard(struct pages *pages, struct http_guard *guard, struct err *err) {
-    const struct broker_config *config = pages->node->broker.static_config;
+static bool open_guard(struct pages *pages, const struct broker_config *config,
+                       struct http_guard *guard, struct err *err) {
     struct properties settings = security_of_listener(config, "HTTP", NULL);
     int64_t delay_ms = security_number(&settings, "connection.failed.authentication.delay.ms");
     bool ok = (!config->http_users_file ||
@@ -84,12 +84,22 @@ struct pages *pages_open(struct node *node, struct node_site site, struct err *e
     *pages = (struct pages){.node = node, .site = site};
     struct http_guard guard = {.max_connections = MAX_CONNECTIONS,
                                .idle_timeout_seconds = IDLE_TIMEOUT_SECONDS};
-    bool ok = open_guard(pages, &guard, err) && open_service(pages, guard, err);
+    bool ok = open_guard(pages, node->broker.static_config, &guard, err) &&
+              open_service(pages, guard, err);
     shared_unref(guard.tls);
     if (ok)
         return pages;
     pages_close(pages);
     return NULL;
+}
+
+bool pages_check(const struct broker_config *config, struct err *err) {
+    struct pages *pages = NEW(struct pages);
+    struct http_guard guard = {0};
+    bool ok = open_guard(pages, config, &guard, err);
+    shared_unref(guard.tls);
+    pages_close(pages);
+    return ok;
 }
 
 void pages_close(struct pages *pages) {

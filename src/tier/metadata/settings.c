@@ -132,6 +132,7 @@ static int roles_of(const char *key, const char **name) {
 static void warn(struct catalog_settings *settings, const struct property *property,
                  const char *reason) {
     const char *origin = property->origin;
+    properties_set(&settings->idle_keys, property->key, reason);
     ARRAY_PUSH(&settings->warnings,
                arena_printf(&settings->arena, "%s%signoring %s: %s", origin ? origin : "",
                             origin ? ": " : "", property->key, reason));
@@ -369,6 +370,7 @@ void catalog_settings_free(struct catalog_settings *settings) {
     for (int role = 0; role < CLIENT_ROLE_COUNT; role++)
         ARRAY_FREE(&settings->clients[role].entries);
     ARRAY_FREE(&settings->warnings);
+    properties_free(&settings->idle_keys);
     arena_free(&settings->arena);
     free(settings);
 }

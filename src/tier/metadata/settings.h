@@ -30,6 +30,7 @@ struct catalog_settings {
     int64_t retention_ms, consume_wait_ms, init_timeout_ms, init_interval_ms;
     struct catalog_client clients[CLIENT_ROLE_COUNT];
     ARRAY(const char *) warnings; /* One for each key that does nothing. They quote no value. */
+    struct properties idle_keys;  /* The same keys, each with only the reason. */
     struct arena arena;
 };
 

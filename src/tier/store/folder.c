@@ -275,6 +275,9 @@ struct backend *folder_backend_open(struct store_settings *settings, struct err 
     if (!root)
         return NULL;
     struct folder_backend *self = NEW(struct folder_backend);
+    self->backend.operations = &operations;
+    if (settings->is_rehearsal)
+        return &self->backend;
     self->note_path = text_printf("%s/tier-root", settings->config->metadata_log_dir);
     self->note = note_read(self->note_path);
     char *start = note_of(root->value, "");
@@ -286,6 +289,6 @@ struct backend *folder_backend_open(struct store_settings *settings, struct err 
         folder_close(&self->backend);
         return NULL;
     }
-    self->backend = (struct backend){&operations, text_copy(root->value)};
+    self->backend.name = text_copy(root->value);
     return &self->backend;
 }

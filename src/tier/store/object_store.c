@@ -38,6 +38,9 @@ static struct backend *backend_open(struct store_settings *settings, struct err 
     static const char choices[] = "S3RemoteStorageManager, FileSystemRemoteStorageManager or the "
                                   "path of a shared library";
     static const char key[] = "remote.log.storage.manager.class.name";
+    const struct property *prefix = store_setting(settings, "key.prefix");
+    if (prefix && !prefix_check(prefix, err))
+        return NULL;
     const char *class = settings->config->tier_store_class;
     if (!class || !class[0]) {
         err_set(err, INVALID_CONFIG, "tiered storage needs %s: set it to %s", key, choices);
@@ -54,11 +57,15 @@ static struct backend *backend_open(struct store_settings *settings, struct err 
     return NULL;
 }
 
+static void backend_close(struct backend *backend) {
+    free(backend->name);
+    backend->operations->close(backend);
+}
+
 struct object_store *object_store_open(const struct broker_config *config, struct err *err) {
     struct store_settings settings = store_settings_of(config);
     const struct property *prefix = store_setting(&settings, "key.prefix");
-    struct backend *backend =
-        !prefix || prefix_check(prefix, err) ? backend_open(&settings, err) : NULL;
+    struct backend *backend = backend_open(&settings, err);
     struct object_store *store = NULL;
     if (backend) {
         store_settings_report_unused(&settings);
@@ -71,6 +78,21 @@ struct object_store *object_store_open(const struct broker_config *config, struc
     }
     store_settings_free(&settings);
     return store;
+}
+
+bool object_store_check(const struct broker_config *config, struct properties *idle_keys,
+                        struct err *err) {
+    struct store_settings settings = store_settings_of(config);
+    settings.is_rehearsal = true;
+    struct backend *backend = backend_open(&settings, err);
+    bool ok = backend != NULL;
+    for (size_t i = 0; ok && i < settings.unused.entries.count; i++)
+        properties_set(idle_keys, settings.unused.entries.items[i].key,
+                       "The store has no such setting.");
+    if (backend)
+        backend_close(backend);
+    store_settings_free(&settings);
+    return ok;
 }
 
 void object_store_set_cluster(struct object_store *store, const char *cluster_id) {
@@ -88,8 +110,7 @@ void object_store_interrupt(struct object_store *store) {
 void object_store_close(struct object_store *store) {
     if (!store)
         return;
-    free(store->backend->name);
-    store->backend->operations->close(store->backend);
+    backend_close(store->backend);
     interruption_destroy(&store->interruption);
     free(store->name);
     free(store->prefix);

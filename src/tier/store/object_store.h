@@ -17,6 +17,10 @@ struct object_store;
 /* Checks the settings and loads any plug-in, but reaches no server. Fails with INVALID_CONFIG. */
 MUST_USE struct object_store *object_store_open(const struct broker_config *config,
                                                 struct err *err);
+/* Fails as that would, and creates no folder. `idle_keys` gets those that the store does not take,
+ * each with the reason. */
+MUST_USE bool object_store_check(const struct broker_config *config, struct properties *idle_keys,
+                                 struct err *err);
 /* Once, before any of the calls below. */
 void object_store_set_cluster(struct object_store *store, const char *cluster_id);
 /* Such as "s3://bucket/prefix", for the log. */

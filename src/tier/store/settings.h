@@ -7,6 +7,7 @@
 struct store_settings {
     const struct broker_config *config;
     struct properties unused;
+    bool is_rehearsal; /* The store will not be used, and is to touch no folder. */
 };
 
 struct store_settings store_settings_of(const struct broker_config *config);
