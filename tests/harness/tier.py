@@ -31,9 +31,12 @@ SEGMENT_BYTES = 2 * BATCH_BYTES
 
 SMALL_SEGMENTS: dict[str, str | int | None] = {"internal.segment.bytes": SEGMENT_BYTES + 100}
 # Closed segments are copied, and stay on local disk too.
-COPIED = SMALL_SEGMENTS | {"remote.storage.enable": "true", "file.delete.delay.ms": 0}
+COPIED: dict[str, str | int | None] = SMALL_SEGMENTS | {
+    "remote.storage.enable": "true",
+    "file.delete.delay.ms": 0,
+}
 # Only the active segment stays there.
-TIERED = COPIED | {"local.retention.bytes": 1}
+TIERED: dict[str, str | int | None] = COPIED | {"local.retention.bytes": 1}
 
 
 @functools.cache
