@@ -66,6 +66,8 @@ target_link_options(klamm PRIVATE LINKER:--export-dynamic-symbol=klamm_*)
 
 include(cmake/libklamm.cmake)
 
+include(cmake/install.cmake)
+
 include(cmake/plugins.cmake)
 
 include(cmake/bench.cmake)
