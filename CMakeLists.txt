@@ -44,6 +44,7 @@ file(GLOB s3_sources CONFIGURE_DEPENDS src/tier/store/s3/*.c)
 set_source_files_properties(${s3_sources} PROPERTIES INCLUDE_DIRECTORIES "${s3_INCLUDE_DIRS}")
 
 include(cmake/schema.cmake)
+include(cmake/console.cmake)
 
 # The built-in connectors see nothing but the public headers. libpq is loaded when it is needed.
 pkg_check_modules(libpq REQUIRED libpq)

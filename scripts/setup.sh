@@ -97,6 +97,17 @@ need_go() {
   PATH=$toolchain/bin:$PATH
 }
 
+# For the console's style sheet. These are the last versions that run on Debian 12's Node.js.
+need_stylelint() {
+  local folder=$root/build/stylelint
+  if [[ ! -x $folder/node_modules/.bin/stylelint ]]; then
+    need_program npm npm
+    npm install --prefix "$folder" --silent --no-audit --no-fund --ignore-scripts \
+      stylelint@16.26.1 stylelint-config-recommended@17.0.0 >&2
+  fi
+  PATH=$folder/node_modules/.bin:$PATH
+}
+
 # Puts the Python tools of tests/requirements.txt on the PATH.
 need_python_tools() {
   local venv=$root/build/venv stamp

@@ -123,8 +123,8 @@ static void describe_quorum(struct operation *operation, klamm_cluster *cluster)
         cluster->quorum_problem = arena_text(&operation->arena, err.message);
 }
 
-klamm_error *klamm_admin_describe_cluster(klamm_admin *admin, const klamm_call_options *options,
-                                          klamm_cluster **cluster) {
+klamm_error *admin_describe_cluster(klamm_admin *admin, bool wants_quorum,
+                                    const klamm_call_options *options, klamm_cluster **cluster) {
     struct operation operation = {0};
     klamm_cluster found = {.controller_id = -1};
     if (cluster)
@@ -133,11 +133,17 @@ klamm_error *klamm_admin_describe_cluster(klamm_admin *admin, const klamm_call_o
               operation_check_pointer(&operation, "the place for the cluster", cluster) &&
               describe_brokers(&operation, &found);
     if (ok) {
-        describe_quorum(&operation, &found);
+        if (wants_quorum)
+            describe_quorum(&operation, &found);
         struct owned_cluster *owned = NEW(struct owned_cluster);
         *owned = (struct owned_cluster){found, operation.arena};
         operation.arena = (struct arena){0};
         *cluster = &owned->cluster;
     }
     return operation_end(&operation, ok);
+}
+
+klamm_error *klamm_admin_describe_cluster(klamm_admin *admin, const klamm_call_options *options,
+                                          klamm_cluster **cluster) {
+    return admin_describe_cluster(admin, true, options, cluster);
 }

@@ -27,6 +27,10 @@ struct operation {
 
 /* Fails the calls that are under way, and all later ones. */
 void admin_interrupt(klamm_admin *admin);
+/* klamm_admin_describe_cluster(), which without the quorum needs no right and never waits for it.
+ */
+klamm_error *admin_describe_cluster(klamm_admin *admin, bool wants_quorum,
+                                    const klamm_call_options *options, klamm_cluster **cluster);
 
 /* Each of these fills in `operation->err` when it fails. The operation starts zeroed. */
 

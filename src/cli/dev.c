@@ -25,6 +25,7 @@ struct process {
     struct buffer line; /* Of its output, so far. */
     char *last_words;   /* Why it gave up, if it said. */
     bool sees_all;
+    const char *console, *http; /* From its ready file. Either may be null. */
 };
 
 struct dev {
@@ -173,23 +174,32 @@ static bool is_ready(struct dev *dev) {
     return true;
 }
 
+static void read_addresses(struct dev *dev, struct process *process) {
+    json_t *ready = json_load_file(process->ready_file, 0, NULL);
+    struct arena *arena = &dev->plan.arena;
+    process->console = arena_text(arena, json_string_value(json_object_get(ready, "console")));
+    process->http = arena_text(arena, json_string_value(json_object_get(ready, "http")));
+    json_decref(ready);
+}
+
 static bool write_ready_file(struct dev *dev, const char *path) {
     json_t *nodes = json_array();
     for (const struct process *process = dev->processes; process < dev->processes + dev->plan.count;
          process++) {
         const struct dev_node *node = process->node;
-        json_array_append_new(nodes,
-                              json_pack("{si ss so sb si so so}", "node_id", node->id, "address",
-                                        node->address, "rack", json_of_text(node->rack), "voter",
-                                        node->is_voter, "pid", (int)child_id(process->child),
-                                        "properties_file", json_of_text(node->properties_file),
-                                        "log_file", json_of_text(process->log_file)));
+        json_array_append_new(
+            nodes, json_pack("{si ss so sb si so so so}", "node_id", node->id, "address",
+                             node->address, "rack", json_of_text(node->rack), "voter",
+                             node->is_voter, "pid", (int)child_id(process->child),
+                             "properties_file", json_of_text(node->properties_file), "log_file",
+                             json_of_text(process->log_file), "http", json_of_text(process->http)));
     }
     struct buffer text = {0};
-    output_json_append_take(&text,
-                            json_pack("{so ss so so}", "cluster_id", json_of_text(dev->cluster_id),
-                                      "bootstrap_servers", dev->plan.bootstrap_servers, "data",
-                                      json_of_text(dev->plan.folder), "nodes", nodes));
+    output_json_append_take(&text, json_pack("{so ss so so so}", "cluster_id",
+                                             json_of_text(dev->cluster_id), "bootstrap_servers",
+                                             dev->plan.bootstrap_servers, "data",
+                                             json_of_text(dev->plan.folder), "nodes", nodes,
+                                             "console", json_of_text(dev->processes->console)));
     bool ok = file_replace(path, buffer_bytes(&text), UNSYNCED, &dev->err);
     buffer_free(&text);
     return ok || err_prefix(&dev->err, "--ready-file");
@@ -197,8 +207,8 @@ static bool write_ready_file(struct dev *dev, const char *path) {
 
 static void print_welcome(const struct dev *dev) {
     const struct dev_plan *plan = &dev->plan;
-    struct text_table table =
-        text_table_with((const char *[]){"BROKER", "ADDRESS", "RACK", "VOTER", "PID", NULL});
+    struct text_table table = text_table_with(
+        (const char *[]){"BROKER", "ADDRESS", "RACK", "VOTER", "PID", "HTTP", NULL});
     for (const struct process *process = dev->processes; process < dev->processes + plan->count;
          process++) {
         const struct dev_node *node = process->node;
@@ -207,8 +217,11 @@ static void print_welcome(const struct dev *dev) {
         text_table_add(&table, "%s", node->rack ? node->rack : "-");
         text_table_add(&table, "%s", node->is_voter ? "yes" : "no");
         text_table_add(&table, "%d", (int)child_id(process->child));
+        text_table_add(&table, "%s", process->http ? process->http : "-");
     }
     text_table_print_and_free(&table);
+    if (dev->processes->console)
+        printf("\nThe console is at %s\n", dev->processes->console);
     printf("\nConnect with bootstrap.servers=%s\n\n"
            "  klamm topics create orders --partitions 6 --replication-factor %d -b %s\n"
            "  klamm cluster describe -b %s\n",
@@ -261,6 +274,8 @@ static bool run(struct dev *dev, const char *ready_file) {
         attend(dev, LOOK_MS);
     if (!dev->has_failed && !dev->is_asked_to_stop) {
         dev->phase = SERVING;
+        for (int i = 0; i < dev->plan.count; i++)
+            read_addresses(dev, &dev->processes[i]);
         print_welcome(dev);
         dev->has_failed = ready_file && !write_ready_file(dev, ready_file);
     }
@@ -273,7 +288,7 @@ static bool run(struct dev *dev, const char *ready_file) {
 }
 
 int command_dev(int argc, char **argv) {
-    struct dev_options given = {.port = 9092};
+    struct dev_options given = {.port = DEV_DEFAULT_PORT};
     const char *ready_file = NULL;
     const struct command_option options[] = {
         {"brokers", 0, "N", "How many (3). From three on, etcd is needed.",

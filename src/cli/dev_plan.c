@@ -296,6 +296,9 @@ static bool write_node(struct dev_plan *plan, const struct dev_node *node, struc
                                         "group.streams.initial.rebalance.delay.ms=0\n"
                                         "replica.placer.class.name=BalancedReplicaPlacer\n",
                                         replicas, replicas, min_in_sync, replicas, min_in_sync);
+    /* The ports that `auto` tries could be among those that --port gives to other nodes. */
+    defaults = arena_printf(&plan->arena, "%shttp.listener=%s\n", defaults,
+                            plan->nodes[0].port == DEV_DEFAULT_PORT ? "auto" : HOST ":0");
     if (plan->is_tiered) /* With short pauses, so that it can be watched at work. */
         defaults = arena_printf(&plan->arena,
                                 "%srlmm.config.remote.log.metadata.topic.replication.factor=%d\n"

@@ -11,7 +11,7 @@
 #include "base/arena.h"
 #include "cli/command.h"
 
-enum { MAX_DEV_BROKERS = 100 };
+enum { DEV_DEFAULT_PORT = 9092, MAX_DEV_BROKERS = 100 };
 
 struct dev_options {
     int64_t broker_count;     /* 0 for as many as before, or else three. */

@@ -1,8 +1,11 @@
 /* klamm serve: runs a node. */
 #include "api/table.h"
+#include "base/logger.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/settings_files.h"
+#include "console/console.h"
 #include "os/signals.h"
 #include "os/supervisor.h"
 #include "server/node.h"
@@ -16,7 +19,8 @@ static struct address_text local_address(const struct address *bound) {
     return host_and_port(is_wildcard ? "localhost" : host.text, address_port(bound));
 }
 
-static bool write_ready_file(const char *path, const struct node_addresses *node, struct err *err) {
+static bool write_ready_file(const char *path, const struct node_addresses *node,
+                             const char *console_url, struct err *err) {
     json_t *listeners = json_object();
     struct address_text bootstrap = {""};
     const struct listener *listener;
@@ -27,27 +31,61 @@ static bool write_ready_file(const char *path, const struct node_addresses *node
             bootstrap = local_address(&listener->bound);
     }
     json_t *http = node->http ? json_string(address_format(node->http).text) : json_null();
-    json_t *ready = json_pack("{s:i, s:s, s:s, s:o, s:o}", "node_id", node->node_id, "cluster_id",
-                              node->cluster_id, "bootstrap_servers", bootstrap.text, "listeners",
-                              listeners, "http", http);
+    json_t *ready =
+        json_pack("{s:i, s:s, s:s, s:o, s:o, s:o}", "node_id", node->node_id, "cluster_id",
+                  node->cluster_id, "bootstrap_servers", bootstrap.text, "listeners", listeners,
+                  "http", http, "console", json_of_text(console_url));
     return output_ready_file_take(path, ready, err);
 }
 
-static bool announce(void *path, const struct node_addresses *node, struct err *err) {
-    if (path && !write_ready_file(path, node, err))
-        return false;
-    supervisor_notify_ready();
-    return true;
+struct serving {
+    const struct broker_config *config;
+    const char *ready_file;
+    struct console *console;
+};
+
+/* Returns its address, on the heap; or NULL if it will show nothing. */
+static char *start_console(const struct serving *serving, const struct node_addresses *node) {
+    struct console_endpoint endpoints[MAX_LISTENERS];
+    size_t count = 0;
+    const struct listener *listener;
+    for (size_t i = 0; (listener = listeners_at(node->listeners, i)); i++)
+        if (!listener->config->is_controller)
+            endpoints[count++] = (struct console_endpoint){
+                listener->config, listener->advertised_host, listener->advertised_port};
+    const char *refusal = console_start(serving->console, node->http, endpoints, count);
+    if (refusal) {
+        LOG_INFO("there is no console. %s", refusal);
+        return NULL;
+    }
+    char *url = text_printf("%s://%s/", serving->config->is_http_listener_https ? "https" : "http",
+                            local_address(node->http).text);
+    LOG_INFO("the console is at %s", url);
+    return url;
+}
+
+static bool announce(void *context, const struct node_addresses *node, struct err *err) {
+    const struct serving *serving = context;
+    char *console_url = node->http ? start_console(serving, node) : NULL;
+    bool ok = !serving->ready_file || write_ready_file(serving->ready_file, node, console_url, err);
+    free(console_url);
+    if (ok)
+        supervisor_notify_ready();
+    return ok;
 }
 
 static bool serve(const struct broker_config *config, const char *ready_file, struct err *err) {
     int stop_fd = signals_catch_stop();
     supervisor_find();
-    struct node *node = node_open(config, &api_table, (struct node_site){0}, err);
+    struct serving serving = {config, ready_file, console_new(config)};
+    struct node *node =
+        node_open(config, &api_table, (struct node_site){console_handle, serving.console}, err);
     if (node && ready_file) /* One from an earlier run must not be taken for this one's. */
         unlink(ready_file);
-    bool ok = node && node_run(node, stop_fd, announce, (void *)ready_file, err);
+    bool ok = node && node_run(node, stop_fd, announce, &serving, err);
+    console_stop(serving.console);
     node_close(node);
+    console_free(serving.console);
     return ok;
 }
 

@@ -124,9 +124,10 @@ static bool read_http_listener(struct broker_config *config, struct err *err) {
     if (!property || !*property->value)
         return true;
     const struct property *users = broker_config_find(config, "http.basic.auth.file");
+    config->is_http_listener_auto = text_equal(property->value, "auto");
     if (users && !*users->value) /* A template's variable may be missing. */
-        return setting_reject(users, err, "a file of users");
-    const char *address = property->value;
+        return config->is_http_listener_auto || setting_reject(users, err, "a file of users");
+    const char *address = config->is_http_listener_auto ? "127.0.0.1:9580" : property->value;
     config->is_http_listener_https = text_starts_with(address, "https://");
     if (config->is_http_listener_https || text_starts_with(address, "http://"))
         address = strstr(address, "://") + strlen("://");

@@ -50,6 +50,8 @@ struct broker_config {
     struct text_list log_dirs;
     struct host_port http_listener; /* Its host is null when there is none. */
     bool is_http_listener_https;
+    bool
+        is_http_listener_auto; /* Its port is only the first to try, and the node may go without. */
     bool has_authorizer;
     struct text_list super_users;
     struct properties connection_overrides; /* Counts, by address. */

@@ -11,6 +11,7 @@
 static const struct property without_a_file[] = {
     {"listeners", "PLAINTEXT://localhost:9092"},
     {"log.dir", "./klamm-data"},
+    {"http.listener", "auto"},
     {"offsets.topic.replication.factor", "1"},
     {"share.coordinator.state.topic.replication.factor", "1"},
     {"share.coordinator.state.topic.min.isr", "1"},

@@ -25,7 +25,7 @@ bool node_check(const struct broker_config *config, struct properties *idle_keys
         placing &&
         (!config->is_broker || !config->tiering_enable || check_tier(config, idle_keys, err)) &&
         (!config->is_controller || quorum_check(config, err)) &&
-        (!config->http_listener.host || pages_check(config, err));
+        (!config->http_listener.host || config->is_http_listener_auto || pages_check(config, err));
     placing_free(placing);
     gates_close(gates);
     return ok;

@@ -1,4 +1,5 @@
 /* Puts a node together, and takes it apart. */
+#include "base/logger.h"
 #include "metadata/levels.h"
 #include "metadata/record.h"
 #include "metadata/replay.h"
@@ -122,6 +123,15 @@ static void assemble(struct node *node) {
     }
 }
 
+static bool open_pages(struct node *node, struct node_site site, struct err *err) {
+    const struct broker_config *config = node->broker.static_config;
+    if (!config->http_listener.host || (node->pages = pages_open(node, site, err)))
+        return true;
+    if (config->is_http_listener_auto)
+        LOG_WARN("going on without metrics and the console: %s", err->message);
+    return config->is_http_listener_auto;
+}
+
 /* A step that settings can make fail belongs in node_check() too. */
 struct node *node_open(const struct broker_config *config, const struct api_table *apis,
                        struct node_site site, struct err *err) {
@@ -142,8 +152,7 @@ struct node *node_open(const struct broker_config *config, const struct api_tabl
         (config->is_broker && config->tiering_enable &&
          !(node->tiering = tiering_open(&node->broker, &node->services, err))) ||
         (is_voter && !open_quorum(node, &rng, err)) ||
-        !(node->listeners = listeners_open(config, err)) ||
-        (config->http_listener.host && !(node->pages = pages_open(node, site, err))) ||
+        !(node->listeners = listeners_open(config, err)) || !open_pages(node, site, err) ||
         (is_voter &&
          !(storage_create(&node->storage, err) && quorum_start(node->broker.quorum, err)))) {
         node_close(node);

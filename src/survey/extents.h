@@ -47,5 +47,11 @@ static inline struct range extent_local_range(const struct extent *extent) {
                           extent->marks[MARK_END] - 1};
 }
 
+/* From the start to the end; -1 if either is not known. */
+static inline int64_t extent_offset_count(const struct extent *extent) {
+    int64_t start = extent->marks[MARK_START], end = extent->marks[MARK_END];
+    return extent->error || start < 0 || end < 0 ? -1 : MAX(end - start, 0);
+}
+
 /* The offsets that are only on local disk, those of the active segment included. */
 int64_t extent_backlog(const struct extent *extent);

@@ -138,12 +138,12 @@ static void add_tally(struct tally *sum, const struct tally *part) {
 }
 
 static int compare_racks(const void *a, const void *b) {
-    const char *left = ((const struct tally *)a)->rack, *right = ((const struct tally *)b)->rack;
-    return left && right ? strcmp(left, right) : COMPARE(!left, !right);
+    return text_compare_nulls_last(((const struct tally *)a)->rack,
+                                   ((const struct tally *)b)->rack);
 }
 
 bool group_report_count(struct group_report *report, struct survey *survey) {
-    if (!(report->cluster = survey_cluster(survey)))
+    if (!(report->cluster = survey_brokers(survey)))
         return false;
     size_t count = klamm_group_member_count(report->group);
     report->members = ARENA_ARRAY(survey->arena, struct tally, count);

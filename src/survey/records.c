@@ -72,6 +72,8 @@ static bool visit_batch(struct reading *reading, const struct batch *batch, bool
     struct record_reader reader = {reader_of(plain), *batch};
     enum standing standing = standing_of(reading, batch, is_aborted);
     for (struct record record; record_reader_next(&reader, &record);) {
+        if (clock_now_ms() >= reading->operation.retry.deadline_ms)
+            return fail(err, REQUEST_TIMED_OUT, "the time for reading ran out");
         if (record.offset >= reading->position && record.offset < reading->end &&
             !reading->visit(reading->context, &record, standing))
             reading->end = reading->position;

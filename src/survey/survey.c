@@ -1,5 +1,6 @@
 #include "survey/survey.h"
 
+#include "admin/operation.h"
 #include "base/array.h"
 #include "base/text.h"
 #include "os/clock.h"
@@ -52,10 +53,10 @@ static void *keep(struct survey *survey, klamm_error *error, void (*release)(voi
     return result;
 }
 
-const klamm_cluster *survey_cluster(struct survey *survey) {
+const klamm_cluster *survey_brokers(struct survey *survey) {
     klamm_cluster *cluster;
     klamm_error *error =
-        klamm_admin_describe_cluster(survey->admin, survey_options(survey, 0), &cluster);
+        admin_describe_cluster(survey->admin, false, survey_options(survey, 0), &cluster);
     return keep(survey, error, free_cluster, cluster);
 }
 

@@ -34,7 +34,8 @@ MUST_USE bool survey_check_item(struct survey *survey, const klamm_error *error)
 /* After a failure: whether to go on without `what`, such as "the sizes of partitions". */
 bool survey_tolerate(struct survey *survey, const char *what);
 
-MUST_USE const klamm_cluster *survey_cluster(struct survey *survey);
+/* Without the quorum. */
+MUST_USE const klamm_cluster *survey_brokers(struct survey *survey);
 /* All of them if `names` is null. Each topic may still have an error. */
 MUST_USE const klamm_topic_list *survey_topics(struct survey *survey, const char *const *names,
                                                size_t count);
@@ -60,6 +61,10 @@ const klamm_topic *topic_list_find(const klamm_topic_list *topics, const char *n
 int cluster_find_broker(const klamm_cluster *cluster, int32_t id);
 /* NULL if it has none, or is not known. */
 const char *cluster_rack_of(const klamm_cluster *cluster, int32_t broker_id);
+static inline int text_compare_nulls_last(const char *a, const char *b) {
+    return a && b ? strcmp(a, b) : COMPARE(!a, !b);
+}
+
 /* Of two klamm_topic_partition, or of structs that begin with one. */
 int partition_id_compare(const void *a, const void *b);
 /* Sorts them and drops repeats. Returns how many are left. */

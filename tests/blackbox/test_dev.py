@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.cli import Cli
+from harness.connect import http_request
 from harness.node import DIE_WITH_PARENT
 from harness.wait import PATIENCE_S, wait_for_value, wait_until
 
@@ -87,6 +88,9 @@ def test_six_brokers_in_three_racks_work_at_once_outlive_a_rack_and_leave_nothin
     with dev.running("--brokers", 6, "--racks", "a, a,b,b,c,c") as (process, ready):
         nodes = ready["nodes"]
         assert [node["rack"] for node in nodes] == list("aabbcc")
+        assert f"The console is at {ready['console']}" in dev.output()
+        assert ready["console"] == f"http://{nodes[0]['http']}/"
+        assert b"6 of 6" in http_request(nodes[5]["http"], "GET", "/").body
         assert [node["rack"] for node in nodes if node["voter"]] == list("abc")
         assert f"bootstrap.servers={ready['bootstrap_servers']}" in dev.output()
         everyone = descendants(process.pid)

@@ -65,3 +65,11 @@ def thaw(pid: int) -> None:
         thaw(child)
     with contextlib.suppress(ProcessLookupError):
         os.kill(pid, signal.SIGCONT)
+
+
+def thread_names(pid: int) -> list[str]:
+    names = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(*_GONE):
+            names.append((task / "comm").read_text().strip())
+    return names

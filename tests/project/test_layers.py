@@ -34,8 +34,9 @@ MAY_INCLUDE = {
     "api": BELOW_SERVER | {"client", "admin", "tier", "server"},
     "survey": CLIENT | {"client", "admin", "klamm", "placement"},
     "connect": CLIENT | {"client", "admin", "klamm"},
+    "console": CLIENT | {"client", "admin", "klamm", "placement", "survey", "connect"},
     "cli": BELOW_SERVER
-    | {"client", "admin", "klamm", "tier", "server", "api", "connect", "survey"},
+    | {"client", "admin", "klamm", "tier", "server", "api", "connect", "survey", "console"},
 }
 PURE = ["protocol", "config", "metadata", "placement", *sorted(MACHINES)]
 IMPURE_CALL = re.compile(
@@ -72,7 +73,7 @@ def test_a_layer_includes_only_what_it_may(layer):
 
 def test_only_commands_that_work_on_a_nodes_own_files_reach_into_the_broker():
     outside = MAY_INCLUDE["admin"] | {"base", "admin", "cli", "placement", "plugin", "connect"}
-    outside.add("survey")
+    outside |= {"survey", "console"}
     outside.add("tier")  # For the settings of its clients.
     reach = {
         path.name: included_layers(path.read_text()) - outside
@@ -85,6 +86,12 @@ def test_only_commands_that_work_on_a_nodes_own_files_reach_into_the_broker():
         "configs_check.c",
         "cluster_restore.c",
     }
+
+
+def test_the_console_takes_from_connect_only_how_its_state_is_stored():
+    text = "".join(path.read_text() for path in (ROOT / "src/console").rglob("*.[ch]"))
+    used = set(re.findall(r'#include "connect/(store(?=/)|[^"]+)', text))
+    assert used == {"store", "herder/protocol_name.h"}
 
 
 def impure_calls(layer):

@@ -7,10 +7,8 @@
 #include "base/logger.h"
 #include "client/deadline.h"
 #include "client/participant.h"
+#include "connect/herder/protocol_name.h"
 #include "os/thread.h"
-
-#define PROTOCOL_TYPE "connect"
-#define PROTOCOL_PREFIX "klamm-balanced:"
 
 enum { WARNING_INTERVAL_MS = 60000 };
 
@@ -107,8 +105,8 @@ static bool rejoin(struct seat *seat, struct err *err) {
         LOG_DEBUG("%s", err->message);
     struct arena arena = {0};
     struct group_protocol protocol = {
-        PROTOCOL_TYPE,
-        arena_printf(&arena, PROTOCOL_PREFIX "%s", services->config->config_topic),
+        WORKER_PROTOCOL_TYPE,
+        arena_printf(&arena, WORKER_PROTOCOL_PREFIX "%s", services->config->config_topic),
         subscription_encode(&subscription, &arena),
         assign,
         seat,

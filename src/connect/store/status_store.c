@@ -101,7 +101,7 @@ static void used_topic_destroy(void *value) {
     free(used);
 }
 
-static void replay_topic(struct status_store *store, char *rest, const json_t *value) {
+static void replay_topic(struct status_view *view, char *rest, const json_t *value) {
     char *separator = strstr(rest, TOPIC_SEPARATOR);
     if (!separator)
         return;
@@ -111,31 +111,36 @@ static void replay_topic(struct status_store *store, char *rest, const json_t *v
     used->topic = text_copy(rest);
     used->connector = text_copy(separator + strlen(TOPIC_SEPARATOR));
     if (value) {
-        tree_put_take(&store->view.topics, compare_topics, used, used);
+        tree_put_take(&view->topics, compare_topics, used, used);
         return;
     }
-    tree_remove(&store->view.topics, compare_topics, used);
-    store->forgotten_count++;
+    tree_remove(&view->topics, compare_topics, used);
     shared_unref(used);
+}
+
+bool status_view_replay(struct status_view *view, struct keyed_record record) {
+    struct arena arena = {0};
+    json_t *value = json_of_bytes(record.value);
+    char *key = key_text(record.key, &arena), *rest;
+    bool forgets_topic = !value && key_after(key, TOPIC_PREFIX);
+    struct unit unit;
+    if ((rest = key_after(key, CONNECTOR_PREFIX)))
+        replay_status(view, (struct unit){rest, NO_TASK}, value);
+    else if ((rest = key_after(key, TASK_PREFIX)) && key_to_task(rest, &unit))
+        replay_status(view, unit, value);
+    else if ((rest = key_after(key, TOPIC_PREFIX)))
+        replay_topic(view, rest, value);
+    json_decref(value);
+    arena_free(&arena);
+    return forgets_topic;
 }
 
 static void apply(void *context, struct keyed_record record, int64_t position) {
     (void)position;
     struct status_store *store = context;
-    struct arena arena = {0};
-    json_t *value = json_of_bytes(record.value);
-    char *key = key_text(record.key, &arena), *rest;
-    struct unit unit;
     mutex_lock(&store->mutex);
-    if ((rest = key_after(key, CONNECTOR_PREFIX)))
-        replay_status(&store->view, (struct unit){rest, NO_TASK}, value);
-    else if ((rest = key_after(key, TASK_PREFIX)) && key_to_task(rest, &unit))
-        replay_status(&store->view, unit, value);
-    else if ((rest = key_after(key, TOPIC_PREFIX)))
-        replay_topic(store, rest, value);
+    store->forgotten_count += status_view_replay(&store->view, record);
     mutex_unlock(&store->mutex);
-    json_decref(value);
-    arena_free(&arena);
 }
 
 struct status_store *status_store_new_take(struct keyed_log *log) {

@@ -47,6 +47,8 @@ const struct status *status_view_find(const struct status_view *view, struct uni
 /* For tree_next(). They run on into later connectors'. */
 struct tree_cursor status_view_seek(const struct status_view *view, struct unit unit);
 struct tree_cursor status_view_seek_topics(const struct status_view *view, const char *connector);
+/* Applies one record of the topic. True if it says to forget a topic. */
+bool status_view_replay(struct status_view *view, struct keyed_record record);
 void status_view_free(struct status_view *view);
 
 struct status_store;

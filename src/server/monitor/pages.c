@@ -70,9 +70,13 @@ static bool open_guard(struct pages *pages, const struct broker_config *config,
 }
 
 static bool open_service(struct pages *pages, struct http_guard guard, struct err *err) {
-    struct host_port wanted = pages->node->broker.static_config->http_listener;
-    int fd = socket_listen(wanted.host, wanted.port, BACKLOG, (struct socket_options){0},
-                           &pages->address, err);
+    enum { AUTO_PORTS = 16 };
+    const struct broker_config *config = pages->node->broker.static_config;
+    struct host_port wanted = config->http_listener;
+    int fd = -1;
+    for (int i = 0; fd < 0 && i <= (config->is_http_listener_auto ? AUTO_PORTS : 0); i++)
+        fd = socket_listen(wanted.host, i < AUTO_PORTS ? wanted.port + i : 0, BACKLOG,
+                           (struct socket_options){0}, &pages->address, err);
     if (fd < 0)
         return fail(err, err->code, "%s; free that address, or change http.listener", err->message);
     pages->service = http_service_open(fd, guard, handle, pages, err);

@@ -39,7 +39,7 @@ TEST(broker_config, with_no_file_is_one_local_node_that_works_at_once) {
     EXPECT_TEXT(config->metadata_log_dir, "./klamm-data");
     EXPECT_INT(config->offsets_topic_replication_factor, 1);
     EXPECT_INT(config->group_initial_rebalance_delay_ms, 0);
-    EXPECT(!broker_config_is_set(config, "num.network.threads") && !config->http_listener.host);
+    EXPECT(!broker_config_is_set(config, "num.network.threads") && config->is_http_listener_auto);
     EXPECT_TEXT(test_logged(t), "");
 }
 

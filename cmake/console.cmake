@@ -1,0 +1,11 @@
+# console/assets.h holds the console's files as arrays: console.css as console_css, and so on.
+set(assets "#pragma once\n\n#include <stdint.h>\n")
+foreach(name console.css console.svg)
+  set(path ${PROJECT_SOURCE_DIR}/src/console/${name})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} digits HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," numbers ${digits})
+  string(MAKE_C_IDENTIFIER ${name} identifier)
+  string(APPEND assets "\nstatic const uint8_t ${identifier}[] = {${numbers}};\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/console/assets.h CONTENT "${assets}")
