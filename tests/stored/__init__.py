@@ -34,7 +34,6 @@ def stored_node(program: Program, folder: Path) -> Node:
         "log.cleaner.backoff.ms": 100,
         "log.retention.ms": -1,
         "offsets.retention.check.interval.ms": FOR_EVER,
-        "producer.id.expiration.check.interval.ms": FOR_EVER,
         "transaction.abort.timed.out.transaction.cleanup.interval.ms": FOR_EVER,
         "transaction.remove.expired.transaction.cleanup.interval.ms": FOR_EVER,
     }

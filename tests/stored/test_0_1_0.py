@@ -79,8 +79,8 @@ def test_deleted_records_and_an_idempotent_producer(client):
     orders = client.find_topic("orders")
     assert (client.start_offset(orders, 1), client.end_offset(orders, 1)) == (2, 4)
     assert client.read_values(orders, 1) == [b"2", b"3"]
-    (producer,) = succeeded(client.describe_producers(orders, 1)).active_producers
-    assert (producer.producer_id, producer.producer_epoch, producer.last_sequence) == (0, 0, 3)
+    (batch,) = client.read_batches(orders, 1)
+    assert (batch.producer_id, batch.producer_epoch, batch.base_sequence) == (0, 0, 0)
 
 
 def test_a_compacted_topic(client):
@@ -171,6 +171,13 @@ def test_transactions(node, client):
     first, second = Producer(node, name="first"), Producer(node, name="second")
     assert (first.state(), second.state()) == ("Ongoing", "CompleteAbort")
     assert ("payments", 0) in first.partitions()
+    # The others expire with the years, whatever the settings.
+    producers = succeeded(client.describe_producers(payments)).active_producers
+    assert [
+        (each.producer_id, each.producer_epoch, each.last_sequence, each.current_txn_start_offset)
+        for each in producers
+        if each.current_txn_start_offset >= 0
+    ] == [(2000, 1, 0, 4)]
 
 
 def test_what_was_left_open_can_be_finished(program, tmp_path):
