@@ -20,6 +20,8 @@ x-settings: &settings
   KAFKA_DEFAULT_REPLICATION_FACTOR: 3
   KAFKA_MIN_INSYNC_REPLICAS: 2
   KAFKA_REPLICA_PLACER_CLASS_NAME: BalancedReplicaPlacer
+  # It shows records to whoever reaches it, so its ports are published only on loopback.
+  KAFKA_HTTP_CONSOLE_ENABLE: "true"
 
 services:
   klamm-1:

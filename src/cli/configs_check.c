@@ -62,13 +62,16 @@ static void check_worker(struct check *check, const struct config_sources *sourc
     }
 }
 
-/* What a message says after "ORIGIN: ", if it goes on with this key; else NULL. */
+/* What a message says after the entry's "ORIGIN: ", or NULL. All overrides have one origin. */
 static const char *part_about(const char *message, const struct property *entry,
                               struct arena *arena) {
-    const char *start = arena_printf(arena, "%s: %s", entry->origin, entry->key);
-    const char *found = strstr(message, start);
-    bool is_whole = found && (found[strlen(start)] == ' ' || found[strlen(start)] == ':');
-    return is_whole ? found + strlen(start) - strlen(entry->key) : NULL;
+    const char *start = arena_printf(arena, "%s: ", entry->origin), *found = strstr(message, start);
+    if (!found)
+        return NULL;
+    const char *part = found + strlen(start);
+    bool names_key =
+        strcspn(part, " :") == strlen(entry->key) && text_starts_with(part, entry->key);
+    return names_key || !text_equal(entry->origin, "--override") ? part : NULL;
 }
 
 /* A value that is good by itself may not fit the others. */

@@ -156,7 +156,7 @@ def test_leaders_keep_to_their_topics_racks_while_a_replica_there_is_in_sync(new
 
 def test_the_sample_files_make_a_cluster_that_places_evenly(new_cluster):
     cluster = new_cluster(combined=3)
-    of_this_machine = {"listeners", "controller.quorum.voters", "log.dirs"}
+    of_this_machine = {"listeners", "http.listener", "controller.quorum.voters", "log.dirs"}
     for node in cluster.nodes:
         lines = (ROOT / f"config/cluster/node-{node.id}.properties").read_text().splitlines()
         pairs = (line.split("=", 1) for line in lines if line and not line.startswith("#"))

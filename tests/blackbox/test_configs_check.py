@@ -120,6 +120,7 @@ REFUSED = {
     "a worker's mode": (WORKER + "group.id=g", None),
     "a worker's converter": (STANDALONE + "key.converter=Absent", None),
     "a worker's client": (STANDALONE + "request.timeout.ms=soon", "request.timeout.ms"),
+    "a worker's producer": (STANDALONE + "producer.acks=7", "producer.acks"),
     "a worker's key store": (STANDALONE + "listeners=https://127.0.0.1:0", None),
 }
 

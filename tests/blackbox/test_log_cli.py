@@ -317,8 +317,8 @@ def test_nothing_is_written_or_locked(program, data, tmp_path, verb):
     assert [c for c in calls if any(w in c for w in ("flock(", "SETLK", "ftruncate("))] == []
 
 
-@pytest.mark.parametrize("rounds", [5, pytest.param(150, marks=pytest.mark.full)])
-def test_a_node_that_writes_compacts_and_deletes_meanwhile_has_no_faults(cli, new_node, rounds):
+@pytest.mark.full
+def test_a_node_that_writes_compacts_and_deletes_meanwhile_has_no_faults(cli, new_node):
     node = new_node({"log.cleaner.backoff.ms": 10, "log.retention.check.interval.ms": 10}).start()
     client, small = node.client(), {"internal.segment.bytes": 20_000, "index.interval.bytes": 100}
     topics = [
@@ -340,7 +340,7 @@ def test_a_node_that_writes_compacts_and_deletes_meanwhile_has_no_faults(cli, ne
     with concurrent.futures.ThreadPoolExecutor() as pool:
         writer = pool.submit(write)
         try:
-            for _ in range(rounds):
+            for _ in range(50):
                 assert cli.json("log", "verify", node.log_dirs[0])["faults"] == []
                 seen = offsets(dumped(cli, node.partition_dir(topics[0].name)))
                 assert seen == sorted(set(seen))

@@ -69,6 +69,7 @@ def test_a_node_that_is_refused_is_never_called_ready(box):
     assert RUNNING not in box.log()
 
 
+@pytest.mark.full
 def test_a_mounted_file_lies_under_the_environment(box, user):
     box.put("/mnt/shared/config/server.properties", "listeners=PLAINTEXT://:9000\nnode.id=5\n")
     box.start({"KAFKA_NODE_ID": 6}).wait_for_log(RUNNING)
@@ -203,7 +204,9 @@ def start_as_a_module(box, environment, shell, lines):
     box.put(script, "\n".join(["#!/bin/bash", *lines, ""]))
 
 
-@pytest.mark.parametrize("module", MODULES)
+@pytest.mark.parametrize(
+    "module", [pytest.param(name, marks=[pytest.mark.full] * (name != "java")) for name in MODULES]
+)
 def test_a_testcontainers_module_gets_a_broker_that_serves(box, user, module):
     environment, port, shell, lines, pattern = MODULES[module]
     address = f"{box.address}:{port}"
@@ -219,6 +222,7 @@ def test_a_testcontainers_module_gets_a_broker_that_serves(box, user, module):
     )
 
 
+@pytest.mark.full
 def test_a_store_and_its_password_come_from_the_secrets_and_a_user_from_the_script(box, user):
     secrets = box.path("/etc/kafka/secrets")
     make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=box"
@@ -293,6 +297,8 @@ def test_the_compose_file_makes_a_cluster(engine, user):
     assert_outlives_a_lost_disk(
         nodes, environments, lambda node: passes(node, *probe), user, "klamm-1:9092"
     )
+    page = ("curl", "-sf", "-H", "Host: localhost:19404", "http://klamm-1:9404/topics/t")
+    assert "Partition" in user.run(*page)
     published = [service["ports"][0].split(":")[1:] for service in services]
     assert all(outside == inside for outside, inside in published)
     (_, port), *_ = published

@@ -7,7 +7,7 @@ from harness.kafka import ROOT
 
 # Those that run until Ctrl-C, and what each says once it serves.
 SERVERS = {
-    "scripts/run": "is serving as node 1",
+    "scripts/run": "the console is at",
     "build/release/klamm connect": "serves its REST API",
     "build/release/klamm dev": "Ctrl-C",
 }

@@ -20,7 +20,10 @@ def unpack(program, folder):
     return stored_node(program, folder)
 
 
-@pytest.fixture(scope="module", params=["as it was", "once this release has run on it"])
+@pytest.fixture(
+    scope="module",
+    params=["as it was", pytest.param("once this release has run on it", marks=pytest.mark.full)],
+)
 def node(request, program, tmp_path_factory):
     with unpack(program, tmp_path_factory.mktemp("stored")) as opened:
         opened.start()
