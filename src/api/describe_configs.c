@@ -9,8 +9,10 @@
  * one over and over would buy a huge reply, and seconds of the loop, with a small request. */
 enum { MAX_REPEATED_BYTES = 16 * 1024 * 1024 };
 
-static bool describe_topic(struct request *req, const char *name, struct described_settings *found,
-                           struct err *err) {
+static bool describe_topic(struct request *req,
+                           const struct describe_configs_request_resource *resource,
+                           struct described_settings *found, struct err *err) {
+    const char *name = resource->resource_name;
     if (!request_authorize(req, ACL_DESCRIBE_CONFIGS, TOPIC_RESOURCE(name), err) ||
         !topic_name_check(name, err))
         return false;
@@ -18,7 +20,8 @@ static bool describe_topic(struct request *req, const char *name, struct describ
     const struct topic_state *topic = image_find_topic(&view->image, name);
     if (!topic)
         return fail(err, UNKNOWN_TOPIC_OR_PARTITION, "topic '%s' does not exist", name);
-    *found = settings_describe_topic(view->config, &topic->settings, req->arena);
+    const char *key = resource->configuration_key_count == 1 ? *resource->configuration_keys : NULL;
+    *found = settings_describe_topic_key(view->config, &topic->settings, key, req->arena);
     return true;
 }
 
@@ -53,7 +56,7 @@ static bool describe(struct request *req, const struct describe_configs_request_
                      struct described_settings *found, struct err *err) {
     const char *name = resource->resource_name;
     switch (resource->resource_type) {
-    case CONFIG_RESOURCE_TOPIC: return describe_topic(req, name, found, err);
+    case CONFIG_RESOURCE_TOPIC: return describe_topic(req, resource, found, err);
     case CONFIG_RESOURCE_BROKER: return describe_broker(req, name, found, err);
     case CONFIG_RESOURCE_GROUP: return describe_group(req, name, found, err);
     /* These kinds have no settings here. */

@@ -82,10 +82,13 @@ static struct described_settings describe_table(const struct setting_table *tabl
                                                 enum config_source own_source,
                                                 const struct broker_config *config,
                                                 const struct properties *overrides,
-                                                struct arena *arena) {
-    struct described_settings all = {ARENA_ARRAY(arena, struct described_setting, table->count)};
+                                                const char *only_key, struct arena *arena) {
+    struct described_settings all = {
+        ARENA_ARRAY(arena, struct described_setting, only_key ? 1 : table->count)};
     for (size_t i = 0; i < table->count; i++) {
         const struct setting *setting = &table->rows[i];
+        if (only_key && !text_equal(setting->name, only_key))
+            continue;
         const struct property *own = properties_find(overrides, setting->name);
         struct err ignored;
         if (own && !setting_check(setting, own, &ignored))
@@ -106,13 +109,19 @@ static struct described_settings describe_table(const struct setting_table *tabl
 struct described_settings settings_describe_topic(const struct broker_config *config,
                                                   const struct properties *overrides,
                                                   struct arena *arena) {
-    return describe_table(&topic_settings, CONFIG_SOURCE_TOPIC, config, overrides, arena);
+    return describe_table(&topic_settings, CONFIG_SOURCE_TOPIC, config, overrides, NULL, arena);
+}
+
+struct described_settings settings_describe_topic_key(const struct broker_config *config,
+                                                      const struct properties *overrides,
+                                                      const char *key, struct arena *arena) {
+    return describe_table(&topic_settings, CONFIG_SOURCE_TOPIC, config, overrides, key, arena);
 }
 
 struct described_settings settings_describe_group(const struct broker_config *config,
                                                   const struct properties *overrides,
                                                   struct arena *arena) {
-    return describe_table(&group_settings, CONFIG_SOURCE_GROUP, config, overrides, arena);
+    return describe_table(&group_settings, CONFIG_SOURCE_GROUP, config, overrides, NULL, arena);
 }
 
 /* The topic setting whose default has this among several names, or NULL. */

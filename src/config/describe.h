@@ -45,7 +45,11 @@ struct described_settings {
 struct described_settings settings_describe_topic(const struct broker_config *config,
                                                   const struct properties *overrides,
                                                   struct arena *arena);
-/* The same for a group. */
+/* Only that one, if there is such a key; or all, for NULL. Tools ask for one of every topic. */
+struct described_settings settings_describe_topic_key(const struct broker_config *config,
+                                                      const struct properties *overrides,
+                                                      const char *key, struct arena *arena);
+/* Every group setting. */
 struct described_settings settings_describe_group(const struct broker_config *config,
                                                   const struct properties *overrides,
                                                   struct arena *arena);
