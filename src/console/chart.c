@@ -2,7 +2,7 @@
 #include "console/widgets.h"
 #include "os/clock.h"
 
-enum { SIDE = 1000 };
+static const int SIDE = 1000;
 
 static int64_t highest(const struct trend *trend) {
     int64_t most = 1;

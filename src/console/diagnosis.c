@@ -188,7 +188,7 @@ static void explain_slow_member(struct diagnosis *diagnosis) {
         worst = lags[row->owner] > lags[worst] ? (size_t)row->owner : worst;
     }
     if (study->report.total.partitions - study->report.members[worst].partitions == 0 ||
-        total < NOTABLE_LAG || lags[worst] < 0.75 * total ||
+        total < (double)NOTABLE_LAG || lags[worst] < 0.75 * total ||
         lags[worst] < 0.25 * (double)study->report.lag)
         return;
     double written = 0, read = 0;

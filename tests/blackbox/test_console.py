@@ -1,5 +1,8 @@
 """The console's pages, on a cluster that asks for no login."""
 
+import concurrent.futures
+import contextlib
+import http.client
 import socket
 
 import pytest
@@ -80,6 +83,30 @@ def test_an_empty_cluster_says_so_stays_empty_and_costs_nothing_once_nobody_look
     wait_until(lambda: "klamm-console" not in thread_names(node.pid), "the thread to end")
     wait_until(lambda: "\nklamm_connections 0\n" in visitor.get("/metrics").source, "it to hang up")
     visitor.read("/")
+
+
+@pytest.mark.full
+def test_a_node_stops_cleanly_while_many_pages_are_drawn(new_node):
+    node = new_node(LISTENER | {"http.console.session.timeout.ms": 100}).start()
+    topic = node.client().create_topic()
+    for number in range(20):  # More than are sampled.
+        Group(node, f"g{number}").commit(topic, 0)
+    statuses = []
+
+    def look(number):
+        with contextlib.suppress(OSError, http.client.HTTPException):
+            while True:
+                statuses.append(Visitor(node).get("/group", id=f"g{number}").status)
+
+    with concurrent.futures.ThreadPoolExecutor(20) as pool:
+        lookers = pool.map(look, range(20))
+        try:
+            wait_until(lambda: len(statuses) > 400, "many pages")
+            assert set(statuses) == {200}
+        finally:
+            node.stop()
+        list(lookers)
+    assert set(statuses) <= {200, 503}
 
 
 # Requests

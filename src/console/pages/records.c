@@ -63,7 +63,7 @@ static void draw_hexadecimal(struct page *page, struct bytes bytes, bool is_dump
 
 /* As text if all of it is, and otherwise in hexadecimal. */
 static void draw_bytes(struct page *page, struct bytes bytes, size_t limit_bytes, bool is_dump) {
-    if (bytes.size == 0) {
+    if (!bytes.data || bytes.size == 0) {
         PUT(page, "<i>%s</i>", bytes.data ? "empty" : "null");
         return;
     }
