@@ -51,7 +51,7 @@ void draw_sparkline(struct page *page, const struct trend *trend) {
 void draw_lag_chart(struct page *page, const struct trend *trend) {
     if (trend->point_count < 2) {
         draw_empty(page,
-                   "The chart starts when the group is first looked at, once its lag is known.");
+                   "Sampling has begun. The chart appears once the lag has been measured twice.");
         return;
     }
     int64_t top = round_up(highest(trend));

@@ -129,7 +129,7 @@ def test_a_newcomer_finds_out_why_a_consumer_is_slow(
     assert browser.evaluate("document.querySelector('.chart polyline').points.length") >= 8
     photograph(browser, "group")
     if os.environ.get("KLAMM_UPDATE_DOCS"):
-        browser.resize(1280, 900)
+        browser.resize(1280, 887)
         (ROOT / "docs/console.png").write_bytes(browser.screenshot())
 
     browser.click(f"orders-{shop.blocked}")
