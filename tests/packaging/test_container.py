@@ -297,7 +297,7 @@ def test_the_compose_file_makes_a_cluster(engine, user):
     assert_outlives_a_lost_disk(
         nodes, environments, lambda node: passes(node, *probe), user, "klamm-1:9092"
     )
-    page = ("curl", "-sf", "-H", "Host: localhost:19404", "http://klamm-1:9404/topics/t")
+    page = ("curl", "-sf", "-H", "Host: localhost:19404", "http://klamm-1:9404/topic?name=t")
     assert "Partition" in user.run(*page)
     published = [service["ports"][0].split(":")[1:] for service in services]
     assert all(outside == inside for outside, inside in published)
