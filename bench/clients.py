@@ -101,8 +101,7 @@ def _kafkas_tools(program: Program, plan: Plan) -> list[Round]:
             common = ["--bootstrap-server", node.address, "--topic", topic.name]
             common += ["--num-records", str(count)]
             machine.await_quiet([node.pid], node.folder)
-            machine.reclaim_memory(count * _RECORD_BYTES)
-            with timed(node.pid) as writing:
+            with machine.warm_memory(count * _RECORD_BYTES), timed(node.pid) as writing:
                 sizes = ["--record-size", str(_RECORD_BYTES), "--throughput", "-1"]
                 kafka.tool("producer-perf-test", *common, *sizes)
             with timed(node.pid) as reading:

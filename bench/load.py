@@ -96,10 +96,11 @@ def run_load(load: Load, target: Target, plan: Plan) -> list[Round]:
     with generator(load, target, plan) as play:
 
         def play_afresh(is_measured: bool) -> Round:
-            if is_measured:
-                machine.await_write_back(target.folder)
-                machine.reclaim_memory(load.written_bytes * len(target.ports))  # Each has a copy.
-            return play(is_measured)
+            if not is_measured:
+                return play(False)
+            machine.await_write_back(target.folder)
+            with machine.warm_memory(load.written_bytes * len(target.ports)):  # Each has a copy.
+                return play(True)
 
         return after_warming(play_afresh, target.pids, plan.scale)
 

@@ -13,6 +13,8 @@ from pathlib import Path
 from harness.processes import cpu_seconds
 from harness.wait import wait_until
 
+_HUGE_PAGE = 2 * 2**20
+_MADV_COLD = 20
 _WINDOW_S = 0.25
 _IDLE_SHARE = 0.1  # Of one core.
 _PATIENCE_S = 5
@@ -22,14 +24,23 @@ def await_write_back(folder: Path) -> None:
     subprocess.run(["sync", "--file-system", folder], check=True)
 
 
-def reclaim_memory(round_bytes: int) -> None:
+@contextlib.contextmanager
+def warm_memory(round_bytes: int) -> Iterator[None]:
     """Touches and frees what a round will write to the page cache, which is then used first.
 
     A virtual machine may hand idle memory back to its host, and pays for each page again at its
-    first use. That can cost several times what the write does, and who pays is a matter of luck.
+    first use. That can cost several times what the write does, and who pays is a matter of luck. It
+    hands back only whole huge pages, so a page of each is kept until the round has ended.
     """
-    size = min(2 * round_bytes + 64 * 2**20, 3 * 2**29)
-    mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
+    size = (round_bytes * 3 // 2 // _HUGE_PAGE + 32) * _HUGE_PAGE
+    with mmap.mmap(-1, size, mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        memory[:: mmap.PAGESIZE] = b"\1" * (size // mmap.PAGESIZE)
+        memory.madvise(mmap.MADV_NOHUGEPAGE)
+        for start in range(0, size, _HUGE_PAGE):
+            memory.madvise(_MADV_COLD, start, mmap.PAGESIZE)  # This splits the huge page.
+            memory.madvise(mmap.MADV_DONTNEED, start + mmap.PAGESIZE, _HUGE_PAGE - mmap.PAGESIZE)
+        yield
 
 
 def await_quiet(pids: Sequence[int], folder: Path) -> None:

@@ -22,9 +22,10 @@ from bench import (
     tier,
 )
 from bench.load import PROGRAMS, Target, run_load
-from bench.nodes import FEW_RECORDS, create_many, load_node, own_node, visit_many
+from bench.nodes import FEW_RECORDS, create_many, load_node, many_name, own_node, visit_many
 from bench.rows import Load, Plan, Round, Row
-from harness.client import LATEST, Client, Topic
+from harness.client import LATEST, Client
+from harness.connection import Request
 from harness.errors import Code
 from harness.node import DIE_WITH_PARENT, Node, Program
 from harness.security import Security
@@ -135,41 +136,53 @@ def _memory(node: Node, _: Plan) -> list[Round]:
     return [{"memory_mb": _memory_mb(node)}]
 
 
-def _all_end_at(node: Node, topics: list[Topic], partition_count: int, offset: int) -> bool:
-    """Takes each topic off the list once all its partitions are served, and are that long."""
-    wanted = [{"partition_index": index, "timestamp": LATEST} for index in range(partition_count)]
-    try:
-        with Client(node.address) as client:
-            while topics:
-                request = [{"name": topics[0].name, "partitions": wanted}]
-                (result,) = client.call("ListOffsets", replica_id=-1, topics=request).topics
-                if any(p.error_code != Code.NONE or p.offset != offset for p in result.partitions):
-                    return False
-                topics.pop(0)
-    except OSError:
-        return False
-    return True
+def _end_questions(node: Node, plan: Plan) -> list[Request]:
+    """A ListOffsets for each of the topics."""
+    count, client = plan.scale.partitions_a_topic, node.client()
+    wanted = [{"partition_index": index, "timestamp": LATEST} for index in range(count)]
+    topics = ([{"name": many_name(n), "partitions": wanted}] for n in range(plan.scale.topics))
+    return [client.encode("ListOffsets", None, {"replica_id": -1, "topics": t}) for t in topics]
+
+
+def _seconds_until_served(node: Node, questions: list[Request], offset: int, start: float) -> float:
+    """Until the replies have come which show that all partitions are served, and are that long."""
+    came_at = 0.0
+
+    def is_whole(question: Request, payload: bytes) -> bool:
+        (topic,) = Client.decode(question, payload).topics
+        return all(p.error_code == Code.NONE and p.offset == offset for p in topic.partitions)
+
+    def all_are_served() -> bool:
+        nonlocal came_at
+        try:
+            with Client(node.address) as client:
+                payloads = []
+                for question in questions:
+                    client.send_bytes(question.frame)
+                    payloads.append((question, client.receive_payload()))
+                came_at = time.monotonic()
+        except OSError:
+            return False
+        return all(is_whole(*each) for each in reversed(payloads))
+
+    _seconds_until(lambda: _answers_metadata(node), node, start)
+    _seconds_until(all_are_served, node, start)
+    return came_at - start
 
 
 def _partitions(node: Node, plan: Plan) -> list[Round]:
     """Run once: it takes Kafka over a minute."""
-    count = plan.scale.partitions_a_topic
-
-    def seconds_until_served(start: float, offset: int) -> float:
-        waiting = list(topics)
-        _seconds_until(lambda: _answers_metadata(node), node, start)
-        return _seconds_until(lambda: _all_end_at(node, waiting, count, offset), node, start)
-
+    questions = _end_questions(node, plan)
     start = time.monotonic()
     topics = create_many(node, range(plan.scale.topics), plan)
-    create_s = seconds_until_served(start, 0)
+    create_s = _seconds_until_served(node, questions, 0, start)
     visit_many("produce", node, topics, plan)
     node.kill()
     machine.await_write_back(node.folder)
 
     start = time.monotonic()
     node.launch()
-    recover_s = seconds_until_served(start, FEW_RECORDS)
+    recover_s = _seconds_until_served(node, questions, FEW_RECORDS, start)
     machine.await_quiet([node.pid], node.folder)
     memory_mb = _memory_mb(node)
     visit_many("check", node, topics, plan)

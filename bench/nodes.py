@@ -44,13 +44,17 @@ def load_node(node: Node, load: Load, plan: Plan) -> list[Round]:
     return rounds
 
 
+def many_name(number: int) -> str:
+    return f"many-{number}"
+
+
 def create_many(node: Node, numbers: range, plan: Plan) -> list[Topic]:
     """One a request, since Kafka limits the partitions that one may create."""
     client = node.client()
     topics = []
     for number in numbers:
         spec = {
-            "name": f"many-{number}",
+            "name": many_name(number),
             "num_partitions": plan.scale.partitions_a_topic,
             "replication_factor": 1,
         }

@@ -119,11 +119,14 @@ class Connection:
 
     def receive(self, request: Request | None = None) -> Struct:
         """The reply to the oldest unanswered request, or to one that went by send_bytes()."""
-        request = request or self._unanswered.popleft()
+        return self.decode(request or self._unanswered.popleft(), self.receive_payload())
+
+    @staticmethod
+    def decode(request: Request, payload: bytes) -> Struct:
         definition = codec.message(f"{request.api}Response")
         # A client reads ApiVersions before it knows what the broker speaks, so that header is v0.
         tagged = request.version in definition.flexible and request.api != "ApiVersions"
-        reader = Reader(self.receive_payload())
+        reader = Reader(payload)
         header = codec.message("ResponseHeader").read(int(tagged), reader)
         if header.correlation_id != request.correlation_id:
             raise MalformedError(
