@@ -66,25 +66,36 @@ bool time_text_to_moment(const char *text, int64_t *wall_ms) {
            real.tm_min == typed.tm_min;
 }
 
-/* Returns whether a number with that unit came next. */
-static bool take_part(const char **next, char unit, int64_t unit_seconds, int64_t *duration_ms) {
-    size_t count = count_digits(*next);
-    int value;
-    if (count < 1 || count > 9 || (*next)[count] != unit || !take_digits(next, count, &value))
+static bool take_letter(const char **next, char capital) {
+    return take(next, capital) || take(next, (char)(capital - 'A' + 'a'));
+}
+
+/* Returns whether a number with that unit came next. Only seconds may have a fraction. */
+static bool take_part(const char **next, char unit, int64_t unit_ms, int64_t *duration_ms) {
+    const char *text = *next;
+    size_t count = count_digits(text);
+    int value, fraction_ms = 0;
+    if (count < 1 || count > 9 || !take_digits(&text, count, &value))
         return false;
-    *duration_ms += value * unit_seconds * 1000;
-    return take(next, unit);
+    if (unit == 'S' && (take(&text, '.') || take(&text, ',')))
+        for (int weight = 100; *text >= '0' && *text <= '9'; weight /= 10)
+            fraction_ms += (*text++ - '0') * weight;
+    if (!take_letter(&text, unit))
+        return false;
+    *duration_ms += value * unit_ms + fraction_ms;
+    *next = text;
+    return true;
 }
 
 bool time_text_to_duration(const char *text, int64_t *duration_ms) {
     *duration_ms = 0;
-    if (!take(&text, 'P'))
+    if (!take_letter(&text, 'P'))
         return false;
-    bool has_part = take_part(&text, 'D', 86400, duration_ms);
-    if (take(&text, 'T')) {
-        has_part = take_part(&text, 'H', 3600, duration_ms);
-        has_part = take_part(&text, 'M', 60, duration_ms) || has_part;
-        has_part = take_part(&text, 'S', 1, duration_ms) || has_part;
+    bool has_part = take_part(&text, 'D', DAY_MS, duration_ms);
+    if (take_letter(&text, 'T')) {
+        has_part = take_part(&text, 'H', HOUR_MS, duration_ms);
+        has_part = take_part(&text, 'M', MINUTE_MS, duration_ms) || has_part;
+        has_part = take_part(&text, 'S', SECOND_MS, duration_ms) || has_part;
     }
     return has_part && !*text;
 }

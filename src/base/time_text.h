@@ -6,5 +6,6 @@
 /* YYYY-MM-DD[THH:MM:SS[.mmm][Z|+HH:MM|-HH:MM]], in UTC unless it says otherwise and not before
  * 1970; or milliseconds since then. */
 MUST_USE bool time_text_to_moment(const char *text, int64_t *wall_ms);
-/* P[nD][T[nH][nM][nS]], with at least one part and at most nine digits in each. */
+/* P[nD][T[nH][nM][n[.n]S]] in either case, as Java's Duration has it: at least one part, and at
+ * most nine digits before each unit or point. */
 MUST_USE bool time_text_to_duration(const char *text, int64_t *duration_ms);

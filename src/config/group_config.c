@@ -1,48 +1,14 @@
 #include "config/group_config.h"
 
 #include "base/text.h"
+#include "base/time_text.h"
 #include "config/broker_build.h"
-
-#include <ctype.h>
-
-/* Reads a number and its unit, if that is what comes next. Only seconds may have a fraction. */
-static bool read_duration_part(const char **text, char unit, int64_t unit_ms, int64_t *total_ms) {
-    enum { MAX_DIGITS = 9 };
-    size_t digit_count = strspn(*text, "0123456789");
-    const char *end = *text + digit_count;
-    int64_t fraction_ms = 0;
-    if (unit == 'S' && (*end == '.' || *end == ',')) {
-        end++;
-        for (int64_t weight = 100; isdigit((unsigned char)*end); end++, weight /= 10)
-            fraction_ms += (*end - '0') * weight;
-    }
-    if (digit_count == 0 || digit_count > MAX_DIGITS || toupper((unsigned char)*end) != unit)
-        return false;
-    *total_ms += strtoll(*text, NULL, 10) * unit_ms + fraction_ms;
-    *text = end + 1;
-    return true;
-}
-
-/* ISO 8601, as far as Java's Duration goes: days, hours, minutes and seconds. */
-static bool parse_duration(const char *text, int64_t *duration_ms) {
-    if (toupper((unsigned char)*text) != 'P')
-        return false;
-    text++;
-    bool has_part = read_duration_part(&text, 'D', DAY_MS, duration_ms);
-    if (toupper((unsigned char)*text) == 'T') {
-        text++;
-        has_part = read_duration_part(&text, 'H', HOUR_MS, duration_ms);
-        has_part |= read_duration_part(&text, 'M', MINUTE_MS, duration_ms);
-        has_part |= read_duration_part(&text, 'S', SECOND_MS, duration_ms);
-    }
-    return has_part && !*text;
-}
 
 bool share_reset_parse(const char *text, struct share_reset *reset) {
     static const char prefix[] = "by_duration:";
     *reset = (struct share_reset){SHARE_BY_DURATION};
     if (text_starts_with(text, prefix))
-        return parse_duration(text + strlen(prefix), &reset->duration_ms);
+        return time_text_to_duration(text + strlen(prefix), &reset->duration_ms);
     reset->kind = text_equal(text, "earliest") ? SHARE_FROM_EARLIEST : SHARE_FROM_LATEST;
     return reset->kind == SHARE_FROM_EARLIEST || text_equal(text, "latest");
 }

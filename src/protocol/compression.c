@@ -201,13 +201,6 @@ static const struct {
 
 const char *codec_name(enum codec codec) { return codecs[codec].name; }
 
-bool codec_from_name(const char *name, enum codec *codec) {
-    for (*codec = CODEC_ZSTD; *codec > CODEC_NONE; (*codec)--)
-        if (strcmp(name, codec_name(*codec)) == 0)
-            return true;
-    return strcmp(name, "none") == 0 || strcmp(name, "uncompressed") == 0;
-}
-
 struct workspace *workspace_new(void) { return NEW(struct workspace); }
 
 void workspace_free(struct workspace *workspace) {

@@ -14,8 +14,6 @@ struct compression {
 
 /* "none", "gzip", "snappy", "lz4" or "zstd". */
 const char *codec_name(enum codec codec);
-/* Takes those names, and "uncompressed". */
-MUST_USE bool codec_from_name(const char *name, enum codec *codec);
 
 /* The codecs' state and buffers, made when first needed and reused, so that a batch costs no
  * allocation. What an unusually large batch needed is released at the next use.

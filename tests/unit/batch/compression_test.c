@@ -104,10 +104,3 @@ TEST(compression, one_clients_bad_lz4_does_not_spoil_the_next) {
     struct bytes good = pack(t, (struct compression){CODEC_LZ4}, sample(t, 300));
     EXPECT_OK(compression_unpack(workspace, CODEC_LZ4, good, MIB, &plain, t->err));
 }
-
-TEST(compression, codecs_are_found_by_name) {
-    enum codec codec;
-    EXPECT(codec_from_name("lz4", &codec) && codec == CODEC_LZ4);
-    EXPECT(codec_from_name("uncompressed", &codec) && codec == CODEC_NONE);
-    EXPECT(!codec_from_name("producer", &codec));
-}
