@@ -2,13 +2,10 @@
 
 #include "base/metrics.h"
 #include "os/clock.h"
-#include "os/file.h"
 #include "os/thread.h"
 
-#include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -17,11 +14,7 @@ enum { MAX_TASK_ROUNDS = 16 };
 
 struct loop {
     uv_loop_t uv;
-    /* Not libuv's own, whose reader spins, before 1.45, until the writer is back from its write. A
-     * writer that the reader has just displaced makes that take 20 microseconds. */
-    int bell_fd;
-    uv_poll_t bell;
-    atomic_bool needs_bell; /* It has looked at its mailbox for the last time before waiting. */
+    uv_async_t wake;
     uv_prepare_t before_waiting;
     uv_timer_t alarm; /* One libuv timer stands for all of ours, which then need no closing. */
     int64_t alarm_deadline_ms;
@@ -65,10 +58,8 @@ int64_t loop_callback_ends_us(struct loop *loop) {
 
 /* libuv does not say when its wait has ended, so a turn begins with its first callback. */
 static void before_callback(struct loop *loop) {
-    if (loop->turn_began_us == 0) {
+    if (loop->turn_began_us == 0)
         loop->turn_began_us = loop_callback_ends_us(loop);
-        atomic_store_explicit(&loop->needs_bell, false, memory_order_relaxed);
-    }
     loop->callback_count++;
 }
 
@@ -78,16 +69,6 @@ static void end_turn(struct loop *loop) {
     loop->callback_count++;
     histogram_add(&loop->turns, loop_callback_begins_us(loop) - loop->turn_began_us, 1);
     loop->turn_began_us = 0;
-}
-
-static void wake(struct loop *loop) {
-    if (atomic_load(&loop->needs_bell) && atomic_exchange(&loop->needs_bell, false))
-        ASSERT(eventfd_write(loop->bell_fd, 1) == 0);
-}
-
-static void hear_bell(uv_poll_t *bell, int status, int events) {
-    (void)status, (void)events;
-    (void)eventfd_read(CONTAINER_OF(bell, struct loop, bell)->bell_fd, &(eventfd_t){0});
 }
 
 static bool run_posted_tasks(struct loop *loop) {
@@ -127,14 +108,15 @@ static void fire_due_timers(uv_timer_t *alarm) {
 static void prepare_to_wait(uv_prepare_t *handle) {
     struct loop *loop = handle->loop->data;
     bool stopping = atomic_load(&loop->stop_requested);
-    for (int round = 0; round <= MAX_TASK_ROUNDS && run_posted_tasks(loop);)
-        round++;
+    for (int round = 0; run_posted_tasks(loop); round++) {
+        if (round == MAX_TASK_ROUNDS) {
+            uv_async_send(&loop->wake);
+            break;
+        }
+    }
     end_turn(loop);
-    atomic_store(&loop->needs_bell, true);
     if (stopping)
         uv_stop(&loop->uv);
-    else if (atomic_load(&loop->mailbox) || atomic_load(&loop->stop_requested))
-        wake(loop);
 
     /* An alarm that is too early is left alone: most timers are stopped long before they fire. */
     struct heap_node *first = heap_first(&loop->timers);
@@ -148,18 +130,15 @@ static void prepare_to_wait(uv_prepare_t *handle) {
 
 struct loop *loop_open(struct err *err) {
     struct loop *loop = NEW(struct loop);
-    loop->bell_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    int status = loop->bell_fd < 0 ? uv_translate_sys_error(errno) : uv_loop_init(&loop->uv);
+    int status = uv_loop_init(&loop->uv);
     if (status != 0) {
-        file_close(loop->bell_fd);
         fail(err, NETWORK_EXCEPTION, "cannot start an event loop: %s", uv_strerror(status));
         free(loop);
         return NULL;
     }
     loop->uv.data = loop;
     loop->alarm_deadline_ms = INT64_MAX;
-    ASSERT(uv_poll_init(&loop->uv, &loop->bell, loop->bell_fd) == 0);
-    ASSERT(uv_poll_start(&loop->bell, UV_READABLE, hear_bell) == 0);
+    ASSERT(uv_async_init(&loop->uv, &loop->wake, NULL) == 0);
     ASSERT(uv_timer_init(&loop->uv, &loop->alarm) == 0);
     ASSERT(uv_prepare_init(&loop->uv, &loop->before_waiting) == 0);
     ASSERT(uv_prepare_start(&loop->before_waiting, prepare_to_wait) == 0);
@@ -179,12 +158,11 @@ struct loop *loop_new(void) {
 void loop_free(struct loop *loop) {
     if (!loop)
         return;
-    uv_close((uv_handle_t *)&loop->bell, NULL);
+    uv_close((uv_handle_t *)&loop->wake, NULL);
     uv_close((uv_handle_t *)&loop->alarm, NULL);
     uv_close((uv_handle_t *)&loop->before_waiting, NULL);
     uv_run(&loop->uv, UV_RUN_NOWAIT);
     ASSERT(uv_loop_close(&loop->uv) == 0);
-    file_close(loop->bell_fd);
     heap_free(&loop->timers);
     free(loop);
 }
@@ -211,7 +189,7 @@ void loop_join(struct loop *loop) { thread_join(loop->thread); }
 
 void loop_stop(struct loop *loop) {
     atomic_store(&loop->stop_requested, true);
-    wake(loop);
+    uv_async_send(&loop->wake);
 }
 
 struct loop *loop_current(void) { return current_loop; }
@@ -224,7 +202,7 @@ void loop_post(struct loop *loop, struct task *task, void (*run)(struct task *ta
     while (!atomic_compare_exchange_weak(&loop->mailbox, &task->next, task))
         continue;
     if (loop != current_loop)
-        wake(loop);
+        uv_async_send(&loop->wake);
 }
 
 void timer_start(struct loop *loop, struct timer *timer, int64_t delay_ms,
