@@ -20,7 +20,7 @@ add_compile_options(-Wall -Wextra -Werror -Wshadow -Wconversion -Wformat=2 -Wvla
   # Clang would not heed the comments that mark those in uthash.
   $<$<C_COMPILER_ID:GNU>:-Wimplicit-fallthrough>
   -fstack-protector-strong -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
-add_link_options(-Wl,--as-needed -Wl,-z,relro)
+add_link_options(-Wl,--as-needed -Wl,--build-id -Wl,-z,relro)
 if(KLAMM_SANITIZE)
   add_compile_options(-fsanitize=${KLAMM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${KLAMM_SANITIZE})

@@ -47,6 +47,16 @@ need_etcd() {
   fi
 }
 
+# It checks the metrics and the alert rules. Debian 12 has it only in the package of the server, which
+# would then run for the whole machine.
+need_promtool() {
+  ! command -v promtool >/dev/null || return 0
+  need_packages prometheus
+  if [[ -d /run/systemd/system ]] && command -v prometheus >/dev/null; then
+    as_root systemctl disable --now --quiet prometheus
+  fi
+}
+
 # The tests start servers of their own. Debian's package would also create and start one for the
 # whole machine, unless told not to while it installs.
 need_postgresql() {

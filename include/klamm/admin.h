@@ -271,6 +271,8 @@ typedef enum klamm_resource {
     KLAMM_RESOURCE_BROKER = 2,  /* Named by its id, in decimal. */
     KLAMM_RESOURCE_CLUSTER = 3, /* The dynamic defaults of all brokers. Its name is NULL. */
     KLAMM_RESOURCE_GROUP = 4,   /* Named by its id. The group need not exist. */
+    /* The levels of a broker's loggers, which last until it stops. Named by its id. */
+    KLAMM_RESOURCE_LOGGERS = 5,
 } klamm_resource;
 
 typedef enum klamm_source {

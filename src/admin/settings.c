@@ -43,6 +43,9 @@ static bool find_target(struct operation *operation, klamm_resource resource, co
         target->type = CONFIG_RESOURCE_GROUP;
         return operation_check_text(operation, "the group's id", name);
     case KLAMM_RESOURCE_BROKER:
+    case KLAMM_RESOURCE_LOGGERS:
+        if (resource == KLAMM_RESOURCE_LOGGERS)
+            target->type = CONFIG_RESOURCE_BROKER_LOGGER;
         return operation_check_text(operation, "the broker's id", name) &&
                ((text_to_i32(name, &target->broker_id) && target->broker_id >= 0) ||
                 fail(&operation->err, INVALID_REQUEST,

@@ -2,6 +2,7 @@
 
 #include "api/alter_settings.h"
 #include "api/handlers.h"
+#include "server/dispatch.h"
 
 static struct settings_request request_of(const struct alter_configs_request_resource *in,
                                           struct arena *arena) {
@@ -38,7 +39,8 @@ static void *response_of(const void *request, const struct alter_result *results
 
 void screen_alter_configs(struct request *req, const void *request) {
     const struct alter_configs_request *in = request;
-    screen_settings(req, in, requests_of(in, req->arena), in->resource_count, response_of);
+    screen_settings(req, in, requests_of(in, req->arena), in->resource_count, response_of,
+                    request_relay);
 }
 
 struct alter_configs_response *decide_alter_configs(struct controller_call *call,

@@ -2,7 +2,6 @@
 
 #include "base/repeats.h"
 #include "base/text.h"
-#include "server/dispatch.h"
 #include "server/security/gates.h"
 
 static int compare_resources(const void *left, const void *right) {
@@ -44,6 +43,7 @@ struct screening {
     const void *in;
     int32_t count;
     void *(*response_of)(const void *in, const struct alter_result *results, struct arena *arena);
+    void (*relay)(struct request *req, const void *in);
     const struct broker_config *config; /* As it would be. */
     bool is_usable;
     struct err err;
@@ -89,7 +89,7 @@ static void stores_tried(struct job *job) {
     const struct screening *screening = CONTAINER_OF(job, struct screening, job);
     struct request *req = screening->req;
     if (screening->is_usable) {
-        request_relay(req, screening->in);
+        screening->relay(req, screening->in);
         return;
     }
     struct alter_result *results = ARENA_ARRAY(req->arena, struct alter_result, screening->count);
@@ -101,19 +101,20 @@ static void stores_tried(struct job *job) {
 void screen_settings(struct request *req, const void *in, const struct settings_request *requests,
                      int32_t count,
                      void *(*response_of)(const void *in, const struct alter_result *results,
-                                          struct arena *arena)) {
+                                          struct arena *arena),
+                     void (*relay)(struct request *req, const void *in)) {
     int32_t index = 0;
     while (index < count && !changes_own_stores(req, &requests[index]))
         index++;
     const struct broker_config *config =
         index < count ? foresee(request_view(req)->config, &requests[index]) : NULL;
     if (!config) {
-        request_relay(req, in);
+        relay(req, in);
         return;
     }
     arena_hold(req->arena, config);
     struct screening *screening = ARENA_NEW(req->arena, struct screening);
-    *screening = (struct screening){req, in, count, response_of, config};
+    *screening = (struct screening){req, in, count, response_of, relay, config};
     pool_submit(req->shard->broker->read_pool, &screening->job, try_stores, req->shard->loop,
                 stores_tried);
 }

@@ -20,4 +20,5 @@ struct alter_result *alter_settings(struct controller_call *call,
 void screen_settings(struct request *req, const void *in, const struct settings_request *requests,
                      int32_t count,
                      void *(*response_of)(const void *in, const struct alter_result *results,
-                                          struct arena *arena));
+                                          struct arena *arena),
+                     void (*relay)(struct request *req, const void *in));

@@ -1,5 +1,6 @@
 #include "schema/describe_configs.h"
 #include "api/handlers.h"
+#include "api/loggers.h"
 #include "base/repeats.h"
 #include "base/text.h"
 #include "config/describe.h"
@@ -59,9 +60,8 @@ static bool describe(struct request *req, const struct describe_configs_request_
     case CONFIG_RESOURCE_TOPIC: return describe_topic(req, resource, found, err);
     case CONFIG_RESOURCE_BROKER: return describe_broker(req, name, found, err);
     case CONFIG_RESOURCE_GROUP: return describe_group(req, name, found, err);
-    /* These kinds have no settings here. */
-    case CONFIG_RESOURCE_BROKER_LOGGER:
-    case CONFIG_RESOURCE_CLIENT_METRICS:
+    case CONFIG_RESOURCE_BROKER_LOGGER: return loggers_describe(req, name, found, err);
+    case CONFIG_RESOURCE_CLIENT_METRICS: /* It has no settings here. */
         return request_authorize(req, ACL_DESCRIBE_CONFIGS, CLUSTER_RESOURCE, err) &&
                (*name || fail(err, INVALID_REQUEST, "the resource's name is empty"));
     default:
@@ -135,7 +135,9 @@ static void answer(struct request *req, const struct describe_configs_request *i
 /* A broker's id has many spellings, such as "1" and "+01". */
 static const char *plain_name(const struct describe_configs_request_resource *resource) {
     const char *name = resource->resource_name;
-    return resource->resource_type == CONFIG_RESOURCE_BROKER && *name ? "this broker" : name;
+    bool is_node = resource->resource_type == CONFIG_RESOURCE_BROKER ||
+                   resource->resource_type == CONFIG_RESOURCE_BROKER_LOGGER;
+    return is_node && *name ? "this broker" : name;
 }
 
 static int compare_resources(const void *left, const void *right) {

@@ -2,13 +2,13 @@
  * the ends from which lag is counted. */
 #include "schema/describe_share_group_offsets.h"
 #include "api/handlers.h"
-#include "api/log_ends.h"
 #include "api/share_states.h"
 #include "group/modern/partition_set.h"
 #include "server/coordinator.h"
 #include "server/group_service.h"
+#include "server/log_ends.h"
 
-enum { FIRST_VERSION_WITH_LAG = 1 };
+enum { FIRST_VERSION_WITH_LAG = 1, LOG_END_TIMEOUT_MS = 5000 };
 
 struct describing {
     struct request *req;
@@ -130,8 +130,10 @@ static void states_listed(struct state_question *question) {
     if (code == NO_ERROR)
         describe_group(describing, index, &question->call.out);
     arena_free(state_call_arena(&question->call));
-    request_ask_log_ends(describing->req, describing->questions.items,
-                         (int32_t)describing->questions.count, ends_found, describing);
+    struct log_end_asker asker = {describing->req->shard, describing->req->arena, LANE_PROMPT,
+                                  LOG_END_TIMEOUT_MS};
+    log_ends_ask(asker, describing->questions.items, (int32_t)describing->questions.count,
+                 ends_found, describing);
 }
 
 /* Any broker could answer, but clients learn from the refusal that the coordinator has moved. */

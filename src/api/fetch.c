@@ -6,6 +6,7 @@
 #include "server/fetch_reply.h"
 #include "server/fetch_session.h"
 #include "server/limits/throttling.h"
+#include "server/monitor/tally.h"
 #include "server/rack_traffic.h"
 #include "server/replication/replication.h"
 
@@ -83,6 +84,7 @@ static void send_reply(struct long_poll *poll) {
         struct fetch_response_partition result =
             fetch_reply_result(&reply, target->index, &poll->parts[i]);
         size_bytes += (int64_t)result.records.size;
+        request_note_fetched(req, target->topic_name, target->topic_id, result.records.size);
         if (req->version >= FIRST_VERSION_WITH_LEADER_HINTS && result.error_code != NO_ERROR)
             hint_at_leader(req, target, &result, reply.out);
         if (fetch_plan_report(&fetch->plan, target, &result))

@@ -3,21 +3,21 @@
 #include "config/describe.h"
 
 struct wanted {
-    bool brokers, topics, groups;
+    bool brokers, loggers, topics, groups;
 };
 
-/* Loggers and client metrics have no settings here, so they may be asked for but there are none.
+/* Client metrics have no settings here, so they may be asked for but there are none.
  * Version 0 asks for client metrics alone; later, asking for nothing is asking for all. */
 static bool read_types(const struct request *req, const struct list_config_resources_request *in,
                        struct wanted *wanted, struct err *err) {
     bool all = req->version > 0 && in->resource_type_count == 0;
-    *wanted = (struct wanted){all, all, all};
+    *wanted = (struct wanted){all, all, all, all};
     for (int32_t i = 0; i < in->resource_type_count; i++) {
         switch (in->resource_types[i]) {
         case CONFIG_RESOURCE_BROKER: wanted->brokers = true; break;
         case CONFIG_RESOURCE_TOPIC: wanted->topics = true; break;
         case CONFIG_RESOURCE_GROUP: wanted->groups = true; break;
-        case CONFIG_RESOURCE_BROKER_LOGGER:
+        case CONFIG_RESOURCE_BROKER_LOGGER: wanted->loggers = true; break;
         case CONFIG_RESOURCE_CLIENT_METRICS: break;
         default:
             return fail(err, UNSUPPORTED_VERSION, "there is no resource type %d",
@@ -47,11 +47,15 @@ void handle_list_config_resources(struct request *req,
     const struct image *image = &request_view(req)->image;
     out->config_resources = list_config_resources_response_config_resource_new(
         req->arena,
-        (int32_t)(image->brokers.count + (wanted.topics ? image->topic_names.count : 0) +
+        (int32_t)(2 * image->brokers.count + (wanted.topics ? image->topic_names.count : 0) +
                   (wanted.groups ? image->group_overrides.count : 0)));
     if (wanted.brokers) {
         TREE_EACH(&image->brokers, struct broker_state, broker)
             add(out, CONFIG_RESOURCE_BROKER, arena_printf(req->arena, "%d", broker->id));
+    }
+    if (wanted.loggers) {
+        TREE_EACH(&image->brokers, struct broker_state, broker)
+            add(out, CONFIG_RESOURCE_BROKER_LOGGER, arena_printf(req->arena, "%d", broker->id));
     }
     if (wanted.groups) {
         TREE_EACH(&image->group_overrides, struct group_overrides, group)

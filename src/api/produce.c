@@ -10,6 +10,7 @@
 #include "server/commit_wait.h"
 #include "server/limits/inflation.h"
 #include "server/limits/throttling.h"
+#include "server/monitor/load_sheet.h"
 #include "server/peer.h"
 #include "server/turnaways.h"
 #include "server/txn/enlisting.h"
@@ -372,6 +373,9 @@ static void produce_to_topic(struct production *production,
         errors.count = 0;
         result->index = data->partition_data[i].index;
         rules.max_plain_bytes = inflation_room_bytes(&production->inflation);
+        if (topic)
+            load_sheets_add_topic(&production->req->shard->load_sheets, topic->state->name,
+                                  (int64_t)data->partition_data[i].records.size, 0);
         if (!topic)
             report_failure(production, &err, NULL, result);
         else if (!append(production, topic, &rules, &data->partition_data[i], result, &errors,

@@ -5,6 +5,7 @@
 #include "metadata/topic_name.h"
 #include "server/fetch_reply.h"
 #include "server/limits/throttling.h"
+#include "server/monitor/tally.h"
 #include "server/rack_traffic.h"
 
 enum { BATCH_OPTIMIZED = 0, RECORD_LIMIT = 1 };
@@ -154,6 +155,7 @@ static void add_results(struct visit *visit, struct share_fetch_response *out) {
         results[i] = result_of(part, req->arena);
         hint_at_leader(req, part, &results[i], out);
         size_bytes += (int64_t)part->records.size;
+        request_note_fetched(req, NULL, part->key.topic_id, part->records.size);
     }
     rack_traffic_count(req->shard->broker->rack_traffic, READER_CONSUMER, NULL, size_bytes);
     if (visit->is_fetch)

@@ -1,17 +1,30 @@
 #include "base/base.h"
 
+#include "base/logger.h"
+
+#include <stdarg.h>
 #include <stdio.h>
 
-void assertion_failed(const char *file, int line, const char *condition) {
-    fprintf(stderr, "klamm: bug at %s:%d: assertion failed: %s\n", file, line, condition);
+static _Noreturn PRINTF_LIKE(1, 2) void give_up(const char *format, ...) {
+    char message[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+    if (logger_is_json())
+        logger_write_last_words(message);
+    else
+        fprintf(stderr, "klamm: %s\n", message);
     abort();
 }
 
+void assertion_failed(const char *file, int line, const char *condition) {
+    give_up("bug at %s:%d: assertion failed: %s", file, line, condition);
+}
+
 static void *checked(void *memory, size_t size) {
-    if (UNLIKELY(!memory)) {
-        fprintf(stderr, "klamm: out of memory while allocating %zu bytes\n", size);
-        abort();
-    }
+    if (UNLIKELY(!memory))
+        give_up("out of memory while allocating %zu bytes", size);
     return memory;
 }
 

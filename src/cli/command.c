@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "base/buffer.h"
+#include "base/logger.h"
 #include "base/text.h"
 #include "cli/output.h"
 
@@ -27,7 +28,10 @@ void command_note(const char *format, ...) {
 }
 
 int command_fail(const struct err *err) {
-    command_note("%s", err->message);
+    if (logger_is_json())
+        logger_write_last_words(err->message);
+    else
+        command_note("%s", err->message);
     return EXIT_FAILURE;
 }
 

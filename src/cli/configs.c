@@ -12,10 +12,9 @@ struct subject {
 };
 
 static const char *const resource_names[] = {
-    [KLAMM_RESOURCE_TOPIC] = "topic",
-    [KLAMM_RESOURCE_BROKER] = "broker",
-    [KLAMM_RESOURCE_CLUSTER] = "cluster",
-    [KLAMM_RESOURCE_GROUP] = "group",
+    [KLAMM_RESOURCE_TOPIC] = "topic",     [KLAMM_RESOURCE_BROKER] = "broker",
+    [KLAMM_RESOURCE_CLUSTER] = "cluster", [KLAMM_RESOURCE_GROUP] = "group",
+    [KLAMM_RESOURCE_LOGGERS] = "loggers",
 };
 
 static const char *const source_names[] = {
@@ -29,29 +28,33 @@ static const char *const source_names[] = {
 static int parse(struct invocation *call, struct command_syntax syntax, struct command_option extra,
                  struct subject *subject, int argc, char **argv) {
     const char *topic = NULL, *group = NULL;
-    int64_t broker = -1;
+    int64_t broker = -1, loggers = -1;
     bool is_cluster = false;
     const struct command_option options[] = {
         {"topic", 't', "TOPIC", "The settings of this topic,", .text = &topic},
         {"group", 'g', "GROUP", "or of this group,", .text = &group},
         {"broker", 0, "ID", "or of this broker,", .number = &broker, .max = INT32_MAX},
+        {"loggers", 0, "ID", "or the levels of its loggers,", .number = &loggers, .max = INT32_MAX},
         {"cluster", 0, NULL, "or the dynamic defaults of all brokers.", .flag = &is_cluster},
         extra,
         {0},
     };
     syntax.options = options;
     int count = invocation_parse(call, syntax, argc, argv);
-    if ((topic != NULL) + (group != NULL) + (broker >= 0) + is_cluster != 1)
-        command_usage_error(
-            syntax.path,
-            "'%s' needs one of --topic TOPIC, --group GROUP, --broker ID and --cluster",
-            syntax.path);
+    if ((topic != NULL) + (group != NULL) + (broker >= 0) + (loggers >= 0) + is_cluster != 1)
+        command_usage_error(syntax.path,
+                            "'%s' needs one of --topic TOPIC, --group GROUP, --broker ID, "
+                            "--loggers ID and --cluster",
+                            syntax.path);
     *subject = (struct subject){topic ? KLAMM_RESOURCE_TOPIC : KLAMM_RESOURCE_CLUSTER, topic};
     if (group)
         *subject = (struct subject){KLAMM_RESOURCE_GROUP, group};
     if (broker >= 0)
         *subject =
             (struct subject){KLAMM_RESOURCE_BROKER, arena_printf(&call->arena, "%d", (int)broker)};
+    if (loggers >= 0)
+        *subject = (struct subject){KLAMM_RESOURCE_LOGGERS,
+                                    arena_printf(&call->arena, "%d", (int)loggers)};
     return count;
 }
 

@@ -42,6 +42,7 @@ int command_connect(int argc, char **argv) {
     int count = command_parse(&syntax, argc, argv);
 
     struct err err;
+    settings_govern_logging();
     struct worker_config *config = settings_load_worker(argv[0], &overrides, &err);
     ARRAY_FREE(&overrides);
     if (!config)

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/command.h"
+#include "os/crash.h"
 #include "plugin/placer_host.h"
 
 #include <fcntl.h>
@@ -37,6 +38,7 @@ static void occupy_standard_descriptors(void) {
 
 int main(int argc, char **argv) {
     occupy_standard_descriptors();
+    crash_report_from_now();
     signal(SIGPIPE, SIG_IGN); /* A closed pipe or socket is an error for its writer to handle. */
     if (argc == 2 && text_equal(argv[1], "--version")) {
         puts("klamm " KLAMM_VERSION);

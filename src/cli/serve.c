@@ -111,6 +111,7 @@ int command_serve(int argc, char **argv) {
     const char *path = command_parse(&syntax, argc, argv) > 0 ? argv[0] : NULL;
 
     struct err err;
+    settings_govern_logging();
     struct broker_config *config = settings_load_broker(path, &overrides, &err);
     ARRAY_FREE(&overrides);
     if (!config)

@@ -1,8 +1,13 @@
 #include "cli/settings_files.h"
 
+#include "config/logging.h"
 #include "os/file.h"
 
 #include <unistd.h>
+
+static bool governs_logging; /* Like the logger, it is the whole process's. */
+
+void settings_govern_logging(void) { governs_logging = true; }
 
 static struct config_host this_host(void) {
     return (struct config_host){.environment = (const char *const *)environ,
@@ -20,6 +25,7 @@ bool settings_read_sources(const char *path, const word_array *overrides, struct
         .host = this_host(),
         .overrides = overrides->items,
         .override_count = overrides->count,
+        .gathered = governs_logging ? logging_apply : NULL,
     };
     return true;
 }

@@ -16,6 +16,9 @@ MUST_USE struct broker_config *settings_load_broker(const char *path, const word
                                                     struct err *err);
 MUST_USE struct worker_config *settings_load_worker(const char *path, const word_array *overrides,
                                                     struct err *err);
+/* For a process that will run by the settings that it loads next: their logger.* keys then hold
+ * from the first message on. */
+void settings_govern_logging(void);
 /* Adds a file of client properties, with its config providers resolved. */
 MUST_USE bool settings_load_client(const char *path, struct properties *properties,
                                    struct err *err);

@@ -106,5 +106,8 @@ bool config_sources_gather(const struct config_sources *sources, struct properti
     for (size_t i = 0; ok && i < sources->override_count; i++)
         ok = add_override(sources->overrides[i], properties, &arena, err);
     arena_free(&arena);
-    return ok && config_providers_resolve(properties, &sources->host, err);
+    ok = ok && config_providers_resolve(properties, &sources->host, err);
+    if (ok && sources->gathered)
+        sources->gathered(properties);
+    return ok;
 }

@@ -27,6 +27,8 @@ struct config_sources {
     bool ignores_variables;        /* The KAFKA_* ones are then only for providers. */
     struct text_list java_options; /* Keys that KAFKA_OPTS may set even so, below the file. */
     bool is_quiet;                 /* The keys that do nothing are not logged. */
+    /* May be null. It sees the settings before anything is checked or logged about them. */
+    void (*gathered)(const struct properties *properties);
 };
 
 /* Adds, weakest first, the file, the KAFKA_* variables and the overrides, then resolves references.

@@ -1,6 +1,7 @@
 /* Expands the .def files into tables. The macros here are further options for their rows. */
 #include "base/text.h"
 #include "config/connections.h"
+#include "config/logging.h"
 #include "config/setting_rows.h"
 
 #include <ctype.h>

@@ -17,7 +17,8 @@ enum {
        would lose sight of the second. */
     TRANSACTIONS_LEVEL = 3,
     ACCESS_LEVEL = 4,               /* The metadata may hold ACLs, credentials and quotas. */
-    LATEST_LEVEL = ACCESS_LEVEL,    /* A new cluster starts here. */
+    LOAD_LEVEL = 5,                 /* Brokers may be asked to measure their load. */
+    LATEST_LEVEL = LOAD_LEVEL,      /* A new cluster starts here. */
     TRIAL_LEVEL = LATEST_LEVEL + 1, /* For tests of upgrades; it is never released. */
 };
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/signal_stack.h"
 #include "os/thread.h"
 
 #include <ctype.h>
@@ -50,6 +51,7 @@ void http_response_free(struct http_response *response) {
 /* This is the one callback that sees the target before its escapes are undone. */
 static void *begin_request(void *context, const char *target, struct MHD_Connection *connection) {
     (void)context, (void)connection;
+    signal_stack_ensure(); /* The library started this thread. */
     struct upload *upload = NEW(struct upload);
     upload->target = text_copy(target ? target : "");
     return upload;
@@ -130,7 +132,9 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     struct upload *upload = *state;
     if (!upload->has_headers) {
         upload->has_headers = true;
-        upload->login = judge_login(service, connection);
+        bool is_probe =
+            http_target_is(upload->target, "/healthz") || http_target_is(upload->target, "/readyz");
+        upload->login = is_probe ? LOGIN_ACCEPTED : judge_login(service, connection);
         if (!(upload->is_too_large = promises_too_much(connection)))
             return MHD_YES;
     } else if (*size > 0) {

@@ -44,7 +44,8 @@ struct http_service;
 typedef void http_handler(void *context, const struct http_request *request,
                           struct http_response *response);
 
-/* Takes the listening descriptor, also on failure. The handler gets only what the guard lets in. */
+/* Takes the listening descriptor, also on failure. The handler gets only what the guard lets in,
+ * which is also /healthz and /readyz without a login, since a probe has none. */
 MUST_USE struct http_service *http_service_open(int listening_fd, struct http_guard guard,
                                                 http_handler *handler, void *context,
                                                 struct err *err);

@@ -11,7 +11,8 @@ struct loop_door {
 struct call {
     struct task task;
     struct loop_door *door;
-    void (*run)(void *context);
+    void (*run)(void *context); /* Or else: */
+    void (*begin)(void *context, struct task *finished);
     void *context;
     bool has_run;
 };
@@ -37,19 +38,28 @@ void loop_door_set(struct loop_door *door, bool is_open) {
     mutex_unlock(&door->mutex);
 }
 
-static void run_call(struct task *task) {
+static void finish_call(struct task *task) {
     struct call *call = CONTAINER_OF(task, struct call, task);
     struct loop_door *door = call->door;
-    call->run(call->context);
     mutex_lock(&door->mutex);
     call->has_run = true;
     pthread_cond_broadcast(&door->has_run);
     mutex_unlock(&door->mutex);
 }
 
-bool loop_door_call(struct loop_door *door, struct loop *loop, void (*run)(void *context),
-                    void *context) {
-    struct call call = {.door = door, .run = run, .context = context};
+static void run_call(struct task *task) {
+    struct call *call = CONTAINER_OF(task, struct call, task);
+    if (call->begin) {
+        task->run = finish_call;
+        call->begin(call->context, task);
+    } else {
+        call->run(call->context);
+        finish_call(task);
+    }
+}
+
+static bool make_call(struct loop *loop, struct call call) {
+    struct loop_door *door = call.door;
     mutex_lock(&door->mutex);
     if (door->is_open) {
         loop_post(loop, &call.task, run_call);
@@ -58,4 +68,14 @@ bool loop_door_call(struct loop_door *door, struct loop *loop, void (*run)(void 
     }
     mutex_unlock(&door->mutex);
     return call.has_run;
+}
+
+bool loop_door_call(struct loop_door *door, struct loop *loop, void (*run)(void *context),
+                    void *context) {
+    return make_call(loop, (struct call){.door = door, .run = run, .context = context});
+}
+
+bool loop_door_await(struct loop_door *door, struct loop *loop,
+                     void (*begin)(void *context, struct task *finished), void *context) {
+    return make_call(loop, (struct call){.door = door, .begin = begin, .context = context});
 }

@@ -15,3 +15,7 @@ void loop_door_set(struct loop_door *door, bool is_open);
 /* False, with nothing run, if the door is shut. */
 MUST_USE bool loop_door_call(struct loop_door *door, struct loop *loop, void (*run)(void *context),
                              void *context);
+/* The same for work that goes on after `begin` has returned. It ends by calling
+ * `finished->run(finished)`, and must keep the loop from stopping until then. */
+MUST_USE bool loop_door_await(struct loop_door *door, struct loop *loop,
+                              void (*begin)(void *context, struct task *finished), void *context);

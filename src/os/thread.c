@@ -1,18 +1,36 @@
 #include "os/thread.h"
 
 #include "os/clock.h"
+#include "os/signal_stack.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+struct start {
+    void *(*run)(void *argument);
+    void *argument;
+};
+
+static void *begin(void *argument) {
+    struct start start = *(struct start *)argument;
+    free(argument);
+    signal_stack_ensure();
+    return start.run(start.argument);
+}
+
 pthread_t thread_start(const char *name, void *(*run)(void *argument), void *argument) {
+    /* If one of these is blocked, the fault ends the process without calling its handler. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
     sigset_t all, previous;
     sigfillset(&all);
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        sigdelset(&all, faults[i]);
+    struct start *start = memory_copy(&(struct start){run, argument}, sizeof(*start));
     ASSERT(pthread_sigmask(SIG_SETMASK, &all, &previous) == 0); /* The new thread inherits it. */
     pthread_t thread;
-    ASSERT(pthread_create(&thread, NULL, run, argument) == 0);
+    ASSERT(pthread_create(&thread, NULL, begin, start) == 0);
     ASSERT(pthread_sigmask(SIG_SETMASK, &previous, NULL) == 0);
     char short_name[16];
     snprintf(short_name, sizeof(short_name), "%.15s", name);

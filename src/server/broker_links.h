@@ -8,7 +8,7 @@
 /* Replies come in order, so requests that must not wait for one another take different lanes, each
  * of which is a connection. */
 struct lane {
-    enum lane_use { LANE_PROMPT, LANE_SHARE_STATE, LANE_ENLISTING, LANE_MARKERS } use;
+    enum lane_use { LANE_PROMPT, LANE_SHARE_STATE, LANE_ENLISTING, LANE_MARKERS, LANE_LAG } use;
     int32_t index;
 };
 

@@ -130,3 +130,12 @@ void coordinator_submit(struct coordinator *coordinator, struct shard *shard,
     else
         loop_post(operation->owner->shard->loop, &operation->task, arrive);
 }
+
+const void *coordinator_peek(const struct coordinator *coordinator, const struct shard *shard,
+                             int32_t partition_index) {
+    ASSERT(partition_index % coordinator->shard_count == shard->index);
+    const struct coordinator_shard *owner = coordinator->shards[shard->index];
+    size_t slot = (size_t)(partition_index / coordinator->shard_count);
+    const struct tenure *tenure = slot < owner->tenures.count ? owner->tenures.items[slot] : NULL;
+    return tenure ? tenure_machine(tenure) : NULL;
+}

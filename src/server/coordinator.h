@@ -106,3 +106,7 @@ void coordinator_stop(struct coordinator *coordinator, struct shard *shard);
  * returns. */
 void coordinator_submit(struct coordinator *coordinator, struct shard *shard,
                         struct operation *operation);
+/* On the shard that has the partition: its machine, to be read at once, with changes that may not
+ * be committed yet. NULL unless it is led here and loaded. */
+const void *coordinator_peek(const struct coordinator *coordinator, const struct shard *shard,
+                             int32_t partition_index);

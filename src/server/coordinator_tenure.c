@@ -302,6 +302,8 @@ static void decide(struct tenure *tenure, struct operation *operation) {
     end_decision(tenure, decision);
 }
 
+const void *tenure_machine(const struct tenure *tenure) { return tenure->machine; }
+
 void tenure_run(struct tenure *tenure, struct operation *operation) {
     const struct operation_transaction *transaction = operation->transaction;
     /* The partition judges these by what it has, so it must have all that came before. Only this

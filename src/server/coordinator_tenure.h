@@ -21,6 +21,8 @@ void tenure_end(struct tenure *tenure);
 bool tenure_is_for(const struct tenure *tenure, const struct partition *partition,
                    int32_t leader_epoch);
 
+/* NULL until it is loaded. */
+const void *tenure_machine(const struct tenure *tenure);
 void tenure_run(struct tenure *tenure, struct operation *operation);
 void tenure_view_changed(struct tenure *tenure);
 void tenure_topic_deleted(struct tenure *tenure, const struct topic_state *topic);

@@ -84,6 +84,10 @@ struct pool *group_service_pool(const struct group_service *service) {
     return service->errand_pool;
 }
 
+const struct groups *group_service_peek(const struct shard *shard, int32_t partition_index) {
+    return coordinator_peek(shard->broker->groups->coordinator, shard, partition_index);
+}
+
 void group_service_submit(struct shard *shard, struct operation *operation) {
     coordinator_submit(shard->broker->groups->coordinator, shard, operation);
 }

@@ -19,6 +19,8 @@ void group_service_stop(struct group_service *service, struct shard *shard);
 void group_service_free(struct group_service *service);
 /* For work on groups that would hold up a loop. */
 struct pool *group_service_pool(const struct group_service *service);
+/* As coordinator_peek(). */
+const struct groups *group_service_peek(const struct shard *shard, int32_t partition_index);
 /* As coordinator_submit(). */
 void group_service_submit(struct shard *shard, struct operation *operation);
 

@@ -26,8 +26,9 @@ struct node {
     struct partition_services services;
     struct hosting hosting;
     struct listeners *listeners;
-    struct pages *pages;    /* NULL without http.listener. */
-    struct loop_door *door; /* By which they reach the loops. */
+    struct pages *pages;       /* NULL without http.listener. */
+    struct loop_door *door;    /* By which they reach the loops. */
+    atomic_bool has_caught_up; /* See health_is_ready(). */
     struct membership *membership;
     struct upkeep *upkeep;
     struct tiering *tiering; /* NULL without tiered storage. */

@@ -8,6 +8,7 @@
 #include "server/append_run.h"
 #include "server/dispatch.h"
 #include "server/limits/throttling.h"
+#include "server/monitor/tally.h"
 #include "server/security/login.h"
 #include "server/turnaways.h"
 
@@ -35,6 +36,7 @@ struct peer {
     struct timer mute;
     struct gauge inflation;
     struct turnaways turnaways;
+    struct tally tally;
     /* While there are quotas: the time of its turns that no request has been charged yet, and in a
      * turn the moment up to which that goes. */
     int64_t work_us, clocked_us;
@@ -229,6 +231,7 @@ static void clock_work(struct peer *peer, bool goes_on) {
 /* Runs everything that can be done for the peer now, and may free it. */
 static void take_turn(struct peer *peer, int events) {
     peer->is_working = true;
+    tally_begin_turn(&peer->tally, peer->shard);
     clock_work(peer, shard_has_quotas(peer->shard));
     peer->has_hung_up |= (events & WATCH_HANGUP) != 0;
     if (peer->admission && (events & WATCH_WRITE))
@@ -244,6 +247,7 @@ static void take_turn(struct peer *peer, int events) {
     if (peer->admission)
         holding_set(peer->shard, &peer->holding, held_bytes(peer));
     clock_work(peer, false);
+    tally_end_turn(&peer->tally, peer->shard);
     peer->is_working = false;
     if (lacks_input && !peer->input_has_ended && channel_has_unread(&peer->channel))
         peer_resume_soon(peer);
@@ -251,6 +255,7 @@ static void take_turn(struct peer *peer, int events) {
         struct shard *shard = peer->shard;
         login_free(peer->login);
         ARRAY_FREE(&peer->turnaways.list);
+        tally_free(&peer->tally);
         free(peer);
         shard_release(shard);
     }
@@ -289,6 +294,7 @@ void peer_end_request(struct peer *peer, struct request *req) {
             break;
         if (oldest->response && peer->admission)
             encode_reply(peer, oldest);
+        tally_add(&peer->tally, oldest);
         list_remove(&peer->requests, &oldest->link);
         peer->request_count--;
         request_free(oldest);

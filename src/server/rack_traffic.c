@@ -74,6 +74,24 @@ static void write_family(const struct rack_counters *counters, const char *name,
         metrics_sample_with(out, name, labels, COUNT_OF(labels), counters->other_bytes);
 }
 
+static int64_t crossing_bytes(const struct rack_counters *counters, const char *broker_rack) {
+    int64_t size_bytes = 0;
+    for (int i = 0; broker_rack && *broker_rack && i < RACK_TRAFFIC_MAX_RACKS; i++)
+        if (counters->names[i] && !text_equal(counters->names[i], broker_rack))
+            size_bytes += counters->named_bytes[i];
+    return size_bytes;
+}
+
+void rack_traffic_write_crossings(const struct rack_traffic *traffic, const char *broker_rack,
+                                  struct buffer *out) {
+    const char *name = "klamm_cross_rack_bytes_total";
+    metrics_describe(out, name, "counter", "Bytes of records sent to readers in other racks.");
+    metrics_sample(out, name, "reader", "consumer",
+                   crossing_bytes(&traffic->by_kind[READER_CONSUMER], broker_rack));
+    metrics_sample(out, name, "reader", "follower",
+                   crossing_bytes(&traffic->by_kind[READER_FOLLOWER], broker_rack));
+}
+
 void rack_traffic_write(const struct rack_traffic *traffic, const char *broker_rack,
                         struct buffer *out) {
     write_family(&traffic->by_kind[READER_CONSUMER], "klamm_fetched_bytes_total",

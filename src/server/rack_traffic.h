@@ -23,3 +23,6 @@ void rack_traffic_count(struct rack_traffic *traffic, enum reader_kind kind, con
 /* In Prometheus's text format. The broker's rack may be null. */
 void rack_traffic_write(const struct rack_traffic *traffic, const char *broker_rack,
                         struct buffer *out);
+/* The part of that for which both racks are named, and differ. */
+void rack_traffic_write_crossings(const struct rack_traffic *traffic, const char *broker_rack,
+                                  struct buffer *out);

@@ -10,6 +10,7 @@ enum { REQUEST_BYTES = 1024 };
 struct request *request_new(struct shard *shard) {
     struct request *req = memory_alloc(REQUEST_BYTES);
     *req = (struct request){.arena = &req->own_arena, .shard = shard, .unfinished_parts = 1};
+    req->began_us = loop_turn_began_us(shard->loop);
     arena_init(req->arena, req + 1, REQUEST_BYTES - sizeof(*req));
     return req;
 }

@@ -38,6 +38,7 @@ struct request {
     /* The rest is the server's. */
     struct peer *peer;
     struct link link;
+    int64_t began_us; /* That of the loop's turn in which it was started. */
     int32_t correlation_id;
     int32_t unfinished_parts;
     int32_t throttle_ms;

@@ -59,6 +59,8 @@ void shard_free(struct shard *shard) {
     free(shard->run);
     spare_buffers_free(&shard->spares);
     shared_unref(shard->view);
+    for (size_t key = 0; key < API_KEY_LIMIT; key++)
+        free(shard->durations[key]);
     free(shard);
 }
 

@@ -32,6 +32,8 @@ struct shard {
     struct holdings holdings;
     struct timer idle_timer;
     struct counter requests[API_KEY_LIMIT], received_bytes, sent_bytes, throttled_requests;
+    struct histogram *_Atomic durations[API_KEY_LIMIT]; /* NULL until the first request. */
+    struct list load_sheets;                            /* See server/monitor/load_sheet.h. */
 
     int64_t hold_count;
     struct task *stopped; /* Run, on this loop, when the last hold goes. */

@@ -415,6 +415,7 @@ CASES = [
     Case("Follow", [NODE], lambda _: {"cluster_id": "another"}),
     Case("VoterStatus", [NODE]),
     Case("BackupMetadata", [NODE]),
+    Case("MeasureLoad", [cluster(Op.DESCRIBE)]),
     Case("ShareState", [NODE], lambda n: {"group_id": n.group}),
 ]
 

@@ -8,7 +8,7 @@ from harness.wait import wait_for_value
 
 NEWER = "unstable.feature.versions.enable"
 FEATURE = "klamm.version"
-LATEST, NEXT = 4, 5
+LATEST, NEXT = 5, 6
 
 own_feature = pytest.mark.klamm_only("klamm.version is Klamm's own")
 

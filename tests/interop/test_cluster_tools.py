@@ -100,8 +100,8 @@ def test_features_describes_raises_and_lowers_the_level(new_node):
         words = row.split()
         return int(words[words.index("FinalizedVersionLevel:") + 1])
 
-    assert "was upgraded to 5" in features("upgrade", "--feature", "klamm.version=5")
-    assert level() == 5
+    assert "was upgraded to 6" in features("upgrade", "--feature", "klamm.version=6")
+    assert level() == 6
     assert "was downgraded to 4" in features("downgrade", "--feature", "klamm.version=4")
     assert level() == 4
 

@@ -14,6 +14,8 @@ OF_THE_AUTHORIZER = {"allow.everyone.if.no.acl.found", "super.users"}
 OUR_OWN = {
     "http.basic.auth.file",
     "http.listener",
+    "logger.format",
+    "logger.level",
     "remote.log.copy.verify",
     "remote.log.reader.cache.bytes",
     "java.security.auth.login.config",

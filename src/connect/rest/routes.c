@@ -5,7 +5,7 @@
 
 #include <strings.h>
 
-enum route_flag { BODY = 1, CHANGE = 2, ADMIN = 4, WHILE_STARTING = 8 };
+enum route_flag { BODY = 1, CHANGE = 2, ADMIN = 4, WHILE_STARTING = 8, TEXT = 16 };
 
 static const struct route {
     const char *method, *path;
@@ -146,7 +146,7 @@ static bool take_turn(struct rest_call *call) {
 void call_dispatch(struct rest_call *call) {
     allow_origin(call);
     const struct route *route = check_host(call) ? find_route(call) : NULL;
-    if (!route || !check_media_types(call, route))
+    if (!route || !(route->flags & TEXT || check_media_types(call, route)))
         return;
     if (!call->services) {
         if (route->flags & WHILE_STARTING)

@@ -2,6 +2,7 @@
 
 #include "base/logger.h"
 #include "base/text.h"
+#include "config/logging.h"
 #include "config/security.h"
 #include "config/setting_rows.h"
 #include "connect/setup/client_settings.h"

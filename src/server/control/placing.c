@@ -1,9 +1,11 @@
 #include "server/control/placing.h"
 
 #include "base/logger.h"
+#include "base/metrics.h"
 #include "base/text.h"
 #include "controller/usable.h"
 #include "metadata/topic_name.h"
+#include "os/clock.h"
 #include "os/pool.h"
 #include "plugin/placer_choice.h"
 #include "plugin/placer_helper.h"
@@ -24,6 +26,8 @@ struct sheet {
 
 struct placing {
     struct builtin_placer builtin;
+    struct histogram durations;
+    int64_t failure_count;
     struct placer_helper *helper; /* NULL without a plug-in, as is the rest. */
     struct pool *pool;
     struct list waiting;
@@ -124,9 +128,15 @@ static bool place_here(struct controller_call *call, struct builtin_placer place
     struct usable_brokers brokers = controller_usable_brokers(call->controller, &scratch);
     if (placer.is_balanced)
         spec.existing = controller_list_existing(call->controller, topic, &scratch);
-    bool ok =
-        controller_check_usable(call->controller, &spec, brokers, err) &&
-        builtin_placer_place(placer, &spec, brokers, call->step.rng, &call->arena, placement, err);
+    bool ok = controller_check_usable(call->controller, &spec, brokers, err);
+    if (ok) {
+        struct placing *placing = call->control->placing;
+        int64_t began_us = clock_now_us();
+        ok = builtin_placer_place(placer, &spec, brokers, call->step.rng, &call->arena, placement,
+                                  err);
+        histogram_add_shared(&placing->durations, clock_now_us() - began_us);
+        placing->failure_count += !ok;
+    }
     arena_free(&scratch);
     return ok;
 }
@@ -182,8 +192,10 @@ static bool rehearse(struct placing *placing, struct sheet *sheet, struct contro
 static void ask_plugin(struct job *job) {
     struct placing *placing = CONTAINER_OF(job, struct placing, job);
     struct sheet *sheet = &placing->sheet;
+    int64_t began_us = clock_now_us();
     placer_helper_ask(placing->helper, sheet->brokers, sheet->questions.items,
                       sheet->questions.count, &sheet->arena);
+    histogram_add_shared(&placing->durations, clock_now_us() - began_us);
 }
 
 static struct controller_call *take_waiting(struct placing *placing, struct link *link) {
@@ -202,6 +214,8 @@ static void plugin_answered(struct job *job) {
     struct controller_call *call = placing->call;
     const struct placer_question *first = placing->sheet.questions.items;
     placing->call = NULL;
+    for (size_t i = 0; i < placing->sheet.questions.count; i++)
+        placing->failure_count += first[i].error_code != NO_ERROR;
     if (call->control->role != VOTER_ACTIVE) {
         sheet_free(&placing->sheet);
         router_retry(call->control->router, call);
@@ -249,4 +263,11 @@ void placing_resign(struct placing *placing) {
 void placing_interrupt(struct placing *placing) {
     if (placing->helper)
         placer_helper_interrupt(placing->helper);
+}
+
+void placing_write_metrics(const struct placing *placing, struct buffer *out) {
+    metrics_describe(out, "klamm_placer_seconds", "histogram", "How long the placer took.");
+    metrics_sample_histogram(out, "klamm_placer_seconds", NULL, 0, &placing->durations);
+    metrics_write_one(out, "klamm_placer_failures_total", "counter",
+                      "Topics for which the placer gave no placement.", placing->failure_count);
 }

@@ -24,3 +24,4 @@ bool placing_defers(struct placing *placing, struct controller_call *call);
 void placing_resign(struct placing *placing);
 /* The node is stopping, and will not wait for the plug-in's answer. */
 void placing_interrupt(struct placing *placing);
+void placing_write_metrics(const struct placing *placing, struct buffer *out);

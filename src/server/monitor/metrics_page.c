@@ -2,6 +2,10 @@
 
 #include "log/partition_mutex.h"
 #include "os/loop_door.h"
+#include "os/process_metrics.h"
+#include "server/control/placing.h"
+#include "server/monitor/health.h"
+#include "server/monitor/lag.h"
 #include "server/node_private.h"
 #include "server/rack_traffic.h"
 #include "server/shard.h"
@@ -13,6 +17,7 @@
 struct scrape {
     const struct node *node;
     struct buffer *out;
+    const struct view *view;
 };
 
 /* Sums the counter that lies `offset` bytes into each shard. */
@@ -25,7 +30,7 @@ static int64_t total(const struct broker *broker, size_t offset) {
 
 /* On the control loop. */
 static void write_standing(void *context) {
-    const struct scrape *scrape = context;
+    struct scrape *scrape = context;
     const struct broker *broker = &scrape->node->broker;
     const struct image *image = &broker->control_shard->view->image;
     struct buffer *out = scrape->out;
@@ -41,7 +46,13 @@ static void write_standing(void *context) {
     metrics_write_one(out, "klamm_controller_active", "gauge",
                       "Whether this is the active controller.",
                       broker->control->role == VOTER_ACTIVE);
+    metrics_write_one(out, "klamm_controller_known", "gauge",
+                      "Whether this node knows of an active controller.",
+                      control_active_id(broker->control) != NO_BROKER);
+    if (broker->static_config->is_controller)
+        placing_write_metrics(broker->placing, out);
     tiering_write_metrics(scrape->node->tiering, out);
+    scrape->view = health_hold_view(scrape->node);
 }
 
 static void write_traffic(const struct broker *broker, struct buffer *out) {
@@ -58,8 +69,10 @@ static void write_traffic(const struct broker *broker, struct buffer *out) {
     metrics_write_one(out, "klamm_evicted_connections_total", "counter",
                       "Connections closed to keep within queued.max.request.bytes.",
                       total(broker, offsetof(struct shard, holdings.evictions)));
-    if (broker->shard_count > 0)
+    if (broker->shard_count > 0) {
         rack_traffic_write(broker->rack_traffic, broker->static_config->broker_rack, out);
+        rack_traffic_write_crossings(broker->rack_traffic, broker->static_config->broker_rack, out);
+    }
 
     metrics_describe(out, "klamm_requests_total", "counter", "Requests received, by API.");
     for (size_t key = 0; key < API_KEY_LIMIT; key++) {
@@ -67,6 +80,26 @@ static void write_traffic(const struct broker *broker, struct buffer *out) {
         size_t offset = offsetof(struct shard, requests) + key * sizeof(struct counter);
         if (api)
             metrics_sample(out, "klamm_requests_total", "api", api->name, total(broker, offset));
+    }
+}
+
+static void write_durations(const struct broker *broker, struct buffer *out) {
+    metrics_describe(out, "klamm_request_seconds", "histogram",
+                     "From taking up a request to sending its reply, by API.");
+    for (size_t key = 0; key < API_KEY_LIMIT; key++) {
+        struct histogram sum = {0};
+        bool is_used = false;
+        for (int i = CONTROL_SHARD; i < broker->shard_count; i++) {
+            const struct histogram *part =
+                (i == CONTROL_SHARD ? broker->control_shard : broker->shards[i])->durations[key];
+            if (part)
+                histogram_merge(&sum, part);
+            is_used |= part != NULL;
+        }
+        if (is_used)
+            metrics_sample_histogram(
+                out, "klamm_request_seconds",
+                &(struct metrics_label){"api", broker->apis->by_key[key]->name}, 1, &sum);
     }
 }
 
@@ -103,6 +136,16 @@ bool metrics_page_write(struct node *node, struct buffer *out) {
     if (!loop_door_call(node->door, node->broker.control_loop, write_standing, &scrape))
         return false;
     write_traffic(&node->broker, out);
+    write_durations(&node->broker, out);
     write_loops(&node->broker, out);
+    process_write_metrics(out);
+    struct buffer reason = {0};
+    metrics_write_one(out, "klamm_ready", "gauge", "Whether /readyz says so.",
+                      health_is_ready(node, &reason));
+    buffer_free(&reason);
+    health_write_metrics(scrape.view, out);
+    if (node->broker.shard_count > 0)
+        lag_write_metrics(&node->broker, node->door, scrape.view, out);
+    shared_unref(scrape.view);
     return true;
 }

@@ -3,6 +3,7 @@
 #include "base/metrics.h"
 #include "base/text.h"
 #include "net/socket.h"
+#include "server/monitor/health.h"
 #include "server/monitor/metrics_page.h"
 #include "server/node_private.h"
 #include "server/security/gates.h"
@@ -26,11 +27,25 @@ static void answer_metrics(struct node *node, struct http_response *response) {
     properties_set(&response->headers, "Content-Type", METRICS_CONTENT_TYPE);
 }
 
+static void answer_healthz(struct node *node, struct http_response *response) {
+    (void)node;
+    http_reply_text(response, 200, "ok\n");
+}
+
+static void answer_readyz(struct node *node, struct http_response *response) {
+    struct buffer reason = {0};
+    int status = health_is_ready(node, &reason) ? 200 : 503;
+    http_reply_text(response, status, "%s", buffer_text(&reason));
+    buffer_free(&reason);
+}
+
 static const struct {
     const char *path;
     void (*answer)(struct node *node, struct http_response *response);
 } OWN_PAGES[] = {
     {"/metrics", answer_metrics},
+    {"/healthz", answer_healthz},
+    {"/readyz", answer_readyz},
 };
 
 static void handle(void *context, const struct http_request *request,

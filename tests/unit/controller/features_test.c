@@ -37,7 +37,7 @@ TEST(features, the_level_rises_only_once_every_broker_supports_it) {
     upgrade_brokers(f, BROKER_COUNT - 1);
     kill_broker(f, BROKER_COUNT);
     EXPECT_ERROR(set_level(f, TRIAL_LEVEL, false), INVALID_UPDATE_VERSION,
-                 "broker 5 supports klamm.version 1 to 4, which does not include 5");
+                 "broker 5 supports klamm.version 1 to 5, which does not include 6");
     upgrade_brokers(f, BROKER_COUNT);
     EXPECT_OK(set_level(f, TRIAL_LEVEL, false) && set_level(f, TRIAL_LEVEL, false));
     EXPECT_INT(f->controller.image.level, TRIAL_LEVEL);
@@ -66,7 +66,7 @@ TEST(features, an_older_release_can_read_the_metadata_again_after_a_downgrade) {
     EXPECT_OK(set_level(f, TRIAL_LEVEL, false));
     EXPECT_INT(f->controller.image.trial_began_at_ms, f->step.wall_ms);
     EXPECT_ERROR(older_release_reads(t, snapshot_of(f, &f->controller.image)), UNSUPPORTED_VERSION,
-                 "the cluster is at level 5 of klamm.version, but this release supports at most 4");
+                 "the cluster is at level 6 of klamm.version, but this release supports at most 5");
     EXPECT_ERROR(older_release_reads(t, (struct bytes){(const uint8_t *)"\x0c\0", 2}),
                  UNSUPPORTED_VERSION, "type 12 and version 0, which only a newer Klamm can read");
 

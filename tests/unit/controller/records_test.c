@@ -123,5 +123,5 @@ TEST(records, other_records_that_do_not_fit_are_refused) {
     EXPECT_ERROR(replays(f, &level_record_type, &(struct level_record){0}), CORRUPT_MESSAGE,
                  "no level 0");
     EXPECT_ERROR(replays(f, &trial_record_type, &(struct trial_record){1}), CORRUPT_MESSAGE,
-                 "a record of level 5 is at level 1");
+                 "a record of level 6 is at level 1");
 }

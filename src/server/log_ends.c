@@ -1,9 +1,8 @@
-#include "api/log_ends.h"
+#include "server/log_ends.h"
 
 #include "schema/list_offsets.h"
-#include "server/broker_links.h"
 
-enum { LATEST_TIMESTAMP = -1, CONSUMER_REPLICA_ID = -1, TIMEOUT_MS = 5000 };
+enum { LATEST_TIMESTAMP = -1, CONSUMER_REPLICA_ID = -1 };
 
 struct poll {
     int32_t unanswered_count;
@@ -33,26 +32,28 @@ static void answered(struct exchange *exchange) {
         if (topic->partition_count == 1 && topic->partitions[0].error_code == NO_ERROR)
             call->questions[i].high_watermark = topic->partitions[0].offset;
     }
+    for (int32_t i = 0; i < call->count; i++)
+        call->questions[i].is_unanswered = exchange->has_failed;
     count_answer(call->poll);
 }
 
-static int32_t leader_of(const struct log_end_question *question) {
+int32_t log_end_leader(const struct log_end_question *question) {
     return topic_find_partition(question->topic, question->index)->leader;
 }
 
-static void ask_leader(struct request *req, struct poll *poll, struct log_end_question *questions,
-                       int32_t count) {
-    struct outbound *outbound =
-        broker_links_reach(req->shard->links, leader_of(questions), (struct lane){LANE_PROMPT});
+static void ask_leader(struct log_end_asker asker, struct poll *poll,
+                       struct log_end_question *questions, int32_t count) {
+    struct outbound *outbound = broker_links_reach(asker.shard->links, log_end_leader(questions),
+                                                   (struct lane){asker.lane});
     if (!outbound)
         return;
-    struct leader_call *call = ARENA_NEW(req->arena, struct leader_call);
+    struct leader_call *call = ARENA_NEW(asker.arena, struct leader_call);
     *call = (struct leader_call){
         .in = list_offsets_request_defaults, .poll = poll, .questions = questions, .count = count};
     struct list_offsets_request_partition *partitions =
-        list_offsets_request_partition_new(req->arena, count);
+        list_offsets_request_partition_new(asker.arena, count);
     call->in.replica_id = CONSUMER_REPLICA_ID;
-    call->in.topics = list_offsets_request_topic_new(req->arena, count);
+    call->in.topics = list_offsets_request_topic_new(asker.arena, count);
     call->in.topic_count = count;
     for (int32_t i = 0; i < count; i++) {
         partitions[i].partition_index = questions[i].index;
@@ -61,40 +62,40 @@ static void ask_leader(struct request *req, struct poll *poll, struct log_end_qu
             (struct list_offsets_request_topic){questions[i].topic->name, &partitions[i], 1};
     }
     call->exchange =
-        (struct exchange){EXCHANGE(list_offsets, 1, 7, &call->in, &call->out), .arena = req->arena,
-                          .timeout_ms = TIMEOUT_MS, .done = answered};
+        (struct exchange){EXCHANGE(list_offsets, 1, 7, &call->in, &call->out), .arena = asker.arena,
+                          .timeout_ms = asker.timeout_ms, .done = answered};
     poll->unanswered_count++;
     outbound_send(outbound, &call->exchange);
 }
 
-static void answer_here(const struct request *req, struct log_end_question *question) {
+static void answer_here(struct log_end_asker asker, struct log_end_question *question) {
     struct err err;
     struct partition_status status;
     struct partition *partition = hosted_topic_partition(
-        view_find_topic_by_id(request_view(req), question->topic->id), question->index, &err);
+        view_find_topic_by_id(asker.shard->view, question->topic->id), question->index, &err);
     if (partition && partition_get_status(partition, NO_EPOCH, &status, &err))
         question->high_watermark = status.high_watermark;
 }
 
 static int compare_leaders(const void *a, const void *b) {
-    return COMPARE(leader_of(a), leader_of(b));
+    return COMPARE(log_end_leader(a), log_end_leader(b));
 }
 
-void request_ask_log_ends(struct request *req, struct log_end_question *questions, int32_t count,
-                          void (*done)(void *context), void *context) {
-    struct poll *poll = ARENA_NEW(req->arena, struct poll);
+void log_ends_ask(struct log_end_asker asker, struct log_end_question *questions, int32_t count,
+                  void (*done)(void *context), void *context) {
+    struct poll *poll = ARENA_NEW(asker.arena, struct poll);
     *poll = (struct poll){1, done, context};
     array_sort(questions, (size_t)count, sizeof(*questions), compare_leaders);
     for (int32_t first = 0, end = 0; first < count; first = end) {
-        int32_t leader = leader_of(&questions[first]);
-        bool is_here = leader == req->shard->broker->node_id;
-        for (; end < count && leader_of(&questions[end]) == leader; end++) {
+        int32_t leader = log_end_leader(&questions[first]);
+        bool is_here = leader == asker.shard->broker->node_id;
+        for (; end < count && log_end_leader(&questions[end]) == leader; end++) {
             questions[end].high_watermark = -1;
             if (is_here)
-                answer_here(req, &questions[end]);
+                answer_here(asker, &questions[end]);
         }
         if (!is_here)
-            ask_leader(req, poll, &questions[first], end - first);
+            ask_leader(asker, poll, &questions[first], end - first);
     }
     count_answer(poll);
 }
