@@ -41,7 +41,7 @@ TEST(features, the_level_rises_only_once_every_broker_supports_it) {
     upgrade_brokers(f, BROKER_COUNT);
     EXPECT_OK(set_level(f, TRIAL_LEVEL, false) && set_level(f, TRIAL_LEVEL, false));
     EXPECT_INT(f->controller.image.level, TRIAL_LEVEL);
-    EXPECT_ERROR(send_registration(f, registration(f, 1)), UNSUPPORTED_VERSION, "not include 5");
+    EXPECT_ERROR(send_registration(f, registration(f, 1)), UNSUPPORTED_VERSION, "not include 6");
     EXPECT_ERROR(register_voter(f, 101, LATEST_LEVEL), UNSUPPORTED_VERSION, "controller 101");
 }
 
