@@ -52,6 +52,8 @@ def test_what_cmake_installs_serves_and_builds_the_examples(newcomer):
     assert newcomer.run("man --where klamm-log") == f"{prefix}/share/man/man1/klamm-log.1\n"
     for name in ("bash-completion/completions/klamm", "zsh/site-functions/_klamm"):
         assert "reset-offsets" in (prefix / "share" / name).read_text()
+    for name in ("server.properties", "cluster/node-3.properties", "alerts/klamm.yml"):
+        assert (prefix / "share/doc/klamm/config" / name).is_file()
 
 
 @pytest.mark.full
