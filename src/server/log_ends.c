@@ -37,14 +37,10 @@ static void answered(struct exchange *exchange) {
     count_answer(call->poll);
 }
 
-int32_t log_end_leader(const struct log_end_question *question) {
-    return topic_find_partition(question->topic, question->index)->leader;
-}
-
 static void ask_leader(struct log_end_asker asker, struct poll *poll,
                        struct log_end_question *questions, int32_t count) {
-    struct outbound *outbound = broker_links_reach(asker.shard->links, log_end_leader(questions),
-                                                   (struct lane){asker.lane});
+    struct outbound *outbound =
+        broker_links_reach(asker.shard->links, questions->leader, (struct lane){asker.lane});
     if (!outbound)
         return;
     struct leader_call *call = ARENA_NEW(asker.arena, struct leader_call);
@@ -68,33 +64,36 @@ static void ask_leader(struct log_end_asker asker, struct poll *poll,
     outbound_send(outbound, &call->exchange);
 }
 
-static void answer_here(struct log_end_asker asker, struct log_end_question *question) {
+bool log_end_answer_here(const struct view *view, struct log_end_question *question) {
+    question->leader = topic_find_partition(question->topic, question->index)->leader;
+    question->high_watermark = -1;
+    if (question->leader != view->config->node_id)
+        return false;
     struct err err;
     struct partition_status status;
     struct partition *partition = hosted_topic_partition(
-        view_find_topic_by_id(asker.shard->view, question->topic->id), question->index, &err);
+        view_find_topic_by_id(view, question->topic->id), question->index, &err);
     if (partition && partition_get_status(partition, NO_EPOCH, &status, &err))
         question->high_watermark = status.high_watermark;
+    return true;
 }
 
-static int compare_leaders(const void *a, const void *b) {
-    return COMPARE(log_end_leader(a), log_end_leader(b));
+static int compare_leaders(const void *left, const void *right) {
+    const struct log_end_question *a = left, *b = right;
+    return COMPARE(a->leader, b->leader);
 }
 
 void log_ends_ask(struct log_end_asker asker, struct log_end_question *questions, int32_t count,
                   void (*done)(void *context), void *context) {
     struct poll *poll = ARENA_NEW(asker.arena, struct poll);
     *poll = (struct poll){1, done, context};
+    for (int32_t i = 0; i < count; i++)
+        log_end_answer_here(asker.shard->view, &questions[i]);
     array_sort(questions, (size_t)count, sizeof(*questions), compare_leaders);
     for (int32_t first = 0, end = 0; first < count; first = end) {
-        int32_t leader = log_end_leader(&questions[first]);
-        bool is_here = leader == asker.shard->broker->node_id;
-        for (; end < count && log_end_leader(&questions[end]) == leader; end++) {
-            questions[end].high_watermark = -1;
-            if (is_here)
-                answer_here(asker, &questions[end]);
-        }
-        if (!is_here)
+        while (end < count && questions[end].leader == questions[first].leader)
+            end++;
+        if (questions[first].leader != asker.shard->broker->node_id)
             ask_leader(asker, poll, &questions[first], end - first);
     }
     count_answer(poll);

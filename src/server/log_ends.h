@@ -9,10 +9,12 @@ struct log_end_question {
     int32_t index;
     void *context;
     int64_t high_watermark; /* The answer, or -1. */
+    int32_t leader;         /* This and the next are results too. */
     bool is_unanswered;     /* The leader was asked, and did not reply. */
 };
 
-int32_t log_end_leader(const struct log_end_question *question);
+/* Sets the leader, and if that is this broker, the answer. Returns whether it is. Threads: any. */
+bool log_end_answer_here(const struct view *view, struct log_end_question *question);
 
 struct log_end_asker {
     struct shard *shard;

@@ -130,6 +130,18 @@ def test_lag_and_health_across_a_cluster(new_cluster):
 
 
 @ours
+def test_only_bytes_for_another_named_rack_cross(new_node):
+    node = new_node(HTTP | {"broker.rack": "a"}).start()
+    client, batch = node.client(), build([b"x"])
+    topic = client.create_topic()
+    succeeded(client.produce(topic, batch))
+    for rack in ("a", "b", "c", ""):
+        client.call("Fetch", rack_id=rack, topics=[fetch_topic(topic, {0: 0})])
+    found = samples(node.ready["http"])
+    assert found['klamm_cross_rack_bytes_total{reader="consumer"}'] == 2 * len(batch)
+
+
+@ours
 def test_top_adds_up_every_brokers_clients_and_topics(new_cluster, program):
     cluster = new_cluster(combined=1, brokers=1).start()
     written, read = (cluster.create_topic(assignment=[[node]]) for node in (1, 2))

@@ -9,6 +9,7 @@ import pytest
 from harness import processes
 from harness.cli import Cli
 from harness.client import BROKER, TIMEOUT_MS, TOPIC, RefusedError, unique_name
+from harness.connect import http_request
 from harness.errors import Code
 from harness.placement import build_plugin, layout, leader_counts, replica_counts
 from harness.refusal import refusal
@@ -103,6 +104,17 @@ def test_so_does_a_library_that_is_no_plugin_of_this_release(new_node, tmp_path)
     assert f"{newer}: it has ABI version 99, and this release has 1; expected {CHOICES}" in line
     nameless = build_plugin(MOODY, tmp_path, "-Dklamm_placer_entry=other")
     assert "has no function klamm_placer_entry" in refusal(new_node({NAME: nameless}))
+
+
+def test_a_plugins_time_and_refusals_are_in_the_metrics(new_node, diary):
+    node = new_node(diary.settings | {"http.listener": "127.0.0.1:0"}).start()
+    topics = [
+        {"name": name, "num_partitions": 1, "replication_factor": 1}
+        for name in ("refuse-a", "fine")
+    ]
+    node.client().call("CreateTopics", topics=topics, timeout_ms=60_000)
+    page = http_request(node.ready["http"], "GET", "/metrics", None, {}).body.splitlines()
+    assert {b"klamm_placer_seconds_count 1", b"klamm_placer_failures_total 1"} <= set(page)
 
 
 def test_settings_that_cannot_work_together_are_refused(new_node, diary):

@@ -6,6 +6,7 @@
 #include "server/log_ends.h"
 
 enum {
+    NOT_WANTED = -2,
     MAX_OFFSETS = 2000000,
     MAX_SERIES = 5000,
     MAX_GROUP_ID_BYTES = 255,
@@ -14,10 +15,9 @@ enum {
     ASKING_TIMEOUT_MS = 4000, /* With a last round, well within Prometheus's usual 10 seconds. */
 };
 
-/* Where a topic's partitions end, as far as some group reads them; else 0. Unknown is -1. */
+/* Where a topic's partitions end, as far as some group reads them. Unknown is -1. */
 struct topic_ends {
     struct table_entry entry;
-    const struct topic_state *topic;
     int64_t *ends;
 };
 
@@ -102,6 +102,7 @@ static bool gather_offsets(struct survey *survey) {
     return true;
 }
 
+/* What is led here is answered at once. */
 static void list_questions(struct survey *survey, struct series *series) {
     const struct topic_state *topic = series->topic;
     struct topic_ends *known =
@@ -109,15 +110,19 @@ static void list_questions(struct survey *survey, struct series *series) {
     if (!known) {
         known = ARENA_NEW(&survey->arena, struct topic_ends);
         known->ends = ARENA_ARRAY(&survey->arena, int64_t, topic_partition_count(topic));
+        for (int32_t i = 0; i < topic_partition_count(topic); i++)
+            known->ends[i] = NOT_WANTED;
         table_add(&survey->topics, &known->entry, topic->name, strlen(topic->name));
     }
     series->ends = known->ends;
     for (size_t i = 0; i < series->count; i++) {
         int32_t index = series->positions[i].index;
-        if (known->ends[index] == 0)
-            ARRAY_PUSH(&survey->questions,
-                       (struct log_end_question){topic, index, &known->ends[index]});
-        known->ends[index] = -1;
+        if (known->ends[index] != NOT_WANTED)
+            continue;
+        struct log_end_question question = {topic, index, &known->ends[index]};
+        if (!log_end_answer_here(survey->view, &question))
+            ARRAY_PUSH(&survey->questions, question);
+        known->ends[index] = question.high_watermark;
     }
 }
 
@@ -149,15 +154,15 @@ static void find_ends(struct survey *survey) {
     for (size_t next = 0; next < survey->questions.count && clock_now_ms() < deadline_ms;) {
         survey->round_count = 0;
         for (; next < survey->questions.count && survey->round_count < QUESTIONS_PER_ROUND; next++)
-            if (!is_silent(survey, log_end_leader(&survey->questions.items[next])))
+            if (!is_silent(survey, survey->questions.items[next].leader))
                 survey->round[survey->round_count++] = survey->questions.items[next];
         if (!loop_door_await(survey->door, survey->shard->loop, begin_round, survey))
             return;
         for (int32_t i = 0; i < survey->round_count; i++) {
             const struct log_end_question *question = &survey->round[i];
             *(int64_t *)question->context = question->high_watermark;
-            if (question->is_unanswered && !is_silent(survey, log_end_leader(question)))
-                ARRAY_PUSH(&survey->silent_leaders, log_end_leader(question));
+            if (question->is_unanswered && !is_silent(survey, question->leader))
+                ARRAY_PUSH(&survey->silent_leaders, question->leader);
         }
     }
 }
