@@ -177,3 +177,14 @@ def test_top_shows_tables_or_says_that_the_broker_is_kafka(broker, pytestconfig)
         assert headings >= {b"CLIENT", b"USER", b"TOPIC"}
     else:
         assert "the broker is Apache Kafka" in cli.error("cluster", "top")
+
+
+@ours
+def test_a_measurement_does_not_hold_up_a_stop(new_node, program):
+    node = new_node(HTTP).start()
+    command = Cli(program.klamm, node.address).command("cluster", "top", "--seconds=60")
+    with subprocess.Popen(command) as top:
+        series = 'klamm_requests_total{api="MeasureLoad"}'
+        wait_for_value(lambda: samples(node.ready["http"])[series], 1)
+        node.stop()
+        assert top.wait(30) == 1

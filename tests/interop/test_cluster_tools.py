@@ -114,3 +114,11 @@ def test_reassign_partitions_runs_a_plan_of_klamms(shared_cluster, pytestconfig,
     tool(cluster, "reassign-partitions", "--execute", "--reassignment-json-file", path)
     wait_until_reassigned(cluster, topic)
     assert all(cluster.replicas_of(topic, index) != [cluster[1]] for index in range(3))
+
+
+def test_configs_shows_and_changes_a_loggers_level(new_node):
+    node = new_node().start()
+    subject = ["--bootstrap-server", node.address, "--entity-type", "broker-loggers"]
+    subject += ["--entity-name", str(node.id)]
+    kafka.tool("configs", *subject, "--alter", "--add-config", "root=WARN")
+    assert "root=WARN" in kafka.tool("configs", *subject, "--describe")
