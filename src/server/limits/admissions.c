@@ -17,7 +17,8 @@ static int64_t descriptors_for_connections(const struct broker *broker) {
     enum { PER_LOOP = 4, FOR_THE_NODE = 32 };
     int64_t reserve =
         broker->file_limit / 8 + (int64_t)PER_LOOP * broker->shard_count + FOR_THE_NODE;
-    return MAX(broker->file_limit - reserve - atomic_load(&broker->log_descriptors->used), 1);
+    int64_t used = atomic_load(&broker->log_descriptors->used);
+    return MAX(broker->file_limit - reserve - used, 1);
 }
 
 /* So that nodes and operators can always get in, the broker's limits spare the controller's
