@@ -3,6 +3,7 @@
 import contextlib
 import mmap
 import os
+import shutil
 import subprocess
 import threading
 import time
@@ -18,6 +19,7 @@ _MADV_COLD = 20
 _WINDOW_S = 0.25
 _IDLE_SHARE = 0.1  # Of one core.
 _PATIENCE_S = 5
+_REMOVERS = 32
 
 
 def await_write_back(folder: Path) -> None:
@@ -68,6 +70,12 @@ def awaiting_removal(folders: Iterable[Path]) -> Iterator[None]:
             "the broker to remove a deleted topic's folders",
             timeout_s=180,
         )
+
+
+def remove_all(folders: Iterable[Path]) -> None:
+    """Side by side, since a file system that discards what is freed waits for the disk each time."""
+    with ThreadPoolExecutor(_REMOVERS) as pool:
+        list(pool.map(shutil.rmtree, folders))
 
 
 @contextlib.contextmanager

@@ -27,6 +27,7 @@ def own_node(program: Program, plan: Plan, settings: Settings | None = None) -> 
     ):
         yield node
         node.kill()
+        machine.remove_all(path for folder in node.log_dirs for path in folder.glob("*-*/"))
     machine.await_write_back(plan.folder)
 
 
