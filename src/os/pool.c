@@ -61,6 +61,7 @@ static void finish_job(struct task *task) {
 }
 
 static void *run_jobs(void *pool) {
+    thread_give_way();
     for (struct job *job; (job = take_job(pool));) {
         bool reports_back = job->done != NULL;
         job->work(job);

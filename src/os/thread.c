@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct start {
@@ -60,3 +61,21 @@ bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t d
 
 /* Linux keeps a nice value for each thread. It fails only for one that is nicer already. */
 void thread_lower_priority(void) { (void)setpriority(PRIO_PROCESS, (id_t)gettid(), 15); }
+
+/* The scheduler prefers whoever asks for the shorter slice, and the default is 3 ms at most. Debian
+ * 12's C library has neither these calls nor their struct. */
+void thread_give_way(void) {
+    enum { SLICE_NS = 6 * 1000 * 1000 };
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime_ns = SLICE_NS;
+    (void)syscall(SYS_sched_setattr, 0, &attributes, 0);
+}

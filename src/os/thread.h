@@ -10,6 +10,9 @@ pthread_t thread_start(const char *name, void *(*run)(void *argument), void *arg
 void thread_join(pthread_t thread);
 /* For good: the calling thread yields the processor to the others. */
 void thread_lower_priority(void);
+/* Lets a thread that wakes, such as a loop, take the calling one's processor at once. The caller
+ * keeps its share of the time. It does nothing before Linux 6.12. */
+void thread_give_way(void);
 
 static inline void mutex_init(pthread_mutex_t *mutex) {
     ASSERT(pthread_mutex_init(mutex, NULL) == 0);
