@@ -35,7 +35,7 @@ def _side_by_side(by_count: Mapping[int, list[Round]]) -> list[Round]:
 
 
 def _partitions(program: Program, plan: Plan) -> list[Round]:
-    """Klamm's alone: Kafka's heap, as it is shipped, does not hold so many."""
+    """Klamm's alone: Kafka takes 15 s to create a tenth as many."""
     if not program.is_klamm:
         return []
     by_count, topic_count = {}, 0
