@@ -73,7 +73,7 @@ def awaiting_removal(folders: Iterable[Path]) -> Iterator[None]:
 
 
 def remove_all(folders: Iterable[Path]) -> None:
-    """Side by side, since a file system that discards what is freed waits for the disk each time."""
+    """Side by side, since a file system that discards freed blocks waits for the disk at each."""
     with ThreadPoolExecutor(_REMOVERS) as pool:
         list(pool.map(shutil.rmtree, folders))
 
