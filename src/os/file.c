@@ -168,7 +168,7 @@ bool folder_create(const char *path, struct err *err) {
         *slash = '\0';
         if (mkdir(partial, 0777) == 0)
             ok = folder_sync_parent(partial, err);
-        else if (errno != EEXIST)
+        else if (errno != EEXIST || file_is_regular(partial))
             ok = fail_errno(err, KAFKA_STORAGE_ERROR, "cannot create the folder %s", partial);
         *slash = '/';
     }

@@ -19,6 +19,12 @@ TEST(file, reading_stops_at_the_limit) {
     buffer_free(&contents);
 }
 
+TEST(file, a_file_does_not_pass_for_a_folder) {
+    EXPECT_OK(file_replace(in_folder(t, "taken"), EMPTY_BYTES, UNSYNCED, t->err));
+    EXPECT_ERROR(folder_create(in_folder(t, "taken"), t->err), KAFKA_STORAGE_ERROR,
+                 "taken: File exists");
+}
+
 TEST(file, removing_a_folder_follows_no_link_out_of_it) {
     EXPECT_OK(folder_create(in_folder(t, "doomed/inner"), t->err));
     EXPECT_OK(folder_create(in_folder(t, "precious/inner"), t->err));
