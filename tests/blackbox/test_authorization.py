@@ -330,12 +330,6 @@ CASES = [
         [cluster(Op.ALTER_CONFIGS)],
         lambda _: {"entries": [{"entity": [{"entity_type": "user", "entity_name": "none"}]}]},
     ),
-    Case("DescribeClientQuotas", [cluster(Op.DESCRIBE_CONFIGS)]),
-    Case(
-        "AlterClientQuotas",
-        [cluster(Op.ALTER_CONFIGS)],
-        lambda _: {"entries": [{"entity": [{"entity_type": "user", "entity_name": "none"}]}]},
-    ),
     Case("DescribeUserScramCredentials", [cluster(Op.DESCRIBE)], listeners=("BROKER",)),
     Case(
         "DescribeUserScramCredentials",

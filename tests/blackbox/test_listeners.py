@@ -66,6 +66,7 @@ def test_the_ready_file_and_the_log_name_every_listener(node):
         "bootstrap_servers": ANY,
         "listeners": node.bound,
         "http": None,
+        "console": None,
     }
     assert node.ready["bootstrap_servers"].split(",")[0] == node.bound["INSIDE"]
     for name, address in node.bound.items():

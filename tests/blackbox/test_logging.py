@@ -9,10 +9,12 @@ from datetime import UTC, datetime
 
 import pytest
 
+from harness.acls import Kind, Op, allow, grant
 from harness.cli import Cli
 from harness.client import DELETE, SET, TOPIC, succeeded
 from harness.errors import Code
 from harness.kafka import ROOT
+from harness.security import AUTHORIZER
 
 LOGGERS, APPEND, FROM_LOGGER = 8, 2, 6
 ours = pytest.mark.klamm_only("the loggers and the messages are Klamm's own")
@@ -56,6 +58,26 @@ def test_a_level_and_a_topics_setting_change_in_one_request(broker, client, topi
     succeeded(client.incremental_alter_configs(LOGGERS, str(broker.id), {"root": before.value}))
     client.settle()
     assert client.configs(TOPIC, topic.name)["retention.ms"].value == "77777777"
+
+
+@pytest.mark.full
+def test_levels_are_seen_and_changed_by_the_rights_to_the_clusters_settings(new_node, security):
+    node = security.secure(new_node(AUTHORIZER)).start()
+    alice = node.client(security.login("SASL_PLAINTEXT", "alice"))
+
+    def codes():
+        name = str(node.id)
+        resources = [{"resource_type": LOGGERS, "resource_name": name}]
+        return (
+            alice.call("DescribeConfigs", resources=resources).results[0].error_code,
+            alice.incremental_alter_configs(LOGGERS, name, {"root": "WARN"}).error_code,
+        )
+
+    assert codes() == (Code.CLUSTER_AUTHORIZATION_FAILED,) * 2
+    grant(node.client(), allow("alice", Op.DESCRIBE_CONFIGS, Kind.CLUSTER))
+    assert codes() == (Code.NONE, Code.CLUSTER_AUTHORIZATION_FAILED)
+    grant(node.client(), allow("alice", Op.ALTER_CONFIGS, Kind.CLUSTER))
+    assert codes() == (Code.NONE, Code.NONE)
 
 
 @ours

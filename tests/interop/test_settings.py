@@ -12,6 +12,7 @@ from harness.node import Program
 # Kafka's authorizer reads these, which its table of settings does not have.
 OF_THE_AUTHORIZER = {"allow.everyone.if.no.acl.found", "super.users"}
 OUR_OWN = {
+    "cluster.id",
     "http.basic.auth.file",
     "http.listener",
     "logger.format",
@@ -20,6 +21,7 @@ OUR_OWN = {
     "remote.log.reader.cache.bytes",
     "java.security.auth.login.config",
     "sasl.scram.initial.users",
+    *(f"http.console.{key}" for key in ("enable", "hosts", "listener.name", "session.timeout.ms")),
     *(f"metadata.etcd.{key}" for key in ("endpoints", "prefix", "program", "peer.port")),
     *(f"replica.placer.{key}" for key in ("class.name", "priority", "timeout.ms")),
     *(f"auto.replica.rebalance.{key}" for key in ("enable", "delay.ms", "max.moves")),
