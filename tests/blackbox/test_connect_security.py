@@ -241,6 +241,9 @@ def test_every_route_asks_for_a_login(guarded):
     table = (kafka.ROOT / "src/connect/rest/routes.def").read_text()
     routes = [line.split('"')[1:4:2] for line in table.splitlines() if line.startswith("ROUTE")]
     assert ["GET", "health"] in routes
+    for probe, answer in (("healthz", b"ok\n"), ("readyz", b"ready\n")):
+        routes.remove(["GET", probe])
+        assert http_request(guarded.id, "GET", f"/{probe}", tls=guarded.tls).body == answer
     for method, path in [*routes, ("OPTIONS", "connectors"), ("GET", "nothing")]:
         target = "/" + path.replace("*", "a").replace("#", "0")
         reply = http_request(guarded.id, method, target, tls=guarded.tls)

@@ -103,7 +103,8 @@ def test_a_store_that_cannot_be_read_fails_only_tiered_offsets(
     wait_for_blame(broker, bucket, "fetch")
 
     s3_proxy.heal()
-    wait_until(lambda: client.fetch(topic, 0).batches, "the tier to be read again")
+    for offset in range(30):  # A read ahead that began in the outage may yet fail for any of them.
+        wait_until(lambda at=offset: client.fetch(topic, at).batches, "the tier to be read again")
     assert tier.read(client, topic) == values(0, 35)
 
 
