@@ -13,6 +13,7 @@ import pytest
 from harness import batches
 from harness.batches import Record, build
 from harness.cli import LocalCli
+from harness.damage import add, overwrite
 from harness.node import QUICK_SETTINGS, Node
 from harness.transactions import Producer
 
@@ -57,16 +58,6 @@ def data(written, tmp_path):
     return folder
 
 
-def patch(path, position, data):
-    with path.open("r+b") as file:
-        file.seek(position)
-        file.write(data)
-
-
-def extend(path, data):
-    patch(path, path.stat().st_size, data)
-
-
 def faults(cli, path):
     done = subprocess.run(cli.command("log", "verify", path, "--json"), capture_output=True)
     assert done.stderr == b""
@@ -96,19 +87,19 @@ def test_sound_files_are_counted(cli, data):
 NEXT = build([b"next"], base_offset=24)
 CASES = {
     "a changed byte": (
-        lambda at: patch(at / name(8), SIZE + 80, b"!"),
+        lambda at: overwrite(at / name(8), SIZE + 80, b"!"),
         [(name(8), "damage", SIZE)],
     ),
     "two changed bytes": (
-        lambda at: [patch(at / name(0), position, b"!") for position in (80, 2 * SIZE + 80)],
+        lambda at: [overwrite(at / name(0), position, b"!") for position in (80, 2 * SIZE + 80)],
         [(name(0), "damage", 0), (name(0), "damage", 2 * SIZE)],
     ),
     "a wrong length": (
-        lambda at: patch(at / name(16), SIZE + 8, struct.pack(">i", 10**6)),
+        lambda at: overwrite(at / name(16), SIZE + 8, struct.pack(">i", 10**6)),
         [(name(16), "damage", SIZE)],
     ),
     "a wrong offset, which the CRC leaves out": (
-        lambda at: patch(at / name(8), 2 * SIZE, struct.pack(">q", 13)),
+        lambda at: overwrite(at / name(8), 2 * SIZE, struct.pack(">q", 13)),
         [(name(8), "damage", 2 * SIZE)],
     ),
     "a cut in what was on disk": (
@@ -121,11 +112,11 @@ CASES = {
     ),
     "a missing segment": (lambda at: (at / name(8)).unlink(), [(name(8), "damage", 0)]),
     "a part of a new batch": (
-        lambda at: extend(at / name(16), NEXT[:-1]),
+        lambda at: add(at / name(16), NEXT[:-1]),
         [(name(16), "torn-tail", 4 * SIZE)],
     ),
     "zeroes at the end": (
-        lambda at: extend(at / name(16), bytes(2000)),
+        lambda at: add(at / name(16), bytes(2000)),
         [(name(16), "torn-tail", 4 * SIZE)],
     ),
     "a segment after lost batches": (
@@ -136,31 +127,31 @@ CASES = {
         lambda at: (at / name(23)).write_bytes(build([b"again"], base_offset=23)),
         [(name(16), "damage", 4 * SIZE)],
     ),
-    "a whole new batch": (lambda at: extend(at / name(16), NEXT), []),
+    "a whole new batch": (lambda at: add(at / name(16), NEXT), []),
     "too few records under a good CRC": (
-        lambda at: extend(at / name(16), build([b"x"], base_offset=24, count=2)),
+        lambda at: add(at / name(16), build([b"x"], base_offset=24, count=2)),
         [(name(16), "damage", 4 * SIZE)],
     ),
     "records out of order": (
-        lambda at: extend(
+        lambda at: add(
             at / name(16), build([Record(b"", offset=1), Record(b"", offset=0)], base_offset=24)
         ),
         [(name(16), "damage", 4 * SIZE)],
     ),
     "what does not decompress": (
-        lambda at: extend(at / name(16), build([b"x"], "zstd", base_offset=24, payload=b"junk")),
+        lambda at: add(at / name(16), build([b"x"], "zstd", base_offset=24, payload=b"junk")),
         [(name(16), "damage", 4 * SIZE)],
     ),
     "a wrong position in an index": (
-        lambda at: patch(at / name(8, ".index"), 12, struct.pack(">i", 2 * SIZE + 1)),
+        lambda at: overwrite(at / name(8, ".index"), 12, struct.pack(">i", 2 * SIZE + 1)),
         [(name(8, ".index"), "bad-index", 8)],
     ),
     "a wrong offset in an index": (
-        lambda at: patch(at / name(8, ".index"), 8, struct.pack(">i", 4)),
+        lambda at: overwrite(at / name(8, ".index"), 8, struct.pack(">i", 4)),
         [(name(8, ".index"), "bad-index", 8)],
     ),
     "an entry beyond the segment": (
-        lambda at: extend(at / name(8, ".index"), struct.pack(">ii", 9, 4 * SIZE)),
+        lambda at: add(at / name(8, ".index"), struct.pack(">ii", 9, 4 * SIZE)),
         [(name(8, ".index"), "bad-index", 24)],
     ),
     "a short index": (
@@ -168,7 +159,7 @@ CASES = {
         [(name(8, ".index"), "bad-index", 16)],
     ),
     "a wrong timestamp in an index": (
-        lambda at: patch(at / name(0, ".timeindex"), 12, struct.pack(">q", 1003)),
+        lambda at: overwrite(at / name(0, ".timeindex"), 12, struct.pack(">q", 1003)),
         [(name(0, ".timeindex"), "bad-index", 12)],
     ),
     "a missing index": (
@@ -176,15 +167,15 @@ CASES = {
         [(name(0, ".timeindex"), "bad-index", 0)],
     ),
     "an index padded as a running Kafka's is": (
-        lambda at: extend(at / name(16, ".index"), bytes(800)),
+        lambda at: add(at / name(16, ".index"), bytes(800)),
         [],
     ),
     "a changed checkpoint": (
-        lambda at: patch(at / "klamm.checkpoint", 10, b"!"),
+        lambda at: overwrite(at / "klamm.checkpoint", 10, b"!"),
         [("klamm.checkpoint", "bad-index", 0)],
     ),
     "a changed topic id": (
-        lambda at: patch(at / "partition.metadata", 0, b"!"),
+        lambda at: overwrite(at / "partition.metadata", 0, b"!"),
         [("partition.metadata", "damage", 0)],
     ),
 }
@@ -208,15 +199,15 @@ def test_the_index_of_aborted_transactions_is_held_to_the_markers(cli, data, fie
         index.unlink()
     else:
         position, value = {"producer": (2, 999), "first offset": (10, 4), "marker": (18, 2)}[field]
-        patch(index, position, struct.pack(">q", value))
+        overwrite(index, position, struct.pack(">q", value))
     assert faults(cli, folder) == [(index.name, "bad-index", 0)]
 
 
 def test_a_torn_tail_is_what_the_node_cuts_and_a_bad_index_what_it_makes_again(cli, data, new_node):
-    extend(data / "plain-0" / name(16), NEXT[:-1])
+    add(data / "plain-0" / name(16), NEXT[:-1])
     (snapshot,) = (data / "undone-0").glob("*.snapshot")
-    patch(snapshot, 20, b"!")
-    patch(data / "plain-0" / name(8, ".index"), 3, b"!")
+    overwrite(snapshot, 20, b"!")
+    overwrite(data / "plain-0" / name(8, ".index"), 3, b"!")
     text = cli.run("log", "verify", data, status=1).stdout.decode()
     assert f"{data}/plain-0/{name(16)}: torn-tail at position {4 * SIZE}: " in text
     assert f"{snapshot}: bad-index at position 0: " in text
@@ -287,7 +278,7 @@ def test_dump_takes_a_range_of_offsets_and_shows_markers_and_indexes(cli, data):
 
 def test_dump_goes_on_after_damage_and_then_fails(cli, data):
     segment = data / "plain-0" / name(8)
-    patch(segment, SIZE + 80, b"!")
+    overwrite(segment, SIZE + 80, b"!")
     assert offsets(dumped(cli, segment, status=1)) == [8, 9, 12, 13, 14, 15]
     assert f"skipping {SIZE} bytes at position {SIZE}" in cli.error("log", "dump", segment)
 
@@ -306,7 +297,7 @@ def test_dump_ends_quietly_with_its_reader_but_not_on_a_full_disk(cli, data):
 
 @pytest.mark.parametrize("verb", ["dump", "verify"])
 def test_nothing_is_written_or_locked(program, data, tmp_path, verb):
-    extend(data / "plain-0" / name(16), NEXT[:-1])
+    add(data / "plain-0" / name(16), NEXT[:-1])
     trace = ["strace", "-f", "-o", tmp_path / "trace", "-e", "trace=%file,flock,fcntl,ftruncate"]
     words = ["env", "ASAN_OPTIONS=detect_leaks=0", *trace, program.klamm, "log", verb, data]
     assert subprocess.run(words, capture_output=True).returncode == 1

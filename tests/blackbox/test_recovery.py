@@ -12,6 +12,7 @@ import pytest
 from harness import batches
 from harness.batches import Record, build
 from harness.client import RefusedError, succeeded, unique_name
+from harness.damage import add, overwrite
 from harness.errors import Code
 from harness.groups import Group
 from harness.wait import now_ms, wait_until
@@ -121,16 +122,6 @@ def test_a_restart_under_load_loses_nothing_acknowledged_and_duplicates_nothing(
 def test_many_kills_under_load(new_node):
     node = new_node().start()
     interrupt_a_load(node, [node.kill] * 15)
-
-
-def overwrite(path, position, data):
-    with path.open("r+b") as file:
-        file.seek(position)
-        file.write(data)
-
-
-def add(path, data):
-    overwrite(path, path.stat().st_size, data)
 
 
 def cut(path, size_bytes):
