@@ -61,6 +61,30 @@ def test_with_no_settings_it_is_one_node_that_keeps_its_data_and_stops_cleanly(b
     assert box.run("klamm", "consume", "t", "-e") == "hello\n"
 
 
+@pytest.mark.parametrize(
+    "environment",
+    [
+        {},
+        {
+            "KAFKA_CONTROLLER_QUORUM_VOTERS": "1@localhost:9093",
+            "KAFKA_CONTROLLER_LISTENER_NAMES": "CONTROLLER",
+            "KAFKA_LISTENERS": "PLAINTEXT://:9092,CONTROLLER://:9093",
+        },
+    ],
+    ids=["alone", "with controllers"],
+)
+def test_the_console_shows_records_only_if_it_is_enabled(box, user, environment):
+    def status_of(path):
+        curl = ("curl", "-s", "-o", "/dev/null", "-w", "%{http_code}")
+        return user.run(*curl, f"http://{box.address}:9404{path}")
+
+    box.start(environment).wait_for_log(RUNNING)
+    assert [status_of(path) for path in ("/topics", "/metrics")] == ["403", "200"]
+    box.stop()
+    box.start(environment | {"KAFKA_HTTP_CONSOLE_ENABLE": "true"}).wait_for_log(RUNNING)
+    assert status_of("/topics") == "200"
+
+
 def test_a_node_that_is_refused_is_never_called_ready(box):
     box.start({"CLUSTER_ID": "first"}).wait_for_log(RUNNING)
     box.stop()
