@@ -121,13 +121,18 @@ char *arena_text_n(struct arena *arena, const char *text, size_t length) {
     return copy;
 }
 
-char *arena_printf(struct arena *arena, const char *format, ...) {
+char *arena_vprintf(struct arena *arena, const char *format, va_list arguments) {
     struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
     char *copy = arena_text_n(arena, (const char *)text.data, text.size);
     buffer_free(&text);
     return copy;
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = arena_vprintf(arena, format, arguments);
+    va_end(arguments);
+    return text;
 }

@@ -4,6 +4,8 @@
 
 #include "base/bytes.h"
 
+#include <stdarg.h>
+
 struct arena {
     uint8_t *next, *end;
     struct arena_block *blocks;
@@ -36,3 +38,5 @@ struct bytes arena_bytes(struct arena *arena, struct bytes bytes);
 /* The first `length` characters, with a terminator added. */
 NEVER_NULL char *arena_text_n(struct arena *arena, const char *text, size_t length);
 NEVER_NULL PRINTF_LIKE(2, 3) char *arena_printf(struct arena *arena, const char *format, ...);
+NEVER_NULL PRINTF_LIKE(2, 0) char *arena_vprintf(struct arena *arena, const char *format,
+                                                 va_list arguments);

@@ -9,17 +9,15 @@
 enum { MAX_COLUMNS = 16, MAX_ALIGNED_WIDTH = 64 };
 
 void text_table_add(struct text_table *table, const char *format, ...) {
-    struct buffer cell = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&cell, format, arguments);
+    char *cell = arena_vprintf(&table->arena, format, arguments);
     va_end(arguments);
-    for (size_t i = 0; i < cell.size; i++) {
-        if (cell.data[i] < ' ' || cell.data[i] == 0x7f)
-            cell.data[i] = '?';
+    for (char *letter = cell; *letter; letter++) {
+        if ((uint8_t)*letter < ' ' || *letter == 0x7f)
+            *letter = '?';
     }
-    ARRAY_PUSH(&table->cells, arena_text(&table->arena, buffer_text(&cell)));
-    buffer_free(&cell);
+    ARRAY_PUSH(&table->cells, cell);
 }
 
 struct text_table text_table_with(const char *const *headings) {

@@ -94,10 +94,9 @@ static const char *explain_lack(const char *wanted, bool is_secured, struct aren
                          "certificate"
                        : " for clients");
     return "This cluster is secured, so the console must ask it in your own name, and it can pass "
-           "on "
-           "only a password. Add a listener that takes SASL by PLAIN or SCRAM, and needs no client "
-           "certificate. The node's own certificate is never used, since it would give every "
-           "visitor the node's rights.";
+           "on only a password. Add a listener that takes SASL by PLAIN or SCRAM, and needs no "
+           "client certificate. The node's own certificate is never used, since it would give "
+           "every visitor the node's rights.";
 }
 
 static const char *choose(struct entry *entry, const struct broker_config *config,

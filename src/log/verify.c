@@ -36,15 +36,12 @@ void verdict_free(struct verdict *verdict) {
 
 void verdict_add(struct verdict *verdict, enum fault_kind kind, const char *path, int64_t position,
                  const char *format, ...) {
-    struct buffer message = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&message, format, arguments);
-    va_end(arguments);
     ARRAY_PUSH(&verdict->faults,
                (struct fault){kind, arena_text(&verdict->arena, path),
-                              arena_text(&verdict->arena, buffer_text(&message)), position});
-    buffer_free(&message);
+                              arena_vprintf(&verdict->arena, format, arguments), position});
+    va_end(arguments);
 }
 
 static const char *path_of(const struct pass *pass, const char *name) {

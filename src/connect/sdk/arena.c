@@ -1,7 +1,5 @@
 #include "connect/sdk/arena.h"
 
-#include "base/buffer.h"
-
 klamm_arena *klamm_arena_new(void) {
     klamm_arena *arena = memory_alloc(sizeof(*arena));
     arena_init(&arena->arena, arena->first_block, sizeof(arena->first_block));
@@ -24,12 +22,9 @@ void *klamm_allocate(klamm_arena *arena, size_t count, size_t size) {
 }
 
 char *klamm_printf(klamm_arena *arena, const char *format, ...) {
-    struct buffer buffer = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&buffer, format, arguments);
+    char *text = arena_vprintf(&arena->arena, format, arguments);
     va_end(arguments);
-    char *text = arena_text(&arena->arena, buffer_text(&buffer));
-    buffer_free(&buffer);
     return text;
 }

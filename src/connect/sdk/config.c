@@ -75,15 +75,12 @@ const klamm_property *klamm_config_all(const klamm_config *config, size_t *count
 }
 
 void klamm_config_reject(klamm_config *config, const char *key, const char *format, ...) {
-    struct buffer text = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
     ARRAY_PUSH(&config->complaints,
                (struct complaint){arena_text(&config->arena, key),
-                                  arena_text(&config->arena, buffer_text(&text))});
-    buffer_free(&text);
+                                  arena_vprintf(&config->arena, format, arguments)});
+    va_end(arguments);
 }
 
 static klamm_error *refuse_path(const char *path) {
