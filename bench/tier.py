@@ -13,6 +13,7 @@ from bench.load import LoadError, generator, run_once, target_on
 from bench.rows import BACKLOG, BACKLOG_READ, LATENCY, SETTINGS, Load, Plan, Round
 from harness import tier
 from harness.client import TOPIC, Topic
+from harness.metrics import metric
 from harness.minio import Bucket, Minio
 from harness.node import Node, Program
 from harness.wait import wait_for_value, wait_until
@@ -85,7 +86,7 @@ def _measure_reading(program: Program, plan: Plan) -> list[Round]:
         )
         for _ in range(1 + plan.scale.rounds):
             rig.node.restart()
-            wait_for_value(lambda: tier.metric(rig.node, "klamm_tier_metadata_ready"), 1.0)
+            wait_for_value(lambda: metric(rig.node, "klamm_tier_metadata_ready"), 1.0)
             rig.await_quiet()
             plain = _download_mb_a_second(rig.bucket)
             read = rig.run(BACKLOG_READ, topic)
@@ -108,7 +109,7 @@ def _measure_uploading(program: Program, plan: Plan) -> list[Round]:
             return relay(True)["p99_us"]
 
         def backlog() -> float:
-            return tier.metric(rig.node, "klamm_tier_backlog_bytes")
+            return metric(rig.node, "klamm_tier_backlog_bytes")
 
         topic = rig.filled_topic()
         relay(False)
@@ -128,7 +129,7 @@ def _measure_uploading(program: Program, plan: Plan) -> list[Round]:
                 topic, {"remote.storage.enable": "false", "remote.log.delete.on.disable": "true"}
             )
             wait_until(
-                lambda: backlog() + tier.metric(rig.node, "klamm_tier_segments") == 0,
+                lambda: backlog() + metric(rig.node, "klamm_tier_segments") == 0,
                 "the tier to be emptied",
                 _PATIENCE_S,
             )

@@ -9,8 +9,8 @@ import pytest
 from harness import processes
 from harness.cli import Cli
 from harness.client import BROKER, TIMEOUT_MS, TOPIC, RefusedError, unique_name
-from harness.connect import http_request
 from harness.errors import Code
+from harness.metrics import metric
 from harness.placement import build_plugin, layout, leader_counts, replica_counts
 from harness.refusal import refusal
 from harness.wait import wait_for_value, wait_until
@@ -113,8 +113,8 @@ def test_a_plugins_time_and_refusals_are_in_the_metrics(new_node, diary):
         for name in ("refuse-a", "fine")
     ]
     node.client().call("CreateTopics", topics=topics, timeout_ms=60_000)
-    page = http_request(node.ready["http"], "GET", "/metrics", None, {}).body.splitlines()
-    assert {b"klamm_placer_seconds_count 1", b"klamm_placer_failures_total 1"} <= set(page)
+    assert metric(node, "klamm_placer_seconds_count") == 1
+    assert metric(node, "klamm_placer_failures_total") == 1
 
 
 def test_settings_that_cannot_work_together_are_refused(new_node, diary):

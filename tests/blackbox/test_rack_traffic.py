@@ -1,23 +1,23 @@
 """Bytes of records in /metrics, by the reader's rack and the broker's."""
 
-import contextlib
-import http.client
 import re
 
 import pytest
 
 from harness.batches import build
 from harness.client import fetch_topic, succeeded
+from harness.metrics import samples
 
 pytestmark = pytest.mark.klamm_only("Kafka has no /metrics")
 
 
 def traffic(node, name):
-    with contextlib.closing(http.client.HTTPConnection(node.ready["http"], timeout=60)) as page:
-        page.request("GET", "/metrics")
-        text = page.getresponse().read().decode()
-    sample = rf'^klamm_{name}_bytes_total{{broker_rack="(.*)",reader_rack="(.*)"}} (\d+)$'
-    return {(here, there): int(size) for here, there, size in re.findall(sample, text, re.M)}
+    pattern = re.compile(rf'klamm_{name}_bytes_total{{broker_rack="(.*)",reader_rack="(.*)"}}')
+    return {
+        found.groups(): size
+        for series, size in samples(node.ready["http"]).items()
+        if (found := pattern.fullmatch(series))
+    }
 
 
 def test_fetched_and_replicated_bytes_are_counted_by_rack(new_cluster):

@@ -8,6 +8,7 @@ import pytest
 from harness import tier
 from harness.client import TIMEOUT_MS, TOPIC, succeeded
 from harness.errors import Code
+from harness.metrics import metric
 from harness.steering import UNCLEAN, elect
 from harness.tier import COPIED, TIERED, values
 from harness.wait import wait_for_value, wait_until
@@ -47,7 +48,7 @@ def test_a_manifest_that_outlived_its_batches_is_deleted_and_never_counts(broker
     tier.wait_until_copied(client, topic, 30)
     late = {p: p.read_bytes() for p in tier.objects(broker, topic) if p.suffix == ".manifest"}
     client.set_configs(TOPIC, topic.name, OFF)
-    wait_for_value(lambda: tier.metric(broker, "klamm_tier_segments"), 0)
+    wait_for_value(lambda: metric(broker, "klamm_tier_segments"), 0)
     client.set_configs(TOPIC, topic.name, TIERED)
     tier.wait_until_moved(client, topic, 30)
     sound = tier.objects(broker, topic)
@@ -56,7 +57,7 @@ def test_a_manifest_that_outlived_its_batches_is_deleted_and_never_counts(broker
         path.write_bytes(text)
     broker.start()
     wait_for_value(lambda: tier.objects(broker, topic), sound)
-    assert tier.metric(broker, "klamm_tier_segments") == 3
+    assert metric(broker, "klamm_tier_segments") == 3
     assert tier.read(broker.client(), topic) == values(0, 35)
 
 
@@ -64,7 +65,7 @@ def test_metrics_may_be_read_while_a_broker_stops(broker):
     def scrape():
         while not has_stopped.is_set():
             with contextlib.suppress(Exception):
-                tier.metric(broker, "klamm_tier_segments")
+                metric(broker, "klamm_tier_segments")
 
     for _ in range(5):
         has_stopped = threading.Event()
@@ -72,7 +73,7 @@ def test_metrics_may_be_read_while_a_broker_stops(broker):
         for thread in threads:
             thread.start()
         try:
-            wait_for_value(lambda: tier.metric(broker, "klamm_tier_metadata_ready"), 1)
+            wait_for_value(lambda: metric(broker, "klamm_tier_metadata_ready"), 1)
             broker.stop()
         finally:
             has_stopped.set()
@@ -144,8 +145,8 @@ def test_the_backlog_is_reported_while_the_metadata_is_not_ready(new_node, progr
     node.settings |= tier.folder_settings(program, node.folder / "tier", replicas=3)
     client = node.start().client()
     tier.fill(client, client.create_topic(TIERED), 35)
-    wait_for_value(lambda: tier.metric(node, "klamm_tier_backlog_bytes"), 3 * tier.SEGMENT_BYTES)
-    assert tier.metric(node, "klamm_tier_metadata_ready") == 0
+    wait_for_value(lambda: metric(node, "klamm_tier_backlog_bytes"), 3 * tier.SEGMENT_BYTES)
+    assert metric(node, "klamm_tier_metadata_ready") == 0
 
 
 def test_copies_that_wait_for_a_hung_store_hold_no_files_open(new_node, bucket, s3_proxy):

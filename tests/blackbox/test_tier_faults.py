@@ -10,6 +10,7 @@ from harness import tier
 from harness.client import LATEST_TIERED, fetch_topic, fetched_partitions, succeeded
 from harness.errors import Code
 from harness.http_proxy import HangUpError
+from harness.metrics import metric
 from harness.tier import SMALL_SEGMENTS, TIERED, values
 from harness.wait import PATIENCE_S, wait_for_value, wait_until
 
@@ -45,7 +46,7 @@ def wait_for_only(bucket, *starts):
 
 def wait_for_blame(broker, bucket, operation):
     labels = (f'store="s3://{bucket.name}', f'operation="{operation}"')
-    wait_until(lambda: tier.metric(broker, "klamm_tier_errors_total", *labels), "an error to count")
+    wait_until(lambda: metric(broker, "klamm_tier_errors_total", *labels), "an error to count")
     assert f"cannot {operation} tiered data in s3://{bucket.name}" in broker.log()
 
 
@@ -204,7 +205,7 @@ def test_a_kill_during_a_copy_loses_nothing_and_leaves_no_orphan(
     tier.wait_until_moved(client, topic, 30)
     wait_for_only(bucket, 0, 10, 20)
     assert tier.read(client, topic) == values(0, 35)
-    wait_for_value(lambda: tier.metric(broker, "klamm_tier_segments"), 3)
+    wait_for_value(lambda: metric(broker, "klamm_tier_segments"), 3)
 
 
 def test_a_kill_between_the_parts_of_a_large_copy_leaves_no_upload(
@@ -234,7 +235,7 @@ def test_a_kill_during_a_deletion_neither_undoes_it_nor_leaves_an_orphan(
     wait_for_only(bucket, 20)
     assert tier.read(client, topic, 20) == values(20, 35)
     assert client.start_offset(topic) == 20
-    wait_for_value(lambda: tier.metric(broker, "klamm_tier_segments"), 1)
+    wait_for_value(lambda: metric(broker, "klamm_tier_segments"), 1)
 
 
 @pytest.mark.parametrize(("suffix", "is_done"), DELETION_STEPS)
@@ -245,7 +246,7 @@ def test_a_kill_during_a_topics_deletion_leaves_no_orphan(
     with killed_at(broker, s3_proxy, step("DELETE", suffix), is_done):
         client.delete_topic(topic)
     wait_for_only(bucket)
-    wait_for_value(lambda: tier.metric(broker, "klamm_tier_segments"), 0)
+    wait_for_value(lambda: metric(broker, "klamm_tier_segments"), 0)
 
 
 def test_a_copy_that_lands_after_its_topic_is_deleted_is_removed(
@@ -257,5 +258,5 @@ def test_a_copy_that_lands_after_its_topic_is_deleted_is_removed(
     client.delete_topic(topic)
     assert_local_traffic_flows(broker)
     s3_proxy.heal()
-    wait_for_value(lambda: tier.metric(broker, "klamm_tier_segments"), 0)
+    wait_for_value(lambda: metric(broker, "klamm_tier_segments"), 0)
     wait_for_only(bucket)

@@ -9,6 +9,7 @@ from harness import tier
 from harness.client import LATEST_TIERED, succeeded
 from harness.cluster import new_cluster_id as new_id
 from harness.errors import Code
+from harness.metrics import metric
 from harness.tier import SEGMENT_BYTES, TIERED, values
 from harness.wait import now_ms, wait_for_value, wait_until
 
@@ -81,9 +82,9 @@ def test_metrics_count_what_is_copied_fetched_and_held(broker, client, tiered):
         "segments": 3,
         "metadata_ready": 1,
     }
-    wait_for_value(lambda: {k: tier.metric(broker, f"klamm_tier_{k}") for k in expected}, expected)
-    assert tier.metric(broker, "klamm_tier_fetched_bytes_total") >= 3 * SEGMENT_BYTES
-    assert tier.metric(broker, "klamm_tier_cache_bytes") >= SEGMENT_BYTES
+    wait_for_value(lambda: {k: metric(broker, f"klamm_tier_{k}") for k in expected}, expected)
+    assert metric(broker, "klamm_tier_fetched_bytes_total") >= 3 * SEGMENT_BYTES
+    assert metric(broker, "klamm_tier_cache_bytes") >= SEGMENT_BYTES
 
 
 @pytest.mark.full
@@ -163,7 +164,7 @@ def test_a_damaged_object_is_an_error_for_its_offsets_until_it_is_put_right(
     wait_until(refused, "an error")
     assert tier.read(client, tiered, 20) == values(20, 35)
     assert path.name in broker.log()
-    assert tier.metric(broker, "klamm_tier_errors_total", '"fetch"', str(tier.root_of(broker))) > 0
+    assert metric(broker, "klamm_tier_errors_total", '"fetch"', str(tier.root_of(broker))) > 0
     path.write_bytes(whole)
     wait_until(lambda: client.fetch(tiered, 10).batches, "the records")
     assert tier.read(client, tiered) == values(0, 35)
@@ -174,8 +175,8 @@ def test_while_the_folder_is_away_segments_stay_local(broker, client, tiered, tm
     root.rename(tmp_path / "unmounted")
     root.mkdir()
     tier.fill(client, tiered, 55)
-    wait_until(lambda: tier.metric(broker, "klamm_tier_errors_total", '"copy"') >= 3, "failures")
-    wait_for_value(lambda: tier.metric(broker, "klamm_tier_backlog_bytes"), 2 * SEGMENT_BYTES)
+    wait_until(lambda: metric(broker, "klamm_tier_errors_total", '"copy"') >= 3, "failures")
+    wait_for_value(lambda: metric(broker, "klamm_tier_backlog_bytes"), 2 * SEGMENT_BYTES)
     assert tier.local_starts(broker, tiered) == [30, 40, 50]
     assert client.list_offsets(tiered, LATEST_TIERED).offset == 29
     (tmp_path / "unmounted").replace(root)

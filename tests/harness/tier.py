@@ -10,7 +10,6 @@ import functools
 import os
 import shutil
 import tempfile
-import urllib.request
 from pathlib import Path
 from typing import Any
 
@@ -195,15 +194,3 @@ def read(client: Client, topic: Topic, first: int = 0, partition: int = 0) -> li
     """The values from an offset to the end."""
     records = batches.records_of(read_batches(client, topic, first, partition))
     return [record.value for record in records if (record.offset or 0) >= first]
-
-
-def metric(node: Node, name: str, *labels: str) -> float:
-    """The sum of a Klamm metric's series that have all those texts. It needs http.listener."""
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(f"http://{node.ready['http']}/metrics") as reply:
-        samples = [line.rpartition(" ") for line in reply.read().decode().splitlines()]
-    return sum(
-        float(value)
-        for series, _, value in samples
-        if series.split("{")[0] == name and all(label in series for label in labels)
-    )
