@@ -63,6 +63,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Group {{ $labels.group }} is falling behind in {{ $labels.topic }}"
+      - alert: KlammShareGroupFallingBehind
+        expr: klamm_share_group_lag_records > 10000 and deriv(klamm_share_group_lag_records[10m]) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Share group {{ $labels.group }} is falling behind in {{ $labels.topic }}"
       - alert: KlammTierBacklog
         expr: klamm_tier_backlog_bytes > 10e9
         for: 30m

@@ -1,5 +1,7 @@
 """/metrics, /healthz and /readyz on nodes and workers, and `klamm cluster top`."""
 
+import contextlib
+import http.client
 import json
 import re
 import subprocess
@@ -12,6 +14,8 @@ from harness.client import fetch_topic, succeeded
 from harness.connect import file_source, http_request
 from harness.groups import Group
 from harness.kafka import ROOT
+from harness.metrics import metric, samples
+from harness.modern_groups import ACCEPT, REJECT, RELEASE, ShareGroup
 from harness.steering import SAFE_DOWNGRADE, update_features
 from harness.wait import wait_for_value, wait_until
 
@@ -22,11 +26,6 @@ ours = pytest.mark.klamm_only("Kafka has no such pages or request")
 def get(address, path):
     reply = http_request(address, "GET", path, None, {})
     return reply.status, reply.body.decode()
-
-
-def samples(address):
-    lines = [line for line in get(address, "/metrics")[1].splitlines() if line[0] != "#"]
-    return {line.rpartition(" ")[0]: float(line.rpartition(" ")[2]) for line in lines}
 
 
 def check_page(address, heading):
@@ -127,6 +126,42 @@ def test_lag_and_health_across_a_cluster(new_cluster):
     leader.resume()
     assert status == 503 and "replicas to catch up" in body
     wait_for_value(lambda: get(gone.ready["http"], "/readyz"), (200, "ready\n"))
+
+
+@ours
+def test_a_share_groups_lag_is_what_it_has_not_finished(new_node):
+    node = new_node(HTTP).start()
+    topic = node.client().create_topic()
+    group = ShareGroup(node)
+    group.configure({"share.auto.offset.reset": "earliest"})
+    group.client.append(topic, [b"x"] * 10)
+    session = group.session(topic)
+    session.acquire(10)
+    assert session.acknowledge((0, 2, ACCEPT), (3, 3, RELEASE), (6, 7, REJECT)) == 0
+    assert group.progress(topic) == (3, 5)
+    found = {name: lag for name, lag in samples(node.ready["http"]).items() if group.name in name}
+    assert found == {
+        f'klamm_share_group_lag_records{{group="{group.name}",topic="{topic.name}"}}': 5
+    }
+
+
+@ours
+def test_scrapes_beyond_eight_are_refused_while_a_leader_holds_those_up(new_cluster):
+    settings = HTTP | {"broker.session.timeout.ms": 60_000}
+    cluster = new_cluster(combined=1, brokers=2, settings=settings).start()
+    coordinator = cluster.coordinator_of("g")
+    leader = cluster[3] if coordinator.id != 3 else cluster[2]
+    assert Group(coordinator, "g").commit(cluster.create_topic(assignment=[[leader.id]]), 0) == 0
+    leader.pause()
+    with contextlib.ExitStack() as stack:
+        scrapes = [http.client.HTTPConnection(coordinator.ready["http"]) for _ in range(12)]
+        for scrape in scrapes:
+            stack.callback(scrape.close)
+            scrape.request("GET", "/metrics")
+        statuses = [scrape.getresponse().status for scrape in scrapes]
+    leader.resume()
+    assert set(statuses) == {200, 503} and statuses.count(200) >= 8
+    assert metric(coordinator, "klamm_ready") == 1
 
 
 @ours

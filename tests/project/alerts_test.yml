@@ -51,6 +51,10 @@ tests:
         values: 20000+100x40
       - series: 'klamm_group_lag_records{group="g",topic="t",job="well",instance="a"}'
         values: 90000-100x40
+      - series: 'klamm_share_group_lag_records{group="s",topic="t",job="sick",instance="a"}'
+        values: 20000+100x40
+      - series: 'klamm_share_group_lag_records{group="s",topic="t",job="well",instance="a"}'
+        values: 90000-100x40
       - series: 'klamm_tier_backlog_bytes{job="sick",instance="a"}'
         values: 20000000000x40
       - series: 'klamm_tier_backlog_bytes{job="well",instance="a"}'
@@ -81,6 +85,7 @@ tests:
           - { labels: '{alertname="KlammLoopSaturated",job="sick"}', value: 1 }
           - { labels: '{alertname="KlammSlowProduce",job="sick"}', value: 1 }
           - { labels: '{alertname="KlammGroupFallingBehind",job="sick"}', value: 1 }
+          - { labels: '{alertname="KlammShareGroupFallingBehind",job="sick"}', value: 1 }
           - { labels: '{alertname="KlammTierBacklog",job="sick"}', value: 1 }
           - { labels: '{alertname="KlammPlacerFailing",job="sick"}', value: 1 }
           - { labels: '{alertname="KlammConnectorFailed",job="sick"}', value: 1 }

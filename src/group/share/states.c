@@ -1,5 +1,6 @@
 #include "group/share/states.h"
 
+#include "base/array.h"
 #include "base/table.h"
 #include "group/records.h"
 #include "group/share/window.h"
@@ -156,13 +157,35 @@ void share_states_drop_topics(const struct share_states *states, const struct uu
     }
 }
 
+static int32_t finished_count_of(const struct share_snapshot_value *value) {
+    return MAX(value->delivery_complete_count, 0);
+}
+
+void share_states_visit(const struct share_states *states, share_positions_visitor *visit,
+                        void *context) {
+    ARRAY(struct share_position) positions = {0};
+    TABLE_EACH(&states->groups, struct group_states, group, entry) {
+        TABLE_EACH(&group->topics, struct topic_states, topic, entry) {
+            positions.count = 0;
+            TABLE_EACH(&topic->partitions, struct stored_window, window, entry) {
+                int64_t start_offset = window->value.start_offset;
+                int64_t offset = add_saturating(start_offset, finished_count_of(&window->value));
+                if (start_offset >= 0)
+                    ARRAY_PUSH(&positions, (struct share_position){window->index, offset});
+            }
+            visit(context, group->id, topic->id, positions.items, positions.count);
+        }
+    }
+    ARRAY_FREE(&positions);
+}
+
 static void describe(const struct share_snapshot_value *value,
                      struct share_state_response_result *result) {
     result->leader_epoch = value->leader_epoch;
     result->state_epoch = value->state_epoch;
     result->snapshot_epoch = value->snapshot_epoch;
     result->start_offset = value->start_offset;
-    result->finished_count = MAX(value->delivery_complete_count, 0);
+    result->finished_count = finished_count_of(value);
 }
 
 static struct share_snapshot_value begin_anew(int64_t start_offset, int32_t leader_epoch,

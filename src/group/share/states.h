@@ -40,3 +40,16 @@ void share_states_decide(const struct share_states *states, const struct image *
 /* Drops the windows of a topic, or for NULL, of all that the image knows to have been deleted. */
 void share_states_drop_topics(const struct share_states *states, const struct uuid *topic_id,
                               const struct image *image, struct decision *decision);
+
+/* Where a group would stand in a partition, if all that it has finished came first. */
+struct share_position {
+    int32_t partition_index;
+    int64_t offset;
+};
+
+/* Everything is lent for the call. */
+typedef void share_positions_visitor(void *context, const char *group_id, struct uuid topic_id,
+                                     const struct share_position *positions, size_t count);
+/* Once for each group and topic, with the partitions that have a start offset. */
+void share_states_visit(const struct share_states *states, share_positions_visitor *visit,
+                        void *context);

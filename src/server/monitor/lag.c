@@ -4,6 +4,7 @@
 #include "os/clock.h"
 #include "server/group_service.h"
 #include "server/log_ends.h"
+#include "server/share/service.h"
 
 enum {
     NOT_WANTED = -2,
@@ -25,6 +26,7 @@ struct topic_ends {
 struct series {
     const char *group_id;
     const struct topic_state *topic;
+    bool is_shared;
     const int64_t *ends;
     struct position {
         int32_t index;
@@ -34,7 +36,7 @@ struct series {
     int64_t lag, max_lag, offset_sum, has_members;
 };
 
-struct survey {
+struct reckoning {
     const struct broker *broker;
     struct loop_door *door;
     const struct view *view;
@@ -54,65 +56,99 @@ struct survey {
     struct task *round_finished;
 };
 
-static void copy_offsets(struct survey *survey, const struct group *group,
-                         const struct topic_offsets *offsets) {
-    const struct topic_state *topic = image_find_topic(&survey->view->image, offsets->topic->name);
-    size_t count = table_count(&offsets->partitions);
+/* With room for that many positions. NULL if it is to be left out. */
+static struct series *begin_series(struct reckoning *reckoning, const char *group_id,
+                                   const struct topic_state *topic, size_t count) {
     if (!topic)
-        return;
-    if (strlen(group->id) > MAX_GROUP_ID_BYTES || survey->offset_count + count > MAX_OFFSETS) {
-        survey->over_limit_count++;
-        return;
+        return NULL;
+    if (strlen(group_id) > MAX_GROUP_ID_BYTES || reckoning->offset_count + count > MAX_OFFSETS) {
+        reckoning->over_limit_count++;
+        return NULL;
     }
-    survey->offset_count += count;
-    struct series series = {arena_text(&survey->arena, group->id), topic,
-                            .positions = ARENA_ARRAY(&survey->arena, struct position, count),
-                            .has_members = !group_is_empty(group)};
-    TABLE_EACH(&offsets->partitions, struct committed_offset, offset, entry) {
-        if (offset->offset >= 0 && committed_offset_is_for(offset, topic->id) &&
-            offset->partition >= 0 && offset->partition < topic_partition_count(topic))
-            series.positions[series.count++] = (struct position){offset->partition, offset->offset};
-    }
-    if (series.count > 0)
-        ARRAY_PUSH(&survey->series, series);
+    reckoning->offset_count += count;
+    ARRAY_PUSH(&reckoning->series, (struct series){arena_text(&reckoning->arena, group_id), topic,
+                                                   .positions = ARENA_ARRAY(
+                                                       &reckoning->arena, struct position, count)});
+    return &reckoning->series.items[reckoning->series.count - 1];
 }
 
-/* On the loop that has that partition of the offsets topic. */
+static void add_position(struct series *series, int32_t index, int64_t offset) {
+    if (offset >= 0 && index >= 0 && index < topic_partition_count(series->topic))
+        series->positions[series->count++] = (struct position){index, offset};
+}
+
+static void copy_offsets(struct reckoning *reckoning, const struct group *group,
+                         const struct topic_offsets *offsets) {
+    const struct topic_state *topic =
+        image_find_topic(&reckoning->view->image, offsets->topic->name);
+    struct series *series =
+        begin_series(reckoning, group->id, topic, table_count(&offsets->partitions));
+    if (!series)
+        return;
+    series->has_members = !group_is_empty(group);
+    TABLE_EACH(&offsets->partitions, struct committed_offset, offset, entry) {
+        if (committed_offset_is_for(offset, topic->id))
+            add_position(series, offset->partition, offset->offset);
+    }
+}
+
 static void copy_groups(void *context) {
-    struct survey *survey = context;
-    const struct groups *groups = group_service_peek(survey->shard, survey->partition_index);
+    struct reckoning *reckoning = context;
+    const struct groups *groups = group_service_peek(reckoning->shard, reckoning->partition_index);
     if (!groups)
         return;
     TABLE_EACH(&groups->by_id, struct group, group, entry) {
         TABLE_EACH(&group->offsets.topics, struct topic_offsets, offsets, entry)
-            copy_offsets(survey, group, offsets);
+            copy_offsets(reckoning, group, offsets);
     }
 }
 
-static bool gather_offsets(struct survey *survey) {
-    const struct broker *broker = survey->broker;
-    const struct topic_state *topic = image_find_topic(&survey->view->image, OFFSETS_TOPIC);
+static void copy_share_positions(void *context, const char *group_id, struct uuid topic_id,
+                                 const struct share_position *positions, size_t count) {
+    struct reckoning *reckoning = context;
+    struct series *series = begin_series(
+        reckoning, group_id, image_find_topic_by_id(&reckoning->view->image, topic_id), count);
+    if (!series)
+        return;
+    series->is_shared = true;
+    for (size_t i = 0; i < count; i++)
+        add_position(series, positions[i].partition_index, positions[i].offset);
+}
+
+static void copy_share_groups(void *context) {
+    struct reckoning *reckoning = context;
+    const struct share_states *states =
+        share_service_peek(reckoning->shard, reckoning->partition_index);
+    if (states)
+        share_states_visit(states, copy_share_positions, reckoning);
+}
+
+/* Runs `copy` for each partition of that internal topic that is led here, on its loop. */
+static bool gather(struct reckoning *reckoning, const char *topic_name,
+                   void (*copy)(void *reckoning)) {
+    const struct broker *broker = reckoning->broker;
+    const struct topic_state *topic = image_find_topic(&reckoning->view->image, topic_name);
     for (int32_t i = 0; topic && i < topic_partition_count(topic); i++) {
-        survey->partition_index = i;
-        survey->shard = broker->shards[i % broker->shard_count];
+        reckoning->partition_index = i;
+        reckoning->shard = broker->shards[i % broker->shard_count];
         if (topic_find_partition(topic, i)->leader == broker->node_id &&
-            !loop_door_call(survey->door, survey->shard->loop, copy_groups, survey))
+            !loop_door_call(reckoning->door, reckoning->shard->loop, copy, reckoning))
             return false;
     }
     return true;
 }
 
 /* What is led here is answered at once. */
-static void list_questions(struct survey *survey, struct series *series) {
+static void list_questions(struct reckoning *reckoning, struct series *series) {
     const struct topic_state *topic = series->topic;
     struct topic_ends *known =
-        TABLE_FIND_TEXT(&survey->topics, topic->name, struct topic_ends, entry);
+        TABLE_FIND_TEXT(&reckoning->topics, topic->name, struct topic_ends, entry);
     if (!known) {
-        known = ARENA_NEW(&survey->arena, struct topic_ends);
-        known->ends = ARENA_ARRAY(&survey->arena, int64_t, topic_partition_count(topic));
+        known = ARENA_NEW(&reckoning->arena, struct topic_ends);
+        known->ends = ARENA_ARRAY(&reckoning->arena, int64_t, topic_partition_count(topic));
         for (int32_t i = 0; i < topic_partition_count(topic); i++)
             known->ends[i] = NOT_WANTED;
-        table_add(&survey->topics, &known->entry, topic->name, strlen(topic->name));
+        table_add(&reckoning->topics, &known->entry, topic->name, strlen(topic->name));
     }
     series->ends = known->ends;
     for (size_t i = 0; i < series->count; i++) {
@@ -120,49 +156,51 @@ static void list_questions(struct survey *survey, struct series *series) {
         if (known->ends[index] != NOT_WANTED)
             continue;
         struct log_end_question question = {topic, index, &known->ends[index]};
-        if (!log_end_answer_here(survey->view, &question))
-            ARRAY_PUSH(&survey->questions, question);
+        if (!log_end_answer_here(reckoning->view, &question))
+            ARRAY_PUSH(&reckoning->questions, question);
         known->ends[index] = question.high_watermark;
     }
 }
 
 static void end_round(void *context) {
-    struct survey *survey = context;
-    struct shard *shard = survey->shard;
-    survey->round_finished->run(survey->round_finished);
+    struct reckoning *reckoning = context;
+    struct shard *shard = reckoning->shard;
+    reckoning->round_finished->run(reckoning->round_finished);
     shard_release(shard);
 }
 
 static void begin_round(void *context, struct task *finished) {
-    struct survey *survey = context;
-    survey->round_finished = finished;
-    shard_hold(survey->shard);
-    log_ends_ask((struct log_end_asker){survey->shard, &survey->arena, LANE_LAG, ROUND_TIMEOUT_MS},
-                 survey->round, survey->round_count, end_round, survey);
+    struct reckoning *reckoning = context;
+    reckoning->round_finished = finished;
+    shard_hold(reckoning->shard);
+    log_ends_ask(
+        (struct log_end_asker){reckoning->shard, &reckoning->arena, LANE_LAG, ROUND_TIMEOUT_MS},
+        reckoning->round, reckoning->round_count, end_round, reckoning);
 }
 
-static bool is_silent(const struct survey *survey, int32_t leader) {
-    return brokers_include(survey->silent_leaders.items, (int32_t)survey->silent_leaders.count,
-                           leader);
+static bool is_silent(const struct reckoning *reckoning, int32_t leader) {
+    return brokers_include(reckoning->silent_leaders.items,
+                           (int32_t)reckoning->silent_leaders.count, leader);
 }
 
 /* A leader that does not answer is not asked again, so that it costs the others' answers nothing.
  */
-static void find_ends(struct survey *survey) {
+static void find_ends(struct reckoning *reckoning) {
     int64_t deadline_ms = clock_now_ms() + ASKING_TIMEOUT_MS;
-    survey->shard = survey->broker->shards[0];
-    for (size_t next = 0; next < survey->questions.count && clock_now_ms() < deadline_ms;) {
-        survey->round_count = 0;
-        for (; next < survey->questions.count && survey->round_count < QUESTIONS_PER_ROUND; next++)
-            if (!is_silent(survey, survey->questions.items[next].leader))
-                survey->round[survey->round_count++] = survey->questions.items[next];
-        if (!loop_door_await(survey->door, survey->shard->loop, begin_round, survey))
+    reckoning->shard = reckoning->broker->shards[0];
+    for (size_t next = 0; next < reckoning->questions.count && clock_now_ms() < deadline_ms;) {
+        reckoning->round_count = 0;
+        for (; next < reckoning->questions.count && reckoning->round_count < QUESTIONS_PER_ROUND;
+             next++)
+            if (!is_silent(reckoning, reckoning->questions.items[next].leader))
+                reckoning->round[reckoning->round_count++] = reckoning->questions.items[next];
+        if (!loop_door_await(reckoning->door, reckoning->shard->loop, begin_round, reckoning))
             return;
-        for (int32_t i = 0; i < survey->round_count; i++) {
-            const struct log_end_question *question = &survey->round[i];
+        for (int32_t i = 0; i < reckoning->round_count; i++) {
+            const struct log_end_question *question = &reckoning->round[i];
             *(int64_t *)question->context = question->high_watermark;
-            if (question->is_unanswered && !is_silent(survey, question->leader))
-                ARRAY_PUSH(&survey->silent_leaders, question->leader);
+            if (question->is_unanswered && !is_silent(reckoning, question->leader))
+                ARRAY_PUSH(&reckoning->silent_leaders, question->leader);
         }
     }
 }
@@ -187,21 +225,25 @@ static int compare_series(const void *left, const void *right) {
     return order != 0 ? order : strcmp(a->topic->name, b->topic->name);
 }
 
-static void keep_furthest_behind(struct survey *survey) {
+static void keep_furthest_behind(struct reckoning *reckoning) {
     size_t count = 0;
-    for (size_t i = 0; i < survey->series.count; i++)
-        if (add_up(&survey->series.items[i]))
-            survey->series.items[count++] = survey->series.items[i];
-    survey->unknown_count = (int64_t)(survey->series.count - count);
-    array_sort(survey->series.items, count, sizeof(struct series), compare_series);
-    survey->series.count = MIN(count, MAX_SERIES);
-    survey->over_limit_count += (int64_t)(count - survey->series.count);
+    for (size_t i = 0; i < reckoning->series.count; i++) {
+        struct series *series = &reckoning->series.items[i];
+        if (!add_up(series))
+            reckoning->unknown_count++;
+        else if (series->count > 0)
+            reckoning->series.items[count++] = *series;
+    }
+    array_sort(reckoning->series.items, count, sizeof(struct series), compare_series);
+    reckoning->series.count = MIN(count, MAX_SERIES);
+    reckoning->over_limit_count += (int64_t)(count - reckoning->series.count);
 }
 
-static void write_families(const struct survey *survey, struct buffer *out) {
+static void write_families(const struct reckoning *reckoning, struct buffer *out) {
     static const struct {
         const char *name, *help;
         size_t offset;
+        bool is_shared;
     } families[] = {
         {"klamm_group_lag_records", "Records after the group's committed offsets.",
          offsetof(struct series, lag)},
@@ -211,11 +253,16 @@ static void write_families(const struct survey *survey, struct buffer *out) {
          offsetof(struct series, offset_sum)},
         {"klamm_group_has_members", "Whether the group has any member.",
          offsetof(struct series, has_members)},
+        /* Share state can outlast its group, whose name another kind may then take. */
+        {"klamm_share_group_lag_records", "Records that the share group has yet to finish.",
+         offsetof(struct series, lag), true},
     };
     for (size_t f = 0; f < COUNT_OF(families); f++) {
         metrics_describe(out, families[f].name, "gauge", families[f].help);
-        for (size_t i = 0; i < survey->series.count; i++) {
-            const struct series *series = &survey->series.items[i];
+        for (size_t i = 0; i < reckoning->series.count; i++) {
+            const struct series *series = &reckoning->series.items[i];
+            if (series->is_shared != families[f].is_shared)
+                continue;
             struct metrics_label labels[] = {{"group", series->group_id},
                                              {"topic", series->topic->name}};
             const void *value = (const char *)series + families[f].offset;
@@ -225,27 +272,29 @@ static void write_families(const struct survey *survey, struct buffer *out) {
     }
     metrics_describe(out, "klamm_group_lags_omitted", "gauge",
                      "Pairs of group and topic whose lag is not shown.");
-    metrics_sample(out, "klamm_group_lags_omitted", "reason", "limit", survey->over_limit_count);
-    metrics_sample(out, "klamm_group_lags_omitted", "reason", "no_leader", survey->unknown_count);
+    metrics_sample(out, "klamm_group_lags_omitted", "reason", "limit", reckoning->over_limit_count);
+    metrics_sample(out, "klamm_group_lags_omitted", "reason", "no_leader",
+                   reckoning->unknown_count);
 }
 
 void lag_write_metrics(const struct broker *broker, struct loop_door *door, const struct view *view,
                        struct buffer *out) {
-    struct survey *survey = NEW(struct survey);
-    survey->broker = broker;
-    survey->door = door;
-    survey->view = view;
-    if (gather_offsets(survey)) {
-        for (size_t i = 0; i < survey->series.count; i++)
-            list_questions(survey, &survey->series.items[i]);
-        find_ends(survey);
-        keep_furthest_behind(survey);
-        write_families(survey, out);
+    struct reckoning *reckoning = NEW(struct reckoning);
+    reckoning->broker = broker;
+    reckoning->door = door;
+    reckoning->view = view;
+    if (gather(reckoning, OFFSETS_TOPIC, copy_groups) &&
+        gather(reckoning, SHARE_STATE_TOPIC, copy_share_groups)) {
+        for (size_t i = 0; i < reckoning->series.count; i++)
+            list_questions(reckoning, &reckoning->series.items[i]);
+        find_ends(reckoning);
+        keep_furthest_behind(reckoning);
+        write_families(reckoning, out);
     }
-    table_clear(&survey->topics);
-    ARRAY_FREE(&survey->series);
-    ARRAY_FREE(&survey->questions);
-    ARRAY_FREE(&survey->silent_leaders);
-    arena_free(&survey->arena);
-    free(survey);
+    table_clear(&reckoning->topics);
+    ARRAY_FREE(&reckoning->series);
+    ARRAY_FREE(&reckoning->questions);
+    ARRAY_FREE(&reckoning->silent_leaders);
+    arena_free(&reckoning->arena);
+    free(reckoning);
 }

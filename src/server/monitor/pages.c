@@ -8,7 +8,12 @@
 #include "server/node_private.h"
 #include "server/security/gates.h"
 
-enum { BACKLOG = 128, MAX_CONNECTIONS = 128, IDLE_TIMEOUT_SECONDS = 30 };
+enum {
+    BACKLOG = 128,
+    MAX_CONNECTIONS = 128,
+    IDLE_TIMEOUT_SECONDS = 30,
+    MAX_SCRAPES_AT_ONCE = 8, /* Each holds a copy of the groups' offsets. */
+};
 
 struct pages {
     struct node *node;
@@ -16,32 +21,36 @@ struct pages {
     struct basic_auth *auth;
     struct address address;
     struct http_service *service;
+    atomic_int scrape_count;
 };
 
-static void answer_metrics(struct node *node, struct http_response *response) {
-    if (!metrics_page_write(node, &response->body)) {
+static void answer_metrics(struct pages *pages, struct http_response *response) {
+    if (atomic_fetch_add(&pages->scrape_count, 1) >= MAX_SCRAPES_AT_ONCE) {
+        http_reply_text(response, 503, "%d scrapes are under way already.\n", MAX_SCRAPES_AT_ONCE);
+    } else if (!metrics_page_write(pages->node, &response->body)) {
         http_reply_text(response, 503, "The node is starting or stopping.\n");
-        return;
+    } else {
+        response->status = 200;
+        properties_set(&response->headers, "Content-Type", METRICS_CONTENT_TYPE);
     }
-    response->status = 200;
-    properties_set(&response->headers, "Content-Type", METRICS_CONTENT_TYPE);
+    atomic_fetch_sub(&pages->scrape_count, 1);
 }
 
-static void answer_healthz(struct node *node, struct http_response *response) {
-    (void)node;
+static void answer_healthz(struct pages *pages, struct http_response *response) {
+    (void)pages;
     http_reply_text(response, 200, "ok\n");
 }
 
-static void answer_readyz(struct node *node, struct http_response *response) {
+static void answer_readyz(struct pages *pages, struct http_response *response) {
     struct buffer reason = {0};
-    int status = health_is_ready(node, &reason) ? 200 : 503;
+    int status = health_is_ready(pages->node, &reason) ? 200 : 503;
     http_reply_text(response, status, "%s", buffer_text(&reason));
     buffer_free(&reason);
 }
 
 static const struct {
     const char *path;
-    void (*answer)(struct node *node, struct http_response *response);
+    void (*answer)(struct pages *pages, struct http_response *response);
 } OWN_PAGES[] = {
     {"/metrics", answer_metrics},
     {"/healthz", answer_healthz},
@@ -50,12 +59,12 @@ static const struct {
 
 static void handle(void *context, const struct http_request *request,
                    struct http_response *response) {
-    const struct pages *pages = context;
+    struct pages *pages = context;
     for (size_t i = 0; i < COUNT_OF(OWN_PAGES); i++) {
         if (!http_target_is(request->target, OWN_PAGES[i].path))
             continue;
         if (text_equal(request->method, "GET") || text_equal(request->method, "HEAD")) {
-            OWN_PAGES[i].answer(pages->node, response);
+            OWN_PAGES[i].answer(pages, response);
         } else {
             http_reply_text(response, 405, "This page can only be read.\n");
             properties_set(&response->headers, "Allow", "GET, HEAD");

@@ -100,6 +100,10 @@ void share_service_free(struct share_service *service) {
     free(service);
 }
 
+const struct share_states *share_service_peek(const struct shard *shard, int32_t partition_index) {
+    return coordinator_peek(shard->broker->shares->coordinator, shard, partition_index);
+}
+
 struct share_home *share_home_on(const struct shard *shard) {
     return shard->broker->shares->homes[shard->index];
 }

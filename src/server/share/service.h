@@ -19,6 +19,9 @@ void share_service_stop(struct share_service *service, struct shard *shard);
 /* Takes NULL. */
 void share_service_free(struct share_service *service);
 
+/* As coordinator_peek(). */
+const struct share_states *share_service_peek(const struct shard *shard, int32_t partition_index);
+
 /* Of the whole broker. */
 struct share_totals {
     atomic_int session_count, partition_count;
