@@ -71,6 +71,8 @@ static void count_target(struct tally *tally, struct log_target target) {
             print_fault(fault);
     }
     fflush(stdout);
+    if (verdict.is_partial && !is_gone)
+        command_note("some files of %s kept changing, and are not judged", target.folder);
     verdict_free(&verdict);
 }
 

@@ -239,7 +239,6 @@ static void check_segment(struct pass *pass, const struct segment_file *file,
         check_batches(pass, file, next, &scan, audit);
         scan_close(&scan);
     } else {
-        /* Even if it has only gone, since the next pass must read what has replaced it. */
         verdict_add(pass->verdict, FAULT_UNREADABLE, path_of(pass, file->name), 0, "%s",
                     err.message);
         if (audit)
@@ -250,6 +249,37 @@ static void check_segment(struct pass *pass, const struct segment_file *file,
 }
 
 /* The folder */
+
+/* 0 if there is no such file. */
+static ino_t inode_of(const struct pass *pass, const struct segment_file *file) {
+    struct stat status;
+    return lstat(path_of(pass, file->name), &status) == 0 ? status.st_ino : 0;
+}
+
+/* Returns whether it had any to check. One that a node has removed or replaced since the listing no
+ * longer fits the files around it, and that is no fault. */
+static bool check_listed_segments(struct pass *pass) {
+    struct verdict *verdict = pass->verdict;
+    const struct segment_file *files = pass->segments.items;
+    size_t count = pass->segments.count;
+    ino_t *inodes = ARENA_ARRAY(&verdict->arena, ino_t, count);
+    for (size_t i = 0; i < count; i++)
+        inodes[i] = inode_of(pass, &files[i]);
+    bool has_any = false;
+    for (size_t i = 0; i < count; i++) {
+        if (pass->only_name && !text_equal(pass->only_name, files[i].name))
+            continue;
+        has_any = true;
+        size_t fault_count = verdict->faults.count;
+        check_segment(pass, &files[i], i + 1 < count ? &files[i + 1] : NULL);
+        if (verdict->faults.count > fault_count &&
+            (inodes[i] == 0 || inode_of(pass, &files[i]) != inodes[i])) {
+            verdict->faults.count = fault_count;
+            verdict->is_partial = true;
+        }
+    }
+    return has_any;
+}
 
 static struct verdict look_once(const char *folder, const char *only_name, bool is_at_rest) {
     struct verdict verdict = {0};
@@ -266,15 +296,7 @@ static struct verdict look_once(const char *folder, const char *only_name, bool 
         check_small_files(&pass);
         check_none_missing(&pass);
     }
-    bool is_found = false;
-    for (size_t i = 0; i < pass.segments.count; i++) {
-        const struct segment_file *file = &pass.segments.items[i];
-        if (only_name && !text_equal(only_name, file->name))
-            continue;
-        is_found = true;
-        check_segment(&pass, file, i + 1 < pass.segments.count ? file + 1 : NULL);
-    }
-    if (only_name && !is_found)
+    if (!check_listed_segments(&pass) && only_name)
         check_segment(&pass, &(struct segment_file){only_name}, NULL);
     ARRAY_FREE(&pass.segments);
     producers_free(&pass.producers);
@@ -284,12 +306,33 @@ static struct verdict look_once(const char *folder, const char *only_name, bool 
 
 struct verdict log_verify_at_rest(const char *folder) { return look_once(folder, NULL, true); }
 
-static bool have_same_faults(const struct verdict *a, const struct verdict *b) {
-    bool are_same = a->faults.count == b->faults.count;
-    for (size_t i = 0; are_same && i < a->faults.count; i++)
-        are_same = text_equal(a->faults.items[i].path, b->faults.items[i].path) &&
-                   a->faults.items[i].position == b->faults.items[i].position;
-    return are_same;
+static int compare_faults(const void *left, const void *right) {
+    const struct fault *a = left, *b = right;
+    int order = strcmp(a->path, b->path);
+    order = order ? order : COMPARE(a->position, b->position);
+    return order ? order : strcmp(a->message, b->message);
+}
+
+/* The earlier one's faults are sorted. */
+static bool was_seen(const struct verdict *earlier, const struct fault *fault) {
+    return earlier->faults.count > 0 && bsearch(fault, earlier->faults.items, earlier->faults.count,
+                                                sizeof(*fault), compare_faults);
+}
+
+/* Returns whether the earlier one has all of its faults. If `drops`, it loses the others. */
+static bool confirm(struct verdict *verdict, struct verdict *earlier, bool drops) {
+    ARRAY_SORT(&earlier->faults, compare_faults);
+    size_t count = verdict->faults.count, seen_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!was_seen(earlier, &verdict->faults.items[i]))
+            continue;
+        if (drops)
+            verdict->faults.items[seen_count] = verdict->faults.items[i];
+        seen_count++;
+    }
+    if (drops)
+        verdict->faults.count = seen_count;
+    return seen_count == count;
 }
 
 static bool has_changed_since(const char *folder, int64_t wall_ms) {
@@ -298,17 +341,20 @@ static bool has_changed_since(const char *folder, int64_t wall_ms) {
 }
 
 /* Whatever a node does to old bytes, it also adds, renames or removes a file. If it has, a fault
- * may be only of how two moments' files fit together, and counts once it has been seen twice. */
+ * may be only of how two moments' files fit together, and counts only if two passes running see it.
+ */
 struct verdict log_verify(const char *folder, const char *file_name) {
     int64_t started_ms = clock_wall_ms();
     struct verdict verdict = look_once(folder, file_name, false);
-    bool is_sure = !has_changed_since(folder, started_ms - SETTLED_MS);
-    for (int count = 1; verdict.faults.count > 0 && !is_sure && count < MAX_PASSES; count++) {
+    bool is_sure = !verdict.is_partial && (verdict.faults.count == 0 ||
+                                           !has_changed_since(folder, started_ms - SETTLED_MS));
+    for (int number = 2; !is_sure && number <= MAX_PASSES; number++) {
         scan_pause();
         struct verdict earlier = verdict;
         verdict = look_once(folder, file_name, false);
-        is_sure = have_same_faults(&earlier, &verdict);
+        is_sure = confirm(&verdict, &earlier, number == MAX_PASSES) && !verdict.is_partial;
         verdict_free(&earlier);
     }
+    verdict.is_partial = !is_sure;
     return verdict;
 }

@@ -22,6 +22,7 @@ struct fault {
 struct verdict {
     int64_t segment_count, batch_count, record_count, size_bytes;
     ARRAY(struct fault) faults;
+    bool is_partial; /* A node kept changing some of the files, which are not judged. */
     struct arena arena;
 };
 

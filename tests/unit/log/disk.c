@@ -22,6 +22,12 @@ static bool change_fails(bool is_told_to, int number) {
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the library's are reserved. */
 
+int open(const char *path, int flags, ...) {
+    if (disk.before_open)
+        disk.before_open(disk.context, path);
+    return (int)syscall(SYS_openat, AT_FDCWD, path, flags, 0666);
+}
+
 int openat(int base, const char *path, int flags, ...) {
     disk.calls++;
     if ((flags & O_CREAT) && change_fails(false, 0))

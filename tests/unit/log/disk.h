@@ -14,6 +14,10 @@ struct disk {
     bool fails_syncs, fails_cuts;
     int dies_after; /* If above 0, every change after that many fails, as if the process were gone.
                      */
+
+    /* For what another process does just before a file is opened by its whole path. */
+    void (*before_open)(void *context, const char *path);
+    void *context;
 };
 
 /* Syncs are counted and not made; power.h shows what they would have saved. */
