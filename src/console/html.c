@@ -75,14 +75,10 @@ static void fill_in(struct buffer *out, void (*append)(struct buffer *, const ch
     }
 }
 
-void html_vprintf(struct buffer *out, const char *format, va_list arguments) {
-    fill_in(out, append_text, format, arguments);
-}
-
 void html_printf(struct buffer *out, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    html_vprintf(out, format, arguments);
+    fill_in(out, append_text, format, arguments);
     va_end(arguments);
 }
 

@@ -10,7 +10,6 @@
 /* A string is fit for an element or a quoted attribute. Bytes that are not UTF-8, control
  * characters and those that turn the text's direction are replaced by something visible. */
 PRINTF_LIKE(2, 3) void html_printf(struct buffer *out, const char *format, ...);
-PRINTF_LIKE(2, 0) void html_vprintf(struct buffer *out, const char *format, va_list arguments);
 /* A string is percent-encoded. */
 NEVER_NULL PRINTF_LIKE(2, 3) const char *html_url(struct arena *arena, const char *format, ...);
 

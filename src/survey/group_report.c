@@ -6,8 +6,8 @@
 /* A leader that is out of reach costs only the lag of its partitions. */
 enum { LOG_END_PATIENCE_MS = 5000 };
 
-struct group_partition *group_report_find(const struct group_report *report,
-                                          klamm_topic_partition id) {
+static struct group_partition *find_partition(const struct group_report *report,
+                                              klamm_topic_partition id) {
     return bsearch(&id, report->partitions, report->partition_count, sizeof(*report->partitions),
                    partition_id_compare);
 }
@@ -39,7 +39,7 @@ static void gather_partitions(struct group_report *report, const klamm_outcome_l
     for (size_t i = 0; i < member_count; i++) {
         const klamm_topic_partition *assigned = assignment_of(report, i, &count);
         for (size_t j = 0; j < count; j++)
-            group_report_find(report, assigned[j])->owner = (int32_t)i;
+            find_partition(report, assigned[j])->owner = (int32_t)i;
     }
 }
 
@@ -115,7 +115,7 @@ static struct tally count_member(const struct group_report *report, size_t membe
     size_t count;
     const klamm_topic_partition *assigned = assignment_of(report, member, &count);
     for (size_t i = 0; i < count; i++) {
-        const struct group_partition *row = group_report_find(report, assigned[i]);
+        const struct group_partition *row = find_partition(report, assigned[i]);
         const klamm_partition *state = row->state;
         bool has_replica = false;
         for (uint32_t j = 0; state && j < klamm_partition_replica_count(state); j++)

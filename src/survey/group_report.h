@@ -33,7 +33,3 @@ struct group_report {
 
 MUST_USE bool group_report_read(struct group_report *report, struct survey *survey, const char *id);
 MUST_USE bool group_report_count(struct group_report *report, struct survey *survey);
-
-/* NULL if the group has nothing to do with it. */
-struct group_partition *group_report_find(const struct group_report *report,
-                                          klamm_topic_partition id);
