@@ -127,7 +127,8 @@ class KafkaPython:
         self.producer.close()
 
     def next(self):
-        polled = wait_until(lambda: self.consumer.poll(50, max_records=1), "a record")
+        # If a poll runs out during a rejoin, this client never takes up the result.
+        polled = self.consumer.poll(PATIENCE_S * 1000, max_records=1)
         ((record,),) = polled.values()
         return record.offset, record.value
 

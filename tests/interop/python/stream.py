@@ -55,6 +55,8 @@ def with_kafka_python(brokers, topic, group):
         auto_offset_reset="earliest",
         enable_auto_commit=False,
     )
+    # Else it may have to rejoin, and it never takes up a rejoin during which a poll has run out.
+    consumer.partitions_for_topic(topic)
     sends = []
     sent = stream(
         lambda value: sends.append(producer.send(topic, value)),
