@@ -126,6 +126,7 @@ def test_share_state_survives_the_partitions_leader(cluster):
     group.wait_for_lag(topic, 0)
 
 
+@pytest.mark.klamm_only("Kafka mostly passes, but may fail to read the state for minutes")
 def test_share_state_survives_its_coordinator(cluster):
     for replicas in itertools.cycle(([1, 2, 3], [2, 3, 1])):
         group, topic, session = half_consumed(cluster, replicas)

@@ -71,6 +71,7 @@ def test_every_state_is_as_it_was_and_an_open_transaction_goes_on(new_node, how)
         assert offset_of(node, producer, topic) == (7 if is_kept else -1)
 
 
+@pytest.mark.klamm_only("as it starts, Kafka may complete such a transaction and write no marker")
 @pytest.mark.parametrize(("protocol", "committed"), [(2, True), (1, False)])
 def test_a_decision_is_carried_out_after_a_crash_between_its_markers(new_node, protocol, committed):
     node = new_node(ONE_PARTITION).start()
