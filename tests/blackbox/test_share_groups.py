@@ -276,6 +276,7 @@ def test_deleting_a_topics_offsets_starts_it_again(client, group, topic):
     depart(consume(group, topic, 4))
     other = client.create_topic()
     succeeded(group.alter_offsets(other, {0: 0}))
+    wait_for_value(lambda: start_offsets(group).get((other.name, 0)), 0)  # Kafka lists it late.
     (deleted,) = succeeded(group.delete_offsets(topic)).responses
     assert (deleted.topic_name, deleted.topic_id) == (topic.name, topic.id)
     assert deleted.error_code == Code.NONE

@@ -103,9 +103,13 @@ def test_a_topic_is_left_alone_until_it_is_tiered(broker, client):
     ids=str,
 )
 def test_a_segment_is_copied_once_either_lag_is_reached(broker, client, lag, copied):
-    topic = client.create_topic(COPIED | lag)
+    # Until the old records' segment is full, that key could close it early.
+    topic = client.create_topic(
+        COPIED | {k: v for k, v in lag.items() if k != "local.retention.ms"}
+    )
     tier.fill(client, topic, 10, time_of_zero=now_ms() - 2 * HOUR_MS)
     tier.fill(client, topic, 35)
+    client.set_configs(TOPIC, topic.name, lag)
     tier.wait_until_copied(client, topic, copied)
     let_the_tier_work(client)
     assert tier.stored_starts(broker, topic) == list(range(0, copied, 10))
