@@ -12,11 +12,14 @@
 struct start {
     void *(*run)(void *argument);
     void *argument;
+    char name[16];
 };
 
 static void *begin(void *argument) {
     struct start start = *(struct start *)argument;
     free(argument);
+    /* Here, so that even a crash in its first instant is reported under that name. */
+    pthread_setname_np(pthread_self(), start.name);
     signal_stack_ensure();
     return start.run(start.argument);
 }
@@ -29,13 +32,11 @@ pthread_t thread_start(const char *name, void *(*run)(void *argument), void *arg
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         sigdelset(&all, faults[i]);
     struct start *start = memory_copy(&(struct start){run, argument}, sizeof(*start));
+    snprintf(start->name, sizeof(start->name), "%.15s", name);
     ASSERT(pthread_sigmask(SIG_SETMASK, &all, &previous) == 0); /* The new thread inherits it. */
     pthread_t thread;
     ASSERT(pthread_create(&thread, NULL, begin, start) == 0);
     ASSERT(pthread_sigmask(SIG_SETMASK, &previous, NULL) == 0);
-    char short_name[16];
-    snprintf(short_name, sizeof(short_name), "%.15s", name);
-    pthread_setname_np(thread, short_name);
     return thread;
 }
 
