@@ -31,12 +31,13 @@ pthread_t thread_start(const char *name, void *(*run)(void *argument), void *arg
     sigfillset(&all);
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         sigdelset(&all, faults[i]);
-    struct start *start = memory_copy(&(struct start){run, argument}, sizeof(*start));
-    snprintf(start->name, sizeof(start->name), "%.15s", name);
+    struct start start = {run, argument};
+    snprintf(start.name, sizeof(start.name), "%.15s", name);
     ASSERT(pthread_sigmask(SIG_SETMASK, &all, &previous) == 0); /* The new thread inherits it. */
     pthread_t thread;
-    ASSERT(pthread_create(&thread, NULL, begin, start) == 0);
+    ASSERT(pthread_create(&thread, NULL, begin, memory_copy(&start, sizeof(start))) == 0);
     ASSERT(pthread_sigmask(SIG_SETMASK, &previous, NULL) == 0);
+    pthread_setname_np(thread, start.name); /* It may not have run yet. */
     return thread;
 }
 
