@@ -328,13 +328,11 @@ def test_a_node_that_writes_compacts_and_deletes_meanwhile_has_no_faults(cli, ne
             if count % 5 == 0:
                 producer.end(count % 10 == 0)
 
-    verify = cli.command("log", "verify", node.log_dirs[0])
     with concurrent.futures.ThreadPoolExecutor() as pool:
         writer = pool.submit(write)
         try:
             for _ in range(50):
-                done = subprocess.run(verify, capture_output=True, text=True)
-                assert done.returncode == 0, done.stdout + done.stderr
+                assert cli.json("log", "verify", node.log_dirs[0])["faults"] == []
                 seen = offsets(dumped(cli, node.partition_dir(topics[0].name)))
                 assert seen == sorted(set(seen))
         finally:

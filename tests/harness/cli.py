@@ -31,7 +31,8 @@ class Cli:
     ) -> subprocess.CompletedProcess[bytes]:
         done = subprocess.run(self.command(*words), input=stdin, capture_output=True, timeout=120)
         if done.returncode != status or b"Sanitizer" in done.stderr:
-            raise AssertionError(f"status {done.returncode}, not {status}: {done.stderr.decode()}")
+            said = (done.stdout[-4000:] + done.stderr).decode(errors="replace")
+            raise AssertionError(f"status {done.returncode}, not {status}: {said}")
         return done
 
     def lines(self, *words: object) -> list[bytes]:
