@@ -319,20 +319,19 @@ static bool was_seen(const struct verdict *earlier, const struct fault *fault) {
                                                 sizeof(*fault), compare_faults);
 }
 
-/* Returns whether the earlier one has all of its faults. If `drops`, it loses the others. */
-static bool confirm(struct verdict *verdict, struct verdict *earlier, bool drops) {
-    ARRAY_SORT(&earlier->faults, compare_faults);
-    size_t count = verdict->faults.count, seen_count = 0;
-    for (size_t i = 0; i < count; i++) {
+static bool were_all_seen(const struct verdict *earlier, const struct verdict *verdict) {
+    for (size_t i = 0; i < verdict->faults.count; i++)
         if (!was_seen(earlier, &verdict->faults.items[i]))
-            continue;
-        if (drops)
-            verdict->faults.items[seen_count] = verdict->faults.items[i];
-        seen_count++;
-    }
-    if (drops)
-        verdict->faults.count = seen_count;
-    return seen_count == count;
+            return false;
+    return true;
+}
+
+static void drop_unseen(const struct verdict *earlier, struct verdict *verdict) {
+    size_t kept_count = 0;
+    for (size_t i = 0; i < verdict->faults.count; i++)
+        if (was_seen(earlier, &verdict->faults.items[i]))
+            verdict->faults.items[kept_count++] = verdict->faults.items[i];
+    verdict->faults.count = kept_count;
 }
 
 static bool has_changed_since(const char *folder, int64_t wall_ms) {
@@ -351,8 +350,11 @@ struct verdict log_verify(const char *folder, const char *file_name) {
     for (int number = 2; !is_sure && number <= MAX_PASSES; number++) {
         scan_pause();
         struct verdict earlier = verdict;
+        ARRAY_SORT(&earlier.faults, compare_faults);
         verdict = look_once(folder, file_name, false);
-        is_sure = confirm(&verdict, &earlier, number == MAX_PASSES) && !verdict.is_partial;
+        is_sure = were_all_seen(&earlier, &verdict) && !verdict.is_partial;
+        if (number == MAX_PASSES)
+            drop_unseen(&earlier, &verdict);
         verdict_free(&earlier);
     }
     verdict.is_partial = !is_sure;
