@@ -4,18 +4,20 @@ from collections.abc import Iterator
 
 from bench.nodes import load_node, own_node
 from bench.rows import Plan, Round, Row
-from harness.metrics import metric
+from harness.metrics import samples, total
 from harness.node import Node, Program, Settings
 
 _LOOPS = 4
 
 
 def _counts(node: Node) -> tuple[float, ...]:
+    page = samples(node.ready["http"])
+
     def of_loops(name: str, *labels: str) -> float:
-        return sum(metric(node, name, f'loop="{loop}"', *labels) for loop in range(_LOOPS))
+        return sum(total(page, name, f'loop="{loop}"', *labels) for loop in range(_LOOPS))
 
     return (
-        metric(node, "klamm_partition_lock_wait_seconds_sum", 'waiter="loop"'),
+        total(page, "klamm_partition_lock_wait_seconds_sum", 'waiter="loop"'),
         of_loops("klamm_loop_busy_seconds_total"),
         of_loops("klamm_loop_turn_seconds_bucket", 'le="0.01"'),
         of_loops("klamm_loop_turn_seconds_count"),

@@ -1,5 +1,7 @@
 """Reads /metrics, of a node with http.listener or of a Connect worker."""
 
+from collections.abc import Mapping
+
 from harness.connect import http_request
 from harness.node import Node
 
@@ -13,10 +15,15 @@ def samples(address: str) -> dict[str, float]:
     return {series: float(value) for series, _, value in lines}
 
 
-def metric(node: Node, name: str, *labels: str) -> float:
+def total(page: Mapping[str, float], name: str, *labels: str) -> float:
     """The sum of a metric's series that have all those texts."""
     return sum(
         value
-        for series, value in samples(node.ready["http"]).items()
+        for series, value in page.items()
         if series.split("{")[0] == name and all(label in series for label in labels)
     )
+
+
+def metric(node: Node, name: str, *labels: str) -> float:
+    """The total() that the node has now."""
+    return total(samples(node.ready["http"]), name, *labels)
