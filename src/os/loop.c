@@ -4,6 +4,7 @@
 #include "os/clock.h"
 #include "os/thread.h"
 
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -248,6 +249,13 @@ void watch_set(struct watch *watch, int events) {
 }
 
 int watch_events(const struct watch *watch) { return watch->events; }
+
+bool watch_is_ready(const struct watch *watch) {
+    struct pollfd asked = {.events = (short)((watch->events & WATCH_READ ? POLLIN : 0) |
+                                             (watch->events & WATCH_WRITE ? POLLOUT : 0))};
+    ASSERT(uv_fileno((const uv_handle_t *)&watch->uv, &asked.fd) == 0);
+    return poll(&asked, 1, 0) == 1 && (asked.revents & asked.events);
+}
 
 static void release_watch(uv_handle_t *handle) { free(CONTAINER_OF(handle, struct watch, uv)); }
 

@@ -75,5 +75,7 @@ struct watch *watch_new(struct loop *loop, int fd, void (*ready)(void *context, 
 /* Asking again for the same events is free; a change costs system calls. */
 void watch_set(struct watch *watch, int events);
 int watch_events(const struct watch *watch);
+/* Whether reading or writing is both asked for and possible now. It costs a system call. */
+bool watch_is_ready(const struct watch *watch);
 /* Call it before closing the descriptor. Takes NULL, and may be called from `ready`. */
 void watch_free(struct watch *watch);

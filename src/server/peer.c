@@ -307,6 +307,11 @@ static void close_from_outside(struct peer *peer) {
     peer_resume_soon(peer);
 }
 
+static bool is_due(struct holding *holding) {
+    const struct peer *peer = CONTAINER_OF(holding, struct peer, holding);
+    return peer->resume.run || watch_is_ready(peer->watch);
+}
+
 static void evict(struct holding *holding, const char *reason) {
     struct peer *peer = CONTAINER_OF(holding, struct peer, holding);
     if (reason)
@@ -323,7 +328,7 @@ void peer_open(struct shard *shard, struct admission *admission) {
     peer->admission = admission;
     peer->principal = (struct principal){ANONYMOUS_PRINCIPAL, peer->host};
     peer->channel.fd = admission->fd;
-    peer->holding.evict = evict;
+    peer->holding = (struct holding){is_due, evict};
     const struct gate *gate = gates_find(shard->broker->gates, admission->listener);
     if (gate)
         peer->login = login_new(gate, &peer->channel);

@@ -25,6 +25,7 @@ MIB = 1 << 20
 CAP_BYTES = 16 * MIB
 SETTINGS = {"queued.max.request.bytes": CAP_BYTES, "socket.request.max.bytes": 8 * MIB}
 LARGE = random.Random(1).randbytes(500_000)
+PART_OF_A_REQUEST = struct.pack(">i", MIB) + bytes(60_000)
 
 
 class Bystander:
@@ -126,15 +127,31 @@ def test_idle_connections_are_held_and_stalled_ones_closed(node, bystander, crow
                 assert newcomer.call("ApiVersions", 0).api_keys
     bystander.check()
     idle = connections.pop()
-    part_of_a_request = struct.pack(">i", MIB) + bytes(60_000)
     for index, connection in enumerate(connections):
         with contextlib.suppress(ConnectionError):
-            connection.sendall(part_of_a_request)
+            connection.sendall(PART_OF_A_REQUEST)
         if index % 100 == 0:
             bystander.check()
     wait_for_evictions(node)
     idle.sendall(bystander.client.encode("ApiVersions", 0).frame)
     assert idle.recv(1)
+
+
+def test_a_request_that_waits_for_the_broker_outlasts_later_ones_that_stall(node, bystander, crowd):
+    connections = []
+    for _ in range(400):
+        connections.append(crowd())
+        connections[-1].sendall(bystander.client.encode("ApiVersions", 0).frame)
+        assert connections[-1].recv(MIB)
+    # With all of this there at once, a loop takes in a part of the Produce, and then the others.
+    body = produce_body(bystander.topic, build([LARGE * 2]))
+    node.pause()
+    bystander.client.send("Produce", **body)
+    for connection in connections:
+        connection.sendall(PART_OF_A_REQUEST)
+    node.resume()
+    assert produced_partition(bystander.client.receive()).error_code == Code.NONE
+    wait_for_evictions(node)
 
 
 def test_readers_that_never_read_are_held_and_then_closed(node, bystander, crowd):

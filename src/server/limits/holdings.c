@@ -41,7 +41,8 @@ static void evict(struct shard *shard, struct holding *holding) {
 }
 
 /* A healthy client holds a large request for a moment, or a small parked one for long. So it is the
- * oldest that go, but not those of less than half the average size. */
+ * oldest that go, but not those of less than half the average size. Those that wait only for this
+ * loop go last: if it is behind, it finds a crowd that stalls between two reads of one request. */
 static void relieve(struct shard *shard) {
     struct holdings *holdings = &shard->holdings;
     const struct memory_cap *cap = shard->broker->memory_cap;
@@ -52,11 +53,13 @@ static void relieve(struct shard *shard) {
     /* An eighth of its share at a time, so that the walk is seldom. */
     int64_t excess_bytes = atomic_load(&cap->claimed_bytes) - cap->limit_bytes;
     int64_t target_bytes = MAX(holdings->size_bytes - excess_bytes, share_bytes) - share_bytes / 8;
-    LIST_EACH(&holdings->list, struct holding, holding, link) {
-        if (holdings->size_bytes <= target_bytes)
-            break;
-        if (holding->size_bytes >= small_bytes)
-            evict(shard, holding);
+    for (int walk = 0; walk < 2; walk++) {
+        LIST_EACH(&holdings->list, struct holding, holding, link) {
+            if (holdings->size_bytes <= target_bytes)
+                return;
+            if (holding->size_bytes >= small_bytes && (walk > 0 || !holding->is_due(holding)))
+                evict(shard, holding);
+        }
     }
 }
 

@@ -21,8 +21,10 @@ struct memory_cap {
 
 NEVER_NULL struct memory_cap *memory_cap_new(const struct broker_config *config);
 
-/* One for each connection. Set `evict`, and zero the rest. */
+/* One for each connection. Set the functions, and zero the rest. */
 struct holding {
+    /* Whether the connection could get on now, and only waits for its turn. */
+    bool (*is_due)(struct holding *holding);
     /* It must set the holding to 0. There is a reason only when one is to be logged. */
     void (*evict)(struct holding *holding, const char *reason);
     struct link link;
