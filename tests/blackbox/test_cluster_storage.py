@@ -186,8 +186,7 @@ def test_after_a_crash_at_the_end_of_a_move_the_copy_wins(node, target_index):
     original = shutil.copytree(source / name, node.folder / "original")
     throttle(node, 1)
     assert move(node, topic.name, target) == Code.NONE
-    (note_path,) = wait_until(lambda: folders_like(node, "*-future/klamm.move"), "the copy's note")
-    note = note_path.read_bytes()
+    note = next(target.glob("*-future/klamm.move")).read_bytes()
     throttle(node, None)
     wait_for_value(lambda: folders_like(node, f"{name}*"), [target / name])
     node.client().append(topic, [b"after"])
@@ -197,7 +196,7 @@ def test_after_a_crash_at_the_end_of_a_move_the_copy_wins(node, target_index):
 
     assert node.start().client().read_values(topic)[-2:] == [b"before", b"after"]
     wait_for_value(lambda: folders_like(node, f"{name}*"), [target / name])
-    wait_for_value(lambda: folders_like(node, f"{name}/klamm.move"), [])
+    assert not (target / name / "klamm.move").exists()
 
 
 def test_a_move_names_what_is_wrong_with_it(node):
