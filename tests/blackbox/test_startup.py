@@ -1,6 +1,5 @@
 """`klamm serve`: starting with little or no set-up, and refusing to start without doing harm."""
 
-import http.client
 import os
 import re
 import shutil
@@ -14,8 +13,10 @@ import pytest
 
 from harness import kafka
 from harness.client import BROKER, fetch_topic
+from harness.connect import http_request
 from harness.connection import split_address
 from harness.groups import Group
+from harness.metrics import metric, samples
 from harness.node import Node, Program, clean_environment
 from harness.refusal import contents, refusal
 from harness.wait import wait_for_value
@@ -318,33 +319,17 @@ def test_sigterm_is_not_held_up_by_parked_requests_or_half_a_frame(node):
     node.stop()
 
 
-def http_get(node, path):
-    connection = http.client.HTTPConnection(node.ready["http"], timeout=60)
-    try:
-        connection.request("GET", path)
-        response = connection.getresponse()
-        return response.status, response.getheader("Content-Type"), response.read().decode()
-    finally:
-        connection.close()
-
-
 def test_metrics_count_requests_and_connections(node):
-    def metrics():
-        status, content_type, text = http_get(node, "/metrics")
-        assert (status, content_type.split(";")[0]) == (200, "text/plain")
-        samples = (line.rpartition(" ") for line in text.splitlines() if not line.startswith("#"))
-        return {series: float(value) for series, _, value in samples}
-
-    def total(name):
-        return sum(value for series, value in metrics().items() if series.split("{")[0] == name)
-
     node.settings["http.listener"] = "127.0.0.1:0"
     clients = [node.start().client(), node.client(), node.client()]
+    address = node.ready["http"]
     topic = clients[0].create_topic()
     for client in clients:
         client.append(topic, [b"x"])
-    wait_for_value(lambda: metrics().get('klamm_requests_total{api="Produce"}'), 3)
-    assert (total("klamm_build_info"), total("klamm_connections")) == (1, 3)
+    wait_for_value(lambda: samples(address).get('klamm_requests_total{api="Produce"}'), 3)
+    assert (metric(node, "klamm_build_info"), metric(node, "klamm_connections")) == (1, 3)
     node.close_clients()
-    wait_for_value(lambda: total("klamm_connections"), 0)
-    assert http_get(node, "/elsewhere")[0] == 404
+    wait_for_value(lambda: metric(node, "klamm_connections"), 0)
+    content_type = http_request(address, "GET", "/metrics").headers["content-type"]
+    assert content_type.split(";")[0] == "text/plain"
+    assert http_request(address, "GET", "/elsewhere").status == 404
